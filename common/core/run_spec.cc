@@ -9,13 +9,61 @@
 
 namespace ablate {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelConfig, hidden, ffn, heads, kv_heads, context, vocabulary,
-                                   qk_norm, tie_embeddings, rope_theta, layer_mixers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PythonMixer, source, parameters)
+
+// NOLINTBEGIN(readability-identifier-naming): the JSON library looks for these names.
+void to_json(Json& json, const ModelConfig& model) {
+  json = {{"hidden", model.hidden},         {"ffn", model.ffn},
+          {"heads", model.heads},           {"kv_heads", model.kv_heads},
+          {"context", model.context},       {"vocabulary", model.vocabulary},
+          {"qk_norm", model.qk_norm},       {"tie_embeddings", model.tie_embeddings},
+          {"rope_theta", model.rope_theta}, {"layer_mixers", model.layer_mixers}};
+  if (model.variant_options != "{}") {
+    json["variant_options"] = ParseJson(model.variant_options, "the variant's options");
+  }
+  if (!model.python.source.empty()) json["python"] = model.python;
+}
+
+void from_json(const Json& json, ModelConfig& model) {
+  json.at("hidden").get_to(model.hidden);
+  json.at("ffn").get_to(model.ffn);
+  json.at("heads").get_to(model.heads);
+  json.at("kv_heads").get_to(model.kv_heads);
+  json.at("context").get_to(model.context);
+  json.at("vocabulary").get_to(model.vocabulary);
+  json.at("qk_norm").get_to(model.qk_norm);
+  json.at("tie_embeddings").get_to(model.tie_embeddings);
+  json.at("rope_theta").get_to(model.rope_theta);
+  json.at("layer_mixers").get_to(model.layer_mixers);
+  if (json.contains("variant_options")) {
+    model.variant_options = DumpJson(json["variant_options"].get<Json::object_t>());
+  }
+  if (json.contains("python")) json["python"].get_to(model.python);
+}
+
+void to_json(Json& json, const Execution& execution) {
+  json = {{"micro_batch", execution.micro_batch},
+          {"checkpoint_every", execution.checkpoint_every},
+          {"ranks", execution.ranks},
+          {"threads", execution.threads},
+          {"device", execution.device}};
+  if (execution.recompute) json["recompute"] = true;
+}
+
+void from_json(const Json& json, Execution& execution) {
+  json.at("micro_batch").get_to(execution.micro_batch);
+  json.at("checkpoint_every").get_to(execution.checkpoint_every);
+  json.at("ranks").get_to(execution.ranks);
+  json.at("threads").get_to(execution.threads);
+  json.at("device").get_to(execution.device);
+  execution.recompute = json.value("recompute", false);
+}
+// NOLINTEND(readability-identifier-naming)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, steps, batch, lr, warmup, beta1, beta2, weight_decay,
                                    clip, precision)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, model, recipe, seed, dataset, fixed_tokens,
                                    variant_versions, numerics_version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, micro_batch, checkpoint_every, ranks, threads, device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AttemptSpec, run, execution, attempt, rank,
                                                 rendezvous_host, rendezvous_port, dataset_dir,
                                                 run_dir, evaluations)
@@ -114,6 +162,11 @@ void Validate(const ModelConfig& model) {
   Require(std::isfinite(model.rope_theta) && model.rope_theta > 0, "rope_theta must be above 0");
   Require(model.norm_epsilon > 0 && model.norm_epsilon < 1,
           "the norms' epsilon must be between 0 and 1");
+  const bool python_layers = std::ranges::count(model.layer_mixers, kPythonVariant) > 0;
+  Require(python_layers != model.python.source.empty(),
+          "a model has a Python variant's source if, and only if, a layer uses it");
+  RequireRange("the Python variant's parameter count", model.python.parameters, 0,
+               int64_t{1} << 48);
 }
 
 std::string Serialize(const RunSpec& spec) { return WithFormat(spec); }

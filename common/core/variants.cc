@@ -43,6 +43,19 @@ std::vector<Variant> ReadManifest() {
   return variants;
 }
 
+// A user's code states no costs. Standard attention's stand in, and its decoding keeps the inputs.
+Variant PythonVariant() {
+  Variant variant = Variants().front();
+  variant.name = kPythonVariant;
+  variant.version = 1;
+  variant.aliases.clear();
+  variant.relaxes = "unknown";
+  variant.summary = "A user's own, from a Python file.";
+  variant.parameters = "0";
+  variant.cache = "B*L*d";
+  return variant;
+}
+
 FormulaVariables VariablesOf(const ModelConfig& model, int64_t sequences) {
   return {{"B", sequences},
           {"L", model.context},
@@ -63,6 +76,10 @@ const std::vector<Variant>& Variants() {
 const Variant& VariantNamed(std::string_view name) {
   const auto found = std::ranges::find(Variants(), name, &Variant::name);
   if (found != Variants().end()) return *found;
+  if (name == kPythonVariant) {
+    static const Variant python = PythonVariant();
+    return python;
+  }
   std::string known;
   for (const Variant& variant : Variants()) known += (known.empty() ? "" : ", ") + variant.name;
   throw BadInput(std::format("unknown variant '{}'; the variants are {}", name, known));
@@ -87,6 +104,7 @@ int64_t CountParameters(const ModelConfig& model) {
   const int64_t embeddings = (model.tie_embeddings ? 1 : 2) * model.vocabulary * model.hidden;
   const int64_t beside_mixer = 3 * model.hidden * model.ffn + 2 * model.hidden;
   int64_t count = embeddings + model.layers() * beside_mixer + model.hidden;
+  count += model.python.parameters;
   std::map<std::string_view, int64_t> layers;
   for (const std::string& name : model.layer_mixers) ++layers[name];
   const FormulaVariables variables = VariablesOf(model, 1);

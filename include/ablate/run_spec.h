@@ -10,6 +10,16 @@
 namespace ablate {
 
 inline constexpr std::string_view kStandardVariant = "standard";
+// What `layer_mixers` calls any variant from a user's Python file, whose name is no part of
+// identity.
+inline constexpr std::string_view kPythonVariant = "python";
+
+struct PythonMixer {
+  std::string source;      // The file's text. Empty for a model without such a variant.
+  int64_t parameters = 0;  // Of all its layers together, as `ablate check` counted them.
+
+  bool operator==(const PythonMixer&) const = default;
+};
 
 struct ModelConfig {
   int64_t hidden = 0;
@@ -22,6 +32,8 @@ struct ModelConfig {
   bool tie_embeddings = true;
   double rope_theta = 1e6;
   std::vector<std::string> layer_mixers;  // A variant's name for each layer.
+  std::string variant_options = "{}";     // A JSON object with sorted keys, for the one variant.
+  PythonMixer python;
 
   // Only a folder from Hugging Face sets these; no run does.
   int64_t head_size = 0;  // 0 for hidden / heads.
@@ -71,6 +83,7 @@ struct Execution {
   int ranks = 1;
   int threads = 0;              // For each rank; 0 takes the slot's share of the cores.
   std::string device = "auto";  // Or "cpu" or "cuda".
+  bool recompute = false;       // The backward pass runs each layer again, to save memory.
 
   bool operator==(const Execution&) const = default;
 };

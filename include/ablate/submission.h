@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,11 +22,23 @@ struct SweepRun {
   std::vector<std::string> evaluations;  // The digests of their files. No part of its identity.
 };
 
+// Adaptive seeds. The submission lists every run up to `max` seeds, and the coordinator takes up
+// those beyond the first `min` only for cells whose verdict is open.
+struct SeedRule {
+  int min = 0;
+  int max = 0;
+  double margin = 0;  // A difference within it is no difference; 0 seeks no such verdict.
+  std::string metric = "val_loss";
+
+  bool operator==(const SeedRule&) const = default;
+};
+
 // A sweep as the coordinator takes it. No id repeats, and runs start in this order.
 struct Submission {
   std::string name;
   std::vector<SweepRun> runs;
   int priority = 0;
+  std::optional<SeedRule> seed_rule;
 };
 
 }  // namespace ablate

@@ -39,7 +39,8 @@ struct MixerCost {
 // `standard` first, then by name.
 const std::vector<Variant>& Variants();
 
-// By the exact name; throws BadInput that lists the variants if there is none.
+// By the exact name; throws BadInput that lists the variants if there is none. kPythonVariant is
+// known too, with no parameters: ModelConfig has their count.
 const Variant& VariantNamed(std::string_view name);
 
 MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences);
