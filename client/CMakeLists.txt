@@ -1,15 +1,13 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
-find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 
-# Statistics and rendering, which know nothing of the service.
-ablate_sources(sources render statistics)
+# Rendering, which knows nothing of the service.
+ablate_sources(sources render)
 ablate_library(ablate_render
   SOURCES service_status.cc values.cc ${sources}
-  PUBLIC ablate_core
+  PUBLIC ablate_core ablate_statistics
   PRIVATE utf8proc::utf8proc)
-target_include_directories(ablate_render SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
 
 ablate_sources(sources . commands usage watch)
 list(FILTER sources EXCLUDE REGEX "client/(main|service_status|values).cc$")

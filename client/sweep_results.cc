@@ -5,8 +5,8 @@
 
 #include "ablate/error.h"
 #include "client/names.h"
-#include "client/statistics/metrics.h"
 #include "client/values.h"
+#include "common/statistics/metrics.h"
 #include "common/sweep/spelling.h"
 
 namespace ablate {

@@ -5,7 +5,7 @@
 
 #include "ablate/table.h"
 #include "client/render/sheet.h"
-#include "client/statistics/verdicts.h"
+#include "common/statistics/verdicts.h"
 
 namespace ablate {
 

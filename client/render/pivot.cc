@@ -7,8 +7,8 @@
 
 #include "client/render/labels.h"
 #include "client/render/wording.h"
-#include "client/statistics/metrics.h"
 #include "client/values.h"
+#include "common/statistics/metrics.h"
 
 namespace ablate {
 namespace {

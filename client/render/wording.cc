@@ -6,7 +6,7 @@
 
 #include "ablate/json.h"
 #include "client/render/labels.h"
-#include "client/statistics/metrics.h"
+#include "common/statistics/metrics.h"
 
 namespace ablate {
 
@@ -46,6 +46,8 @@ std::string VerdictPhrase(const Finding& finding) {
       return "unresolved: one seed";
     case Reason::kNoDirection:
       return "unresolved: differs";
+    case Reason::kMoreSeeds:
+      return "unresolved: more to come";
     case Reason::kSeedNoise:
       return finding.seeds_needed ? std::format("unresolved: ~{} seeds", *finding.seeds_needed)
                                   : std::format("unresolved: >{} seeds", kMaxSeedsNeeded);

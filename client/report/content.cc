@@ -11,8 +11,8 @@
 #include "client/render/text.h"
 #include "client/render/wording.h"
 #include "client/report/series.h"
-#include "client/statistics/metrics.h"
 #include "client/values.h"
+#include "common/statistics/metrics.h"
 
 namespace ablate {
 namespace {

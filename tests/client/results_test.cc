@@ -8,7 +8,7 @@
 #include <set>
 
 #include "client/render/comparison.h"
-#include "client/statistics/verdicts.h"
+#include "common/statistics/verdicts.h"
 
 namespace ablate {
 namespace {

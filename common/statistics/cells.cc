@@ -1,4 +1,4 @@
-#include "client/statistics/cells.h"
+#include "common/statistics/cells.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,6 +30,9 @@ std::vector<Cell> Collect(const std::vector<RunResult>& runs) {
       cell.values[run.seed] = *run.value;
     } else if (measured || run.state != "succeeded") {
       cell.missing.push_back(run.seed);
+      if (run.state != "succeeded" && run.state != "failed" && run.state != "cancelled") {
+        cell.awaited.push_back(run.seed);
+      }
     }
   }
   return cells;

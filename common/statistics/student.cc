@@ -1,4 +1,4 @@
-#include "client/statistics/student.h"
+#include "common/statistics/student.h"
 
 #include <boost/math/distributions/students_t.hpp>
 

@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "client/statistics/cells.h"
-#include "client/statistics/paired_test.h"
+#include "common/statistics/cells.h"
+#include "common/statistics/looks.h"
+#include "common/statistics/paired_test.h"
 
 namespace ablate {
 
@@ -24,6 +25,7 @@ enum class Reason {
   kOnePair,
   kNoDirection,  // It differs, in a metric of which neither way is better.
   kSeedNoise,
+  kMoreSeeds,  // With adaptive seeds, it has not had its last look.
 };
 
 // As scripts see them, such as "seed_noise". Empty for kNone.
@@ -45,5 +47,16 @@ struct Finding {
 // A finding for each of GroupIntoCells' cells. The tests of a difference are one family for Holm's
 // adjustment, and those of equivalence another. A `margin` of 0 is none.
 std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, double margin = 0);
+
+// Whether the cell can have a test of this metric. No result changes that.
+bool IsCompared(const Cell& cell, std::string_view metric);
+
+// Like Judge, with p values and intervals that allow for the looks, and without `seeds_needed`.
+// Each family is of all cells that are compared, also those that have no test yet. A baseline's
+// seeds beyond a cell's last have no bearing on that cell.
+std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metric, double margin,
+                                 const Looks& looks);
+
+void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin);
 
 }  // namespace ablate

@@ -4,11 +4,17 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "client/statistics/summary.h"
+#include "common/statistics/summary.h"
 
 namespace ablate {
+
+// CellLabels::setting in SQL, for a row with a run's `spec`.
+inline constexpr std::string_view kSettingSql =
+    "json_remove(spec, '$.seed', '$.model.layer_mixers', '$.model.variant_options', "
+    "'$.model.python', '$.variant_versions', '$.fixed_tokens')";
 
 // What the runs of a cell have in common: all but the seed.
 struct CellLabels {
@@ -39,11 +45,12 @@ struct Cell {
   std::map<uint64_t, double> values;  // By seed, and all finite.
   std::vector<uint64_t> diverged;     // With the runs that ended with a value that is not finite.
   std::vector<uint64_t> missing;      // Unfinished, failed or cancelled.
+  std::vector<uint64_t> awaited;      // Those of `missing` that are unfinished.
   Summary summary;                    // Of `values`.
   // The index of the baseline with its setting and evaluation. A baseline has its own.
   std::optional<size_t> baseline;
   // The grid point that it is shown under: its baseline's, which lacks axes that only the variant
-  // has, such as data.fixed_text.
+  // has, such as data.fixed_text and its options.
   std::string point;
 };
 

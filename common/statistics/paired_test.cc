@@ -1,10 +1,10 @@
-#include "client/statistics/paired_test.h"
+#include "common/statistics/paired_test.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "client/statistics/student.h"
+#include "common/statistics/student.h"
 
 namespace ablate {
 namespace {

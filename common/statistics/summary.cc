@@ -1,8 +1,8 @@
-#include "client/statistics/summary.h"
+#include "common/statistics/summary.h"
 
 #include <cmath>
 
-#include "client/statistics/student.h"
+#include "common/statistics/student.h"
 
 namespace ablate {
 

@@ -1,4 +1,4 @@
-#include "client/statistics/metrics.h"
+#include "common/statistics/metrics.h"
 
 #include <algorithm>
 #include <array>
@@ -19,6 +19,8 @@ constexpr auto kMeasures = std::to_array<KnownMeasure>({
     {"tokens_per_second", {Direction::kHigher, "tokens trained a second"}},
     {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second"}},
     {"cache_bytes", {Direction::kLower, "bytes", true}},
+    {"peak_share", {Direction::kHigher, "share of a large matrix product's FLOP/s"}},
+    {"peak_memory_bytes", {Direction::kLower, "bytes"}},
     {"acc", {Direction::kHigher, "share of rows"}},
     {"acc_norm", {Direction::kHigher, "share of rows"}},
     {"perplexity", {Direction::kLower}},
@@ -75,8 +77,9 @@ bool IsAuxiliary(std::string_view metric) {
 }
 
 std::vector<std::string> TrainingMetrics() {
-  return {"val_loss",          "val_loss_skip", "train_loss",
-          "tokens_per_second", "cache_bytes",   "decode_tokens_per_second"};
+  return {"val_loss",          "val_loss_skip",    "train_loss",
+          "tokens_per_second", "cache_bytes",      "decode_tokens_per_second",
+          "peak_share",        "peak_memory_bytes"};
 }
 
 }  // namespace ablate

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "client/statistics/summary.h"
+#include "common/statistics/summary.h"
 
 namespace ablate {
 
