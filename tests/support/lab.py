@@ -202,7 +202,7 @@ class Lab:
     def fingerprint(self, sweep="*"):
         """The weights, curves and results of every run, or of a sweep's, without timings."""
         chosen = "run IN (SELECT run FROM runs WHERE sweep GLOB ?)"
-        untimed = f"{chosen} AND metric NOT GLOB '*tokens_per_second'"
+        untimed = f"{chosen} AND metric NOT GLOB '*tokens_per_second' AND metric NOT GLOB 'peak_*'"
         return {
             "weights": {
                 run: Path(folder, "model.safetensors").read_bytes()
