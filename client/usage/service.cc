@@ -57,7 +57,8 @@ int Server(Arguments& arguments) {
 constexpr CommandHelp kWorker = {
     "worker", "Start a worker, which trains the coordinator's runs",
     R"(A slot is a GPU, or without one a share of the cores. On Ctrl-C, SIGTERM or
-SIGUSR1 the worker's runs save, and go back to the queue.)",
+SIGUSR1 the worker's runs save, and go back to the queue. With --allow-code,
+whoever may submit a sweep can run any code here, with this worker's rights.)",
     "  ablate worker --connect runs/connect.json --dir worker-1 --slots 2"};
 
 int Worker(Arguments& arguments) {
@@ -69,6 +70,14 @@ int Worker(Arguments& arguments) {
              options.freeze_timeout_seconds);
   AddTimeout(arguments, "--hang-timeout", "Kills a rank stuck for so long",
              options.hang_timeout_seconds);
+  arguments.AddSwitch("--allow-code", "Takes runs that bring a user's Python code",
+                      options.allow_code);
+  arguments.AddNumber({"--save-time", "SECONDS",
+                       std::format("Stops so long before its Slurm job ends; {} by default",
+                                   options.save_time_seconds)},
+                      options.save_time_seconds, 0, kLongestTimeout);
+  arguments.AddNumber({"--give-up", "SECONDS", "Exits when idle without a coordinator for so long"},
+                      options.give_up_seconds, 1, kLongestTimeout);
   if (!arguments.Parse()) return kExitSuccess;
   if (options.connect_file.empty()) options.connect_file = ConnectFileFromEnvironment();
   if (options.connect_file.empty()) {

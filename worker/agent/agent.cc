@@ -7,10 +7,12 @@
 #include <chrono>
 #include <format>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "ablate/error.h"
 #include "common/rpc/connect_file.h"
+#include "worker/agent/allocation.h"
 #include "worker/agent/background_call.h"
 #include "worker/agent/coordinator_link.h"
 #include "worker/agent/engine_command.h"
@@ -38,16 +40,34 @@ constexpr milliseconds kLastReportsTime{5'000};
 // Heartbeats are a second apart.
 constexpr int kLeastTimeoutSeconds = 2;
 
+Clock::time_point TimeToStop(const std::optional<Allocation>& allocation,
+                             std::chrono::seconds save_time) {
+  if (!allocation || !allocation->end || save_time.count() == 0) return Clock::time_point::max();
+  const auto left =
+      std::chrono::floor<milliseconds>(*allocation->end - std::chrono::system_clock::now());
+  // The job is still there, so it has been given more time.
+  if (left.count() <= 0) return Clock::time_point::max();
+  return Clock::now() + TimeToWork(left, save_time);
+}
+
 // One thread holds all the state and starts every process. Calls run in the background, so that a
 // coordinator that hangs holds up neither training nor stopping.
 class Agent {
  public:
-  Agent(const WorkerOptions& options, std::filesystem::path engine, const Slots& slots)
-      : folder_(options.dir),
-        link_(options.connect_file, folder_.identity(), slots),
+  Agent(const WorkerOptions& options, std::filesystem::path engine, const Slots& slots,
+        const std::optional<Allocation>& allocation)
+      : stop_at_(TimeToStop(allocation, std::chrono::seconds(options.save_time_seconds))),
+        give_up_(options.give_up_seconds),
+        folder_(options.dir),
+        link_(options.connect_file, folder_.identity(),
+              {.slots = slots,
+               .allows_code = options.allow_code,
+               .dir = options.dir,
+               .allocation = allocation ? allocation->job : ""}),
         storage_(options.connect_file, folder_),
         place_{.engine = std::move(engine),
                .slots = slots,
+               .allows_code = options.allow_code,
                .timeouts = {.freeze = std::chrono::seconds(options.freeze_timeout_seconds),
                             .hang = std::chrono::seconds(options.hang_timeout_seconds)},
                .folder = folder_,
@@ -63,13 +83,14 @@ class Agent {
                           folder_.identity().id, place_.slots.device(), place_.slots.count,
                           place_.slots.threads));
     while (true) {
-      NoticeSignals();
+      NoticeStopRequest();
       TakePollAnswer();
       for (auto& [id, task] : tasks_) task.Advance();
       for (const RankAction& action : Reconcile(known_.assignments, LocalRanks(), shutdown_)) {
         Apply(action);
       }
       if (MayLeave()) break;
+      GiveUpIfAlone();
       SendPoll();
       SendReports();
       WaitForActivity();
@@ -78,8 +99,12 @@ class Agent {
   }
 
  private:
-  void NoticeSignals() {
-    const StopRequest request = signals_.Check();
+  void NoticeStopRequest() {
+    StopRequest request = signals_.Check();
+    if (request == StopRequest::kNone && Clock::now() >= stop_at_) {
+      if (shutdown_ == StopRequest::kNone) WorkerLog("the job's wall time is nearly over");
+      request = StopRequest::kOrderly;
+    }
     if (request == shutdown_) return;
     if (shutdown_ == StopRequest::kNone) {
       poll_.Abandon();
@@ -106,6 +131,7 @@ class Agent {
     if (!poll_.ready()) return;
     try {
       known_ = poll_.Take();
+      last_needed_ = Clock::now();
       known_to_drain_ = shutdown_ != StopRequest::kNone;
       if (std::exchange(in_trouble_, false)) WorkerLog("the coordinator answers again");
     } catch (const Error& error) {
@@ -114,6 +140,18 @@ class Agent {
       if (!std::exchange(in_trouble_, true))
         WorkerLog(std::format("{}; trying again", error.what()));
       next_poll_ = Clock::now() + kRetryInterval;
+    }
+  }
+
+  void GiveUpIfAlone() {
+    for (const auto& [id, task] : tasks_) {
+      if (task.rank().phase() != RankPhase::kEnded) last_needed_ = Clock::now();
+    }
+    if (give_up_.count() > 0 && in_trouble_ && Clock::now() - last_needed_ > give_up_) {
+      throw Error(std::format(
+          "the coordinator has not answered for {} s; check that it runs, and that this host "
+          "reaches the address in its connect file",
+          give_up_.count()));
     }
   }
 
@@ -189,6 +227,8 @@ class Agent {
   }
 
   StopSignals signals_;
+  const Clock::time_point stop_at_;
+  const std::chrono::seconds give_up_;
   const Descriptor wake_{eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
   const WorkerFolder folder_;
   CoordinatorLink link_;
@@ -198,6 +238,7 @@ class Agent {
 
   StopRequest shutdown_ = StopRequest::kNone;
   Clock::time_point last_busy_ = Clock::now();  // Running or publishing, or not yet asked to stop.
+  Clock::time_point last_needed_ = Clock::now();  // Answered, or running a rank.
   PollAnswer known_;
   bool known_to_drain_ = false;  // The coordinator has heard that this worker is stopping.
   bool in_trouble_ = false;      // The last poll failed.
@@ -217,7 +258,8 @@ void RunWorker(const WorkerOptions& options) {
   }
   ReadConnectFile(options.connect_file);
   const std::filesystem::path engine = FindEngine();
-  Agent(options, engine, DivideIntoSlots(DetectHardware(engine), options.slots)).Run();
+  Agent(options, engine, DivideIntoSlots(DetectHardware(engine), options.slots), FindAllocation())
+      .Run();
 }
 
 }  // namespace ablate

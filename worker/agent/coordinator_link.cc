@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ablate/v1/worker_service.grpc.pb.h"
+#include "ablate/version.h"
 #include "common/rpc/channel.h"
 #include "worker/agent/route.h"
 
@@ -16,6 +17,13 @@ using Stub = v1::WorkerService::Stub;
 constexpr std::chrono::seconds kCallTimeout{10};
 // Leaving is a courtesy: without it, the lease ends.
 constexpr std::chrono::seconds kLeaveTimeout{2};
+
+// 0 if that cannot be told.
+int64_t FreeBytesAt(const std::filesystem::path& dir) {
+  std::error_code failure;
+  const std::filesystem::space_info space = std::filesystem::space(dir, failure);
+  return failure ? 0 : static_cast<int64_t>(space.available);
+}
 
 Assignment FromWire(const v1::Assignment& wire, const std::string& coordinator_host) {
   return {
@@ -48,10 +56,10 @@ struct CoordinatorLink::Session {
 };
 
 CoordinatorLink::CoordinatorLink(std::filesystem::path connect_file, WorkerIdentity identity,
-                                 Slots slots)
+                                 WorkerProfile profile)
     : connect_file_(std::move(connect_file)),
       identity_(std::move(identity)),
-      slots_(std::move(slots)) {}
+      profile_(std::move(profile)) {}
 
 std::shared_ptr<CoordinatorLink::Session> CoordinatorLink::Connect() {
   const std::scoped_lock lock(mutex_);
@@ -83,14 +91,20 @@ PollAnswer CoordinatorLink::Poll(const PollQuery& query, const std::stop_token& 
   const std::shared_ptr<Session> session = Connect();
   v1::PollRequest request;
   request.set_address(session->own_address);
-  request.set_device_model(slots_.model);
+  request.set_device_model(profile_.slots.model);
   request.set_host(identity_.host);
-  request.set_slots(slots_.count);
-  request.set_device(slots_.device());
-  request.set_threads_per_slot(slots_.threads);
+  request.set_slots(profile_.slots.count);
+  request.set_device(profile_.slots.device());
+  request.set_threads_per_slot(profile_.slots.threads);
   request.set_draining(query.draining);
   request.set_known_revision(query.known_revision);
   request.set_wait_ms(static_cast<int32_t>(query.wait.count()));
+  request.set_allows_code(profile_.allows_code);
+  request.set_free_bytes(FreeBytesAt(profile_.dir));
+  request.set_allocation(profile_.allocation);
+  request.set_version(std::string(ProductVersion()));
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  request.set_clock_ms(std::chrono::floor<std::chrono::milliseconds>(now).count());
   v1::PollResponse response;
   Call(session, &Stub::Poll, request, response, query.wait + kCallTimeout, stop);
 

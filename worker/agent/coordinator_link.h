@@ -22,6 +22,14 @@ struct WorkerIdentity {
   std::string host;
 };
 
+// What a worker says of itself in every poll.
+struct WorkerProfile {
+  Slots slots;
+  bool allows_code = false;
+  std::filesystem::path dir;  // Whose free space it reports.
+  std::string allocation;     // The id of its Slurm job, if any.
+};
+
 struct PollQuery {
   bool draining = false;
   uint64_t known_revision = 0;
@@ -47,7 +55,8 @@ class Rejected : public BadInput {
 // file anew.
 class CoordinatorLink {
  public:
-  CoordinatorLink(std::filesystem::path connect_file, WorkerIdentity identity, Slots slots);
+  CoordinatorLink(std::filesystem::path connect_file, WorkerIdentity identity,
+                  WorkerProfile profile);
 
   PollAnswer Poll(const PollQuery& query, const std::stop_token& stop);
   Delivery Report(const RankId& id, const Batch& batch, const std::stop_token& stop);
@@ -63,7 +72,7 @@ class CoordinatorLink {
 
   const std::filesystem::path connect_file_;
   const WorkerIdentity identity_;
-  const Slots slots_;
+  const WorkerProfile profile_;
   std::mutex mutex_;
   std::shared_ptr<Session> session_;  // Guarded by mutex_; null after a failure.
 };

@@ -13,6 +13,7 @@
 #include "ablate/cores.h"
 #include "ablate/error.h"
 #include "ablate/json.h"
+#include "worker/agent/allocation.h"
 #include "worker/agent/process.h"
 
 namespace ablate {
@@ -69,10 +70,15 @@ int CountGpus(const fs::path& engine) {
 }  // namespace
 
 Hardware DetectHardware(const fs::path& engine) {
+  const std::optional<Allocation> allocation = FindAllocation();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  // Slurm names the GPUs that it grants, but does not everywhere hide those of other jobs.
+  if (allocation && visible == nullptr) visible = "";
   const bool may_have_gpus = !NameGpus(visible, 1).empty() && HasGpuDevice();
   const std::vector<std::string> gpus = NameGpus(visible, may_have_gpus ? CountGpus(engine) : 0);
-  return {.cores = UsableCores(), .gpus = gpus, .model = DeviceModel("/", !gpus.empty())};
+  int cores = UsableCores();
+  if (allocation && allocation->cores) cores = std::min(cores, *allocation->cores);
+  return {.cores = cores, .gpus = gpus, .model = DeviceModel("/", !gpus.empty())};
 }
 
 std::string DeviceModel(const fs::path& root, bool of_gpus) {

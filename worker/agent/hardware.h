@@ -6,7 +6,7 @@
 
 namespace ablate {
 
-// What this process may use.
+// What this process may use: in a Slurm job, no more than the job was granted.
 struct Hardware {
   int cores = 1;
   std::vector<std::string> gpus;  // Each as CUDA_VISIBLE_DEVICES would name it.

@@ -38,11 +38,12 @@ std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& changes) {
+std::vector<std::string> EnvironmentOf(const Command& command) {
+  const std::map<std::string, std::string>& changes = command.environment;
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
-    if (!changes.contains(name)) entries.emplace_back(*entry);
+    if (!changes.contains(name) && !command.unset.contains(name)) entries.emplace_back(*entry);
   }
   for (const auto& [name, value] : changes) entries.push_back(std::format("{}={}", name, value));
   return entries;
@@ -145,7 +146,7 @@ ChildProcess::ChildProcess(const Command& command) {
 
   std::vector<std::string> arguments = command.arguments;
   arguments.insert(arguments.begin(), program);
-  std::vector<std::string> environment = EnvironmentWith(command.environment);
+  std::vector<std::string> environment = EnvironmentOf(command);
 
   KeepExitStatuses();
   pid_ = Spawn({.parent = getpid(),

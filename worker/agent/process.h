@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,8 @@ struct Command {
   std::map<std::string, std::string> environment;  // Set over this process's own.
   int out = -1;  // Descriptors for standard output and error; -1 is /dev/null.
   int err = -1;
-  int extra = -1;  // If set, the program has it as descriptor kExtraDescriptor.
+  int extra = -1;               // If set, the program has it as descriptor kExtraDescriptor.
+  std::set<std::string> unset;  // Variables of this process that it does not get.
 };
 
 struct ExitStatus {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ablate/error.h"
+#include "ablate/run_spec.h"
 #include "common/rpc/artifacts.h"
 #include "common/rpc/channel.h"
 #include "worker/agent/engine_command.h"
@@ -15,6 +16,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kReportInterval{300};
+
+// The coordinator sends no such run, but whose code runs on this host is not for it to decide.
+void RefuseCode(const Assignment& assignment) {
+  if (ParseRunSpec(assignment.spec).model.python.source.empty()) return;
+  throw BadInput("the run brings Python code, and this worker was started without --allow-code");
+}
 
 }  // namespace
 
@@ -29,7 +36,10 @@ Task::~Task() {
 
 void Task::Start() {
   preparation_.Start(
-      [this](const std::stop_token& stop) { return place_.storage.Prepare(assignment_, stop); },
+      [this](const std::stop_token& stop) {
+        if (!place_.allows_code) RefuseCode(assignment_);
+        return place_.storage.Prepare(assignment_, stop);
+      },
       place_.wake);
 }
 

@@ -20,6 +20,7 @@ namespace ablate {
 struct Workplace {
   std::filesystem::path engine;
   Slots slots;
+  bool allows_code = false;
   Timeouts timeouts;
   const WorkerFolder& folder;
   CoordinatorLink& link;
