@@ -28,12 +28,51 @@ installer() {
   echo "$own"
 }
 
-# environment NAME: installs environments/NAME.yml once and prints its prefix.
-# The prefix carries the file's digest, so a changed pin gets an environment of its own.
+# pins: prints the packages of the environment file on standard input, one a line.
+pins() { sed -n 's/^  - \([^ ]*\).*/\1/p'; }
+
+# exact_pin FILE: prints NAME=VERSION=BUILD for a package's file in an environment's conda-meta/.
+exact_pin() { basename "$1" .json | sed -E 's/-([^-]*)-([^-]*)$/=\1=\2/'; }
+
+# install_packages PREFIX PACKAGE...: makes an environment of these packages.
+install_packages() {
+  local prefix=$1 tool
+  shift
+  tool=$(installer) || return 1
+  rm -rf "$prefix"
+  # The override lets the CUDA packages install on a login node or in CI, without a driver.
+  # Symbolic links would tie an installation to the installer's cache.
+  CONDA_OVERRIDE_CUDA=13.0 MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba} \
+    CONDA_ALLOW_SOFTLINKS=false CONDA_ALWAYS_SOFTLINK=false \
+    "$tool" create --yes --quiet --prefix "$prefix" --override-channels \
+    --channel conda-forge "$@" >&2 </dev/null && touch "$prefix/.complete"
+}
+
+# environment_file NAME: prints environments/NAME.yml, or what set-up derives from those files.
+environment_file() {
+  local tools
+  case $1 in
+    no-engine) grep -v '^  - libtorch=' "$root/environments/cpu.yml" ;;
+    mixers) # PyTorch runs inside the engine, so it must be of the engine's very LibTorch.
+      tools=$(environment "$(flavour)") || return 1
+      cat "$root/environments/mixers.yml" || return 1
+      echo "  - $(exact_pin "$tools"/conda-meta/libtorch-[0-9]*.json)"
+      ;;
+    *) cat "$root/environments/$1.yml" ;;
+  esac
+}
+
+# environment_prefix NAME: it carries the file's digest, so a changed pin gets a new environment.
+environment_prefix() {
+  local digest
+  digest=$(environment_file "$1" | sha256sum) || return 1
+  echo "$cache/environments/$1-${digest:0:12}"
+}
+
+# environment NAME: installs an environment once and prints its prefix.
 environment() {
-  local file=$root/environments/$1.yml digest prefix
-  digest=$(sha256sum <"$file")
-  prefix=$cache/environments/$1-${digest:0:12}
+  local prefix pinned
+  prefix=$(environment_prefix "$1") || exit 1
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] ||
       die "set-up covers Linux on x86-64; elsewhere build with plain CMake (docs/building.md)"
@@ -41,17 +80,10 @@ environment() {
     (
       flock 9
       [[ ! -e $prefix/.complete ]] || exit 0
-      local tool packages
-      tool=$(installer) || exit 1
-      mapfile -t packages < <(sed -n 's/^  - \([^ ]*\).*/\1/p' "$file")
-      say "installing environments/$1.yml into $prefix"
-      rm -rf "$prefix"
-      # The override lets the CUDA packages install on a login node or in CI, without a driver.
-      CONDA_OVERRIDE_CUDA=13.0 MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba} \
-        "$tool" create --yes --quiet --prefix "$prefix" --override-channels \
-        --channel conda-forge "${packages[@]}" >&2 ||
-        die "installing environments/$1.yml failed; check the network and the free disk space"
-      touch "$prefix/.complete"
+      mapfile -t pinned < <(environment_file "$1" | pins)
+      say "installing the $1 environment into $prefix"
+      install_packages "$prefix" "${pinned[@]}" ||
+        die "installing the $1 environment failed; check the network and the free disk space"
     ) 9>"$prefix.lock" || exit 1
   fi
   echo "$prefix"
