@@ -121,12 +121,4 @@ FixedStream FixedStreamOf(const ModelConfig& model) {
   return FixedStream::kNone;
 }
 
-int64_t MicroBatch(const RunSpec& run, const Execution& execution) {
-  const int64_t share = (run.recipe.batch + execution.ranks - 1) / execution.ranks;
-  const int64_t tokens = execution.device == "cuda" ? 16384 : 4096;
-  const int64_t wanted =
-      execution.micro_batch > 0 ? execution.micro_batch : tokens / run.model.context;
-  return std::clamp<int64_t>(wanted, 1, share);
-}
-
 }  // namespace ablate

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "ablate/run_spec.h"
+#include "common/sweep/notes.h"
 
 namespace ablate {
 
@@ -21,5 +22,10 @@ struct RunEstimate {
 };
 
 RunEstimate Estimate(const RunSpec& run, const Execution& execution);
+
+// Picks the micro-batch for `memory_bytes` a rank, unless the user has named one. Adds a note if
+// the run may not fit.
+void FitToMemory(const RunSpec& run, Execution& execution, double memory_bytes,
+                 sweep::Notes& notes);
 
 }  // namespace ablate

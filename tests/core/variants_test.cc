@@ -40,7 +40,8 @@ TEST(Variants, AllHaveCostsAndStandardComesFirst) {
 }
 
 TEST(MicroBatch, StaysWithinARanksShare) {
-  const RunSpec run{.model = {.context = 2048}, .recipe = {.batch = 11}};
+  const RunSpec run{.model = {64, 256, 2, 2, 2048, 300, false, true, 1e4, {"standard"}},
+                    .recipe = {.batch = 11}};
   EXPECT_EQ(MicroBatch(run, {}), 2);
   EXPECT_EQ(MicroBatch(run, {.device = "cuda"}), 8);
   EXPECT_EQ(MicroBatch(run, {.micro_batch = 64, .ranks = 2}), 6);

@@ -14,8 +14,9 @@ constexpr std::string_view kUsage = R"(ablate starts this program; see `ablate -
   ablate-engine inspect MODEL --tokens FILE
   ablate-engine generate MODEL --tokens FILE --settings JSON [--skip]
   ablate-engine evaluate MODEL --evaluations FILE [--threads N]
+  ablate-engine multiply SIZE [--threads N] [--repeats N]
   ablate-engine devices
-Commands on a MODEL also take
+Commands on a MODEL, and multiply, also take
   [--kernels tuned|portable] [--device auto|cpu|cuda] [--precision float32|bf16]
 )";
 
@@ -26,6 +27,7 @@ int Run(std::span<char*> words) {
   if (command == "inspect") return ablate::InspectCommand(words.subspan(1));
   if (command == "generate") return ablate::GenerateCommand(words.subspan(1));
   if (command == "evaluate") return ablate::EvaluateCommand(words.subspan(1));
+  if (command == "multiply") return ablate::MultiplyCommand(words.subspan(1));
   if (command == "devices") {
     std::cout << "{\"gpus\": " << ablate::CountGpus() << "}\n";
     return ablate::kExitSuccess;

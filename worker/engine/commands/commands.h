@@ -11,6 +11,7 @@ int TrainCommand(std::span<char*> words);
 int ScoreCommand(std::span<char*> words);
 int InspectCommand(std::span<char*> words);
 int GenerateCommand(std::span<char*> words);
+int MultiplyCommand(std::span<char*> words);
 
 // An exception's message, without the stack trace that LibTorch appends to its own.
 std::string MessageOf(const std::exception& error);

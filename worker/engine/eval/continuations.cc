@@ -10,7 +10,6 @@
 #include "ablate/error.h"
 #include "worker/engine/model/inference.h"
 #include "worker/engine/runtime/heartbeat.h"
-#include "worker/engine/runtime/reusing_allocator.h"
 
 namespace ablate {
 namespace {
@@ -24,7 +23,6 @@ struct Limits {
 };
 constexpr Limits kCpuLimits{1024, 24, int64_t{1} << 27, int64_t{1} << 26};
 constexpr Limits kGpuLimits{16384, 2048, int64_t{1} << 31, int64_t{1} << 30};
-constexpr size_t kMostIdleBytes = size_t{1} << 30;
 
 // A token to score, by the position that predicts it.
 struct Target {
@@ -215,7 +213,6 @@ class Scorer {
     }
     pending_hidden_.push_back(hidden.flatten(0, 1).index_select(0, OnDevice(places)));
     if (std::ssize(pending_) >= limits_.tokens) Flush();
-    ReleaseIdleMemoryAbove(kMostIdleBytes);
   }
 
   const Decoder& model_;

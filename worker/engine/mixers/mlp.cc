@@ -35,7 +35,7 @@ const bool kRegistered = RegisterMixer<MlpMixer>(R"variant({
   "parameters": "3*d*round(standard/(3*d))",
   "flops": "6*B*L*d*round(standard/(3*d))",
   "cache": "0",
-  "activations": "3*B*L*round(standard/(3*d))"
+  "activations": "2*B*L*round(standard/(3*d))"
 })variant");
 
 }  // namespace

@@ -72,7 +72,7 @@ const bool kRegistered = RegisterMixer<NonApproximateAttention>(R"variant({
   "parameters": "standard",
   "flops": "4*B*L*d*(d + kv)",
   "cache": "B*(d + 2*h)",
-  "activations": "B*L*(2*d + 2*kv + 2*h)"
+  "activations": "B*L*(3*d + 2*kv + 2*h)"
 })variant");
 
 }  // namespace

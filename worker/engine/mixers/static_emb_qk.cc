@@ -29,7 +29,7 @@ const bool kRegistered = RegisterMixer<StaticEmbeddingAttention>(R"variant({
   "parameters": "standard",
   "flops": "4*B*L*d*(d + kv) + 2*B*L*L*d",
   "cache": "2*B*L*kv",
-  "activations": "B*L*(3*d + 2*kv + h)"
+  "activations": "B*L*(2*d + 2*kv + h)"
 })variant");
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <format>
 
 #include "ablate/error.h"
+#include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/vocabulary.h"
 #include "worker/engine/runtime/heartbeat.h"
 
@@ -98,21 +99,28 @@ RotaryTable Decoder::Rotary(int64_t length) {
 }
 
 Tensor Decoder::Pass(Tensor residual, const Tensor& embeddings, const RotaryTable& rotary,
-                     Layers layers, size_t end, const MixInto& mix) const {
+                     Layers layers, size_t end, const MixInto& mix, bool recompute) const {
   const double epsilon = config_.norm_epsilon;
   // Each update is added by the norm that follows it, which saves a pass over the residual.
   Tensor update;
   for (size_t index = 0; index < end; ++index) {
     if (IsVariant(index) && layers == Layers::kSkipVariants) continue;
-    const Layer& layer = layers_[index];
-    NormedSum step = kernels_.AddAndNorm(residual, update, layer.mixer_gain, epsilon);
-    MixerInput input{step.normed, rotary,
-                     [&] { return kernels_.Norm(embeddings, layer.mixer_gain, epsilon); }};
-    const Tensor mixed = mix(index, input, step.sum);
-    step = kernels_.AddAndNorm(step.sum, mixed, layer.mlp_gain, epsilon);
-    residual = step.sum;
-    update = layer.mlp.Forward(step.normed);
-    NoteWork();
+    // With recomputation it runs again after this call has returned, so it holds copies.
+    const auto run = [=, this](const std::vector<Tensor>& in) -> std::vector<Tensor> {
+      const Layer& layer = layers_[index];
+      NormedSum step = kernels_.AddAndNorm(in[1], in[2], layer.mixer_gain, epsilon);
+      MixerInput input{step.normed, rotary,
+                       [&] { return kernels_.Norm(in[0], layer.mixer_gain, epsilon); }};
+      const Tensor mixed = mix(index, input, step.sum);
+      step = kernels_.AddAndNorm(step.sum, mixed, layer.mlp_gain, epsilon);
+      const Tensor next_update = layer.mlp.Forward(step.normed);
+      NoteWork();
+      return {step.sum, next_update};
+    };
+    const std::vector<Tensor> in = {embeddings, residual, update};
+    const std::vector<Tensor> out = recompute ? Recomputed(run, in) : run(in);
+    residual = out[0];
+    update = out[1];
   }
   return kernels_.AddAndNorm(residual, update, final_gain_, epsilon).normed;
 }
@@ -123,7 +131,7 @@ Tensor Decoder::Hidden(const Tensor& ids, Layers layers) {
   const Tensor embeddings = Embed(embedding_, ids);
   // The fixed stream is one more sequence of the batch, as long as a layer ahead needs it.
   const size_t fixed_end = layers == Layers::kAll ? FixedStreamEnd() : 0;
-  const auto mix = [&](size_t layer, MixerInput& input, Tensor& residual) {
+  const auto mix = [=, this](size_t layer, MixerInput& input, Tensor& residual) {
     if (layer < fixed_end && IsVariant(layer)) input.fixed = input.x.narrow(0, batch, 1);
     if (layer + 1 == fixed_end) {
       input.x = input.x.narrow(0, 0, batch);
@@ -132,7 +140,7 @@ Tensor Decoder::Hidden(const Tensor& ids, Layers layers) {
     return layers_[layer].mixer->Forward(input);
   };
   return Pass(fixed_end > 0 ? at::cat({embeddings, FixedStart(ids.size(1))}) : embeddings,
-              embeddings, rotary, layers, layers_.size(), mix);
+              embeddings, rotary, layers, layers_.size(), mix, recompute_);
 }
 
 Tensor Decoder::HiddenBy(const Mix& mix, const Tensor& ids, const RotaryTable& rotary,

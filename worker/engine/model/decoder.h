@@ -28,6 +28,9 @@ class Decoder {
   const Kernels& kernels() const { return kernels_; }
   Parameters& parameters() { return parameters_; }
 
+  // From now on a pass keeps only each layer's input, and its backward pass runs the layer again.
+  void Recompute() { recompute_ = true; }
+
   // Views of all that the model folder holds: the parameters, and the fixed stream's start.
   NamedTensors Tensors() const;
 
@@ -62,7 +65,7 @@ class Decoder {
   using MixInto = std::function<Tensor(size_t layer, MixerInput& input, Tensor& residual)>;
   // Through the layers before `end`, and the last norm.
   Tensor Pass(Tensor residual, const Tensor& embeddings, const RotaryTable& rotary, Layers layers,
-              size_t end, const MixInto& mix) const;
+              size_t end, const MixInto& mix, bool recompute = false) const;
 
   bool IsVariant(size_t layer) const { return config_.layer_mixers[layer] != kStandardVariant; }
   // The first layer from which on none needs the fixed stream.
@@ -79,6 +82,7 @@ class Decoder {
   FixedStream fixed_stream_;
   Tensor fixed_start_;  // Embeddings [context, D] or ids [context].
   RotaryTable rotary_;
+  bool recompute_ = false;
 };
 
 }  // namespace ablate

@@ -21,7 +21,7 @@ Tensor GatedMlp::Forward(const Tensor& x) const {
     gate_up = at::constant_pad_nd(gate_up.unflatten(0, {2, -1}), {0, 0, 0, padding}).flatten(0, 1);
     down = at::constant_pad_nd(down, {0, padding});
   }
-  return kernels_.Linear(kernels_.SwiGlu(kernels_.Linear(x, gate_up, {})), down, {});
+  return kernels_.FeedForward(x, gate_up, down);
 }
 
 AttentionMixer::AttentionMixer(const MixerSite& site)

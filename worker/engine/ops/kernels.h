@@ -56,8 +56,8 @@ class Kernels {
   // Rotary positions on x [B, L, H, dh], pairing channel i with i + dh/2.
   virtual Tensor Rotate(const Tensor& x, const RotaryTable& table) const;
 
-  // [..., 2F] to [..., F]: SiLU of the first half times the second.
-  virtual Tensor SwiGlu(const Tensor& gate_up) const;
+  // Down(SiLU(Gate(x)) * Up(x)) for x [..., D], with the weights gate_up [2F, D] and down [D, F].
+  virtual Tensor FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const;
 
   // Causal attention of q [B, L, H, dh], k [B, L, KV, dh] and v [B, L, KV, dv], to [B, L, H, dv].
   // It keeps no L × L matrix.

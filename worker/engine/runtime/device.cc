@@ -1,6 +1,7 @@
 #include "worker/engine/runtime/device.h"
 
 #include <ATen/Context.h>
+#include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 #ifdef ABLATE_CUDA
@@ -8,6 +9,7 @@
 #endif
 
 #include <format>
+#include <fstream>
 
 #include "ablate/error.h"
 #include "worker/engine/runtime/reusing_allocator.h"
@@ -53,6 +55,20 @@ at::ScalarType PrecisionNamed(std::string_view name) {
   if (name == "float32") return at::kFloat;
   if (name == "bf16") return at::kBFloat16;
   throw BadInput(std::format("unknown precision '{}'; use float32 or bf16", name));
+}
+
+std::optional<int64_t> PeakMemoryBytes(at::Device device) {
+  if (!device.is_cpu()) {
+    constexpr auto kAllPools = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+    return at::accelerator::getDeviceStats(device.index()).reserved_bytes[kAllPools].peak;
+  }
+  // Not getrusage, whose peak may be that of the process that started this one.
+  constexpr std::string_view kField = "VmHWM:";
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(kField)) return std::stoll(line.substr(kField.size())) * 1024;
+  }
+  return std::nullopt;
 }
 
 at::Tensor HostIds(at::IntArrayRef sizes, at::Device device) {

@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <string_view>
 
 namespace ablate {
@@ -17,6 +18,10 @@ at::Device OpenDevice(std::string_view name);
 
 // "float32" or "bf16".
 at::ScalarType PrecisionNamed(std::string_view name);
+
+// The most that this process has held so far: resident memory on a CPU, and on a GPU what LibTorch
+// has reserved there. Empty if the system does not say.
+std::optional<int64_t> PeakMemoryBytes(at::Device device);
 
 // Int64 memory on the host that can be copied to `device` without waiting.
 at::Tensor HostIds(at::IntArrayRef sizes, at::Device device);

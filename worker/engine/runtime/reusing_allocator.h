@@ -1,14 +1,9 @@
 #pragma once
 
-#include <cstddef>
-
 namespace ablate {
 
-// Makes LibTorch keep the memory of freed CPU tensors for the next of about their size. Steps all
-// need the same sizes, so after the first few none causes a page fault.
+// Makes LibTorch keep the memory of freed CPU tensors for later ones of any size. Steps all ask for
+// the same sizes in the same order, so after the first few none causes a page fault.
 void InstallReusingAllocator();
-
-// Frees all that is kept, if that is more than `bytes`. For work whose sizes keep changing.
-void ReleaseIdleMemoryAbove(size_t bytes);
 
 }  // namespace ablate

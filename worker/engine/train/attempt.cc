@@ -9,11 +9,14 @@
 #include <iostream>
 #include <limits>
 
+#include "ablate/costs.h"
 #include "ablate/error.h"
 #include "ablate/version.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/eval/decoding_cost.h"
 #include "worker/engine/model/causality.h"
+#include "worker/engine/ops/product_speed.h"
+#include "worker/engine/runtime/device.h"
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/model_folder.h"
 #include "worker/engine/storage/run_record.h"
@@ -92,6 +95,8 @@ class Attempt {
     const Clock::time_point start = Clock::now();
     const Trainer::StepResult result = trainer_.Step(++step_, hooks_.stop_requested);
     const std::chrono::duration<double> time = Clock::now() - start;
+    ++steps_made_;
+    seconds_in_steps_ += time.count();
     const double speed = static_cast<double>(recipe.batch * spec_.run.model.context) / time.count();
     curves_.Set(step_, {result.loss, result.gradient_norm, LearningRate(recipe, step_), speed});
     if (leads()) hooks_.report(curves_.At(step_));
@@ -153,10 +158,27 @@ class Attempt {
     }
   }
 
+  // After the last step, so that the first does not wait for it. Nor is it worth the result.
+  Metrics UseOfDevice() {
+    const Kernels& kernels = trainer_.model().kernels();
+    Metrics metrics;
+    try {
+      if (const std::optional<int64_t> bytes = PeakMemoryBytes(kernels.device()))
+        metrics["peak_memory_bytes"] = static_cast<double>(*bytes);
+      const double flops = static_cast<double>(steps_made_) * StepFlops(spec_.run, spec_.execution);
+      const double peak = group_.size() * PeakProductSpeed(kernels.device(), kernels.dtype());
+      metrics["peak_share"] = flops / seconds_in_steps_ / peak;
+    } catch (const std::exception& error) {
+      std::cerr << std::format("cannot measure the device's peak: {}\n", MessageOf(error));
+    }
+    return metrics;
+  }
+
   // The checkpoints go only once the result is on disk.
-  Finished Conclude(const Finished& finished) const {
+  Finished Conclude(Finished finished) {
     if (!finished.message.empty()) std::cerr << finished.message << '\n';
     if (!leads()) return {finished.outcome, step_};
+    finished.metrics.merge(UseOfDevice());
     RunRecord record{.finished = finished};
     for (int64_t step = 1; step <= step_; ++step) record.curves.push_back(curves_.At(step));
     WriteRunRecord(spec_, record);
@@ -171,6 +193,8 @@ class Attempt {
   Curves curves_;
   Checkpoints checkpoints_;
   int64_t step_ = 0;
+  int64_t steps_made_ = 0;  // By this attempt: an earlier one may have had another device.
+  double seconds_in_steps_ = 0;
   Clock::time_point last_save_;
 };
 

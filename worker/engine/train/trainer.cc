@@ -38,7 +38,9 @@ Trainer::Trainer(const AttemptSpec& spec, const Kernels& kernels, Group& group)
       order_(run_.seed, (train_.size() - 1) / run_.model.context),
       model_(run_.model, kernels),
       optimizer_(model_.parameters(), run_.recipe),
-      reducer_(model_.parameters(), group) {}
+      reducer_(model_.parameters(), group) {
+  if (spec.execution.recompute) model_.Recompute();
+}
 
 void Trainer::Initialize() {
   std::vector<int64_t> fixed_tokens = run_.fixed_tokens;

@@ -18,29 +18,27 @@ cpu::Product ProductOf(const Tensor& a, const Tensor& b, const Tensor& out) {
           out.stride(0)};
 }
 
-Tensor Times(const Tensor& a, const Tensor& b, const Tensor& bias = {}) {
-  Tensor out = at::empty({a.size(0), b.size(1)}, at::kFloat);
-  cpu::Product product = ProductOf(a, b, out);
-  if (bias.defined()) product.bias = bias.const_data_ptr<float>();
-  cpu::Multiply(product);
-  return out;
-}
-
 class CpuKernels : public TunedKernels {
  public:
   CpuKernels() : TunedKernels(at::kCPU, at::kFloat, cpu::MakePrimitives()) {}
 
   Tensor Linear(const Tensor& x, const Tensor& weight, const Tensor& bias) const override {
-    const Tensor rows = x.detach().flatten(0, -2).contiguous();
+    const Tensor rows = RowsOf(x);
+    const Tensor out = at::empty({rows.size(0), weight.size(0)}, at::kFloat);
+    cpu::Product product = ProductOf(rows, weight.detach().t(), out);
+    if (bias.defined()) product.bias = bias.const_data_ptr<float>();
+    cpu::Multiply(product);
+
     const std::vector<int64_t> in_sizes = x.sizes().vec();
     std::vector<int64_t> out_sizes = in_sizes;
     out_sizes.back() = weight.size(0);
-    const Tensor out = Times(rows, weight.detach().t(), bias).view(out_sizes);
-    return WithGradient({x, weight, bias}, {out}, [=](const Tensors& d) {
-      const Tensor d_rows = d[0].flatten(0, -2).contiguous();
-      return Tensors{Times(d_rows, weight).view(in_sizes), Times(d_rows.t(), rows),
+    const auto backward = [=, this, input = Keep(x)](const Tensors& d) {
+      const Tensor d_rows = RowsOf(d[0]);
+      const Tensor d_weight = Times(d_rows.t(), RowsOf(input()));
+      return Tensors{Times(d_rows, weight).view(in_sizes), d_weight,
                      bias.defined() ? d_rows.sum(0) : Tensor()};
-    })[0];
+    };
+    return WithGradient({x, weight, bias}, {out.view(out_sizes)}, backward)[0];
   }
 
   Tensor Attention(const Tensor& q, const Tensor& k, const Tensor& v,

@@ -17,6 +17,29 @@ HWY_INLINE Vec Sigmoid(Vec x) {
   return Splat(1) / (Splat(1) + Exp(hn::Min(hn::Neg(x), Splat(80))));
 }
 
+template <bool kBackward>
+void ForEachGate(const SwiGluPass& pass) {
+  const int64_t width = pass.width;
+#pragma omp parallel for
+  for (int64_t row = 0; row < pass.rows; ++row) {
+    float* gates = Floats(pass.gate_up) + row * 2 * width;
+    float* ups = gates + width;
+    float* product = Floats(pass.product) + row * width;
+    ForEachPiece(width, [=](auto at) {
+      const Vec gate = at.Load(gates);
+      const Vec up = at.Load(ups);
+      const Vec sigmoid = Sigmoid(gate);
+      const Vec silu = gate * sigmoid;
+      if constexpr (kBackward) {
+        const Vec d_product = at.Load(product);
+        at.Store(d_product * up * hn::MulAdd(silu, Splat(1) - sigmoid, sigmoid), gates);
+        at.Store(d_product * silu, ups);
+      }
+      at.Store(silu * up, product);
+    });
+  }
+}
+
 class VectorPrimitives : public Primitives {
  public:
   void Norm(const NormForward& pass) const override {
@@ -88,24 +111,8 @@ class VectorPrimitives : public Primitives {
     }
   }
 
-  void SwiGlu(const SwiGluPass& pass) const override {
-    const int64_t width = pass.width;
-#pragma omp parallel for
-    for (int64_t row = 0; row < pass.rows; ++row) {
-      const float* in = Floats(pass.gate_up) + row * 2 * width;
-      float* result = Floats(pass.result) + row * (pass.d_out ? 2 : 1) * width;
-      ForEachPiece(width, [&](auto at) {
-        const Vec gate = at.Load(in);
-        const Vec up = at.Load(in + width);
-        const Vec sigmoid = Sigmoid(gate);
-        const Vec silu = gate * sigmoid;
-        if (!pass.d_out) return at.Store(silu * up, result);
-        const Vec d_out = at.Load(Floats(pass.d_out) + row * width);
-        at.Store(d_out * up * hn::MulAdd(silu, Splat(1) - sigmoid, sigmoid), result);
-        at.Store(d_out * silu, result + width);
-      });
-    }
-  }
+  void SwiGlu(const SwiGluPass& pass) const override { ForEachGate<false>(pass); }
+  void SwiGluGradient(const SwiGluPass& pass) const override { ForEachGate<true>(pass); }
 
   void CrossEntropy(const CrossEntropyPass& pass) const override {
 #pragma omp parallel for

@@ -31,9 +31,9 @@ Tensor Kernels::Rotate(const Tensor& x, const RotaryTable& table) const {
       {(halves[0] * cos).addcmul(halves[1], -sin), (halves[1] * cos).addcmul(halves[0], sin)}, -1);
 }
 
-Tensor Kernels::SwiGlu(const Tensor& gate_up) const {
-  const auto halves = gate_up.chunk(2, -1);
-  return at::silu(halves[0]) * halves[1];
+Tensor Kernels::FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const {
+  const auto halves = Linear(x, gate_up, {}).chunk(2, -1);
+  return Linear(at::silu(halves[0]) * halves[1], down, {});
 }
 
 void Kernels::Multiply(const Tensor& a, const Tensor& b, Tensor& out, bool accumulate) const {

@@ -46,7 +46,6 @@ struct NormBackward {
   const void* d_normed;
   const float* d_sum;  // May be null.
   float* d_residual;
-  void* d_update;  // The same numbers as d_residual. May be null.
   float* d_gain_parts;
 };
 
@@ -59,12 +58,13 @@ struct Rotation {
   void* out;
 };
 
+// The forward pass writes `product`. The backward pass finds the product's gradient there; it puts
+// the product back in its place, and replaces `gate_up` by its own gradient.
 struct SwiGluPass {
   int64_t rows;
   int64_t width;
-  const void* gate_up;  // [rows, 2 * width]
-  const void* d_out;    // If null, `result` gets the output; else the gradient of gate_up.
-  void* result;
+  void* gate_up;  // [rows, 2 * width]
+  void* product;  // [rows, width]
 };
 
 struct CrossEntropyPass {
@@ -106,6 +106,7 @@ class Primitives {
   virtual void NormGradient(const NormBackward& pass) const = 0;
   virtual void Rotate(const Rotation& pass) const = 0;
   virtual void SwiGlu(const SwiGluPass& pass) const = 0;
+  virtual void SwiGluGradient(const SwiGluPass& pass) const = 0;
   virtual void CrossEntropy(const CrossEntropyPass& pass) const = 0;
   virtual void RunningSoftmax(const RunningSoftmaxPass& pass) const = 0;
   virtual void RunningSoftmaxGradient(const RunningSoftmaxPass& pass) const = 0;

@@ -28,6 +28,12 @@ Tensor TunedKernels::EmptyFloats(at::IntArrayRef sizes) const {
   return at::empty(sizes, at::device(device()).dtype(at::kFloat));
 }
 
+Tensor TunedKernels::Times(const Tensor& a, const Tensor& b) const {
+  Tensor out = Empty({a.size(0), b.size(1)});
+  Multiply(a, b, out, /*accumulate=*/false);
+  return out;
+}
+
 NormedSum TunedKernels::AddAndNorm(const Tensor& residual, const Tensor& update, const Tensor& gain,
                                    double epsilon) const {
   const int64_t width = residual.size(-1);
@@ -35,24 +41,27 @@ NormedSum TunedKernels::AddAndNorm(const Tensor& residual, const Tensor& update,
   const bool adds = update.defined();
   const Tensor input = Dense(residual);
   const Tensor sum = adds ? EmptyFloats(input.sizes()) : input;
-  const Tensor normed = Empty(input.sizes());
   const Tensor inverse_rms = EmptyFloats({rows});
-  primitives_->Norm({rows, width, static_cast<float>(epsilon), Floats(input), Data(Dense(update)),
-                     Floats(gain), Floats(sum), Data(normed), Floats(inverse_rms)});
+  const auto norm = [=, this](const Tensor& start, const Tensor& addend) {
+    Tensor normed = Empty(sum.sizes());
+    primitives_->Norm({rows, width, static_cast<float>(epsilon), Floats(start), Data(addend),
+                       Floats(gain), Floats(sum), Data(normed), Floats(inverse_rms)});
+    return normed;
+  };
+  const Tensor normed = norm(input, Dense(update));
 
   const auto backward = [=, this](const Tensors& d) -> Tensors {
     const Tensor d_normed = d[0].defined() ? Dense(d[0]) : at::zeros_like(sum, dtype());
     const Tensor d_sum = adds ? Dense(d[1]) : Tensor();
     const Tensor d_residual = EmptyFloats(sum.sizes());
-    const Tensor d_update = adds && dtype() != at::kFloat ? Empty(sum.sizes()) : Tensor();
     const Tensor parts = EmptyFloats({(rows + kNormGroupRows - 1) / kNormGroupRows, width});
     primitives_->NormGradient({rows, width, Floats(sum), Floats(gain), Floats(inverse_rms),
-                               Data(d_normed), Floats(d_sum), Floats(d_residual), Data(d_update),
-                               Floats(parts)});
-    return {d_residual, d_update.defined() ? d_update : d_residual, parts.sum(0)};
+                               Data(d_normed), Floats(d_sum), Floats(d_residual), Floats(parts)});
+    return {d_residual, d_residual, parts.sum(0)};
   };
-  const Tensors outputs = WithGradient({residual, update, gain},
-                                       adds ? Tensors{normed, sum} : Tensors{normed}, backward);
+  const Tensors outputs =
+      WithGradient({residual, update, gain}, adds ? Tensors{normed, sum} : Tensors{normed},
+                   backward, [=] { return norm(sum, {}); });
   return {adds ? outputs[1] : residual, outputs[0]};
 }
 
@@ -68,17 +77,22 @@ Tensor TunedKernels::Rotate(const Tensor& x, const RotaryTable& table) const {
                       [=, this](const Tensors& d) { return Tensors{Turn(d[0], table, -1)}; })[0];
 }
 
-Tensor TunedKernels::SwiGlu(const Tensor& gate_up) const {
-  const Tensor input = Dense(gate_up);
-  std::vector<int64_t> sizes = input.sizes().vec();
-  const int64_t width = sizes.back() /= 2;
-  const int64_t rows = input.numel() / (2 * width);
-  const Tensor out = Empty(sizes);
-  primitives_->SwiGlu({rows, width, Data(input), nullptr, Data(out)});
-  return WithGradient({gate_up}, {out}, [=, this](const Tensors& d) {
-    const Tensor d_input = Empty(input.sizes());
-    primitives_->SwiGlu({rows, width, Data(input), Data(Dense(d[0])), Data(d_input)});
-    return Tensors{d_input};
+// It keeps the gates and ups alone, and the backward pass works in their place.
+Tensor TunedKernels::FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const {
+  const Tensor projected = Times(RowsOf(x), gate_up.detach().t());
+  const int64_t rows = projected.size(0);
+  const int64_t width = down.size(1);
+  const Tensor product = Empty({rows, width});
+  primitives_->SwiGlu({rows, width, Data(projected), Data(product)});
+  const Tensor out = Times(product, down.detach().t()).view(x.sizes());
+
+  return WithGradient({x, gate_up, down}, {out}, [=, this, input = Keep(x)](const Tensors& d) {
+    const Tensor d_out = RowsOf(d[0]);
+    Tensor inner = Times(d_out, down);
+    primitives_->SwiGluGradient({rows, width, Data(projected), Data(inner)});
+    const Tensor d_down = Times(d_out.t(), std::exchange(inner, Tensor()));
+    const Tensor d_gate_up = Times(projected.t(), RowsOf(input()));
+    return Tensors{Times(projected, gate_up).view(d[0].sizes()), d_gate_up, d_down};
   })[0];
 }
 
@@ -125,7 +139,9 @@ Tensor TunedKernels::CrossEntropy(Tensor& logits, const Tensor& targets,
 Tensor TunedKernels::AttentionBy(const AttentionPrimitive& forward,
                                  const AttentionPrimitive& backward, const Tensor& q,
                                  const Tensor& k, const Tensor& v, Weighting weighting) const {
-  const Tensors in = {WithAdjacentChannels(q), WithAdjacentChannels(k), WithAdjacentChannels(v)};
+  // As a slice of the fused projection, v would keep q and k from before their rotation alive too.
+  const Tensors in = {WithAdjacentChannels(q), WithAdjacentChannels(k),
+                      v.requires_grad() ? Dense(v) : WithAdjacentChannels(v)};
   const Tensor out = Empty({q.size(0), q.size(1), q.size(2), v.size(3)});
   const Tensor normalizers = EmptyFloats({q.size(0), q.size(2), q.size(1)});
   const int64_t kv_heads = k.size(2);

@@ -19,13 +19,17 @@ class TunedKernels : public Kernels {
   NormedSum AddAndNorm(const Tensor& residual, const Tensor& update, const Tensor& gain,
                        double epsilon) const override;
   Tensor Rotate(const Tensor& x, const RotaryTable& table) const override;
-  Tensor SwiGlu(const Tensor& gate_up) const override;
+  Tensor FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const override;
   Tensor RunningSoftmax(const Tensor& scores, const Tensor& v) const override;
   Tensor CrossEntropy(Tensor& logits, const Tensor& targets,
                       std::optional<float> gradient_scale) const override;
 
  protected:
   using AttentionPrimitive = std::function<void(const AttentionPass&)>;
+
+  // x [..., D] as a dense matrix [N, D], outside autograd.
+  static Tensor RowsOf(const Tensor& x) { return x.detach().flatten(0, -2).contiguous(); }
+  Tensor Times(const Tensor& a, const Tensor& b) const;
 
   Tensor AttentionBy(const AttentionPrimitive& forward, const AttentionPrimitive& backward,
                      const Tensor& q, const Tensor& k, const Tensor& v, Weighting weighting) const;
