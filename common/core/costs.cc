@@ -85,7 +85,8 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   // In bytes a token. The portable kernels keep what the tuned ones compute again.
   const auto norm = [&](double width) {
-    return width * (tuned ? kFloatBytes : 2 * kFloatBytes + number);
+    const double unfused = on_gpu ? 0 : kFloatBytes;
+    return width * (kFloatBytes + (tuned ? 0 : number + unfused));
   };
   const double kept_more = tuned ? 1 : 2;
   const auto q_and_k = static_cast<double>((model.heads + model.kv_heads) * model.head_dim());

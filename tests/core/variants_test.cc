@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "ablate/costs.h"
 #include "ablate/error.h"
 #include "ablate/formula.h"
 
@@ -45,6 +46,27 @@ TEST(MicroBatch, StaysWithinARanksShare) {
   EXPECT_EQ(MicroBatch(run, {}), 2);
   EXPECT_EQ(MicroBatch(run, {.device = "cuda"}), 8);
   EXPECT_EQ(MicroBatch(run, {.micro_batch = 64, .ranks = 2}), 6);
+}
+
+TEST(MicroBatch, MakesTheFewestEvenPassesThatFitMemory) {
+  RunSpec run{.model = {2048, 6144, 16, 8, 2048, 151'936, true, true, 1e6},
+              .recipe = {.batch = 12, .precision = "bf16"}};
+  run.model.layer_mixers.assign(28, "standard");
+  const auto room_for = [&](int64_t sequences) {
+    return 1.26 * EstimateMemory(run, {.micro_batch = sequences, .device = "cuda"}).peak_bytes;
+  };
+  const Execution gpu{.device = "cuda"};
+  EXPECT_EQ(MicroBatchWithin(run, gpu, room_for(12)), 8);
+  EXPECT_EQ(MicroBatchWithin(run, gpu, room_for(7)), 6);
+  EXPECT_EQ(MicroBatchWithin(run, gpu, room_for(5)), 4);
+  EXPECT_EQ(MicroBatchWithin(run, gpu, room_for(2)), 2);
+  EXPECT_EQ(MicroBatchWithin(run, gpu, 1e9), 1);
+  EXPECT_FALSE(FitsMemory(run, {.micro_batch = 1, .device = "cuda"}, 1e9));
+
+  // A model of 1.7 billion parameters does not get its 16,384 tokens, unless it recomputes.
+  EXPECT_LT(MicroBatch(run, gpu), 8);
+  EXPECT_TRUE(FitsMemory(run, gpu, 80e9));
+  EXPECT_EQ(MicroBatch(run, {.device = "cuda", .recompute = true}), 8);
 }
 
 }  // namespace

@@ -4,13 +4,16 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/randint.h>
 #include <ATen/ops/randn.h>
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <array>
 #include <random>
 
+#include "tests/engine/dense_operations.h"
 #include "worker/engine/model/decoder.h"
 
 namespace ablate {
@@ -71,6 +74,88 @@ TEST_P(CpuKernels, MultiplyAnyShapeAndLayoutToTheSameBitsOnAnyThreads) {
     EXPECT_TRUE(multiply(1).equal(multiply(3)));
   }
   at::set_num_threads(threads);
+}
+
+// Around the borders of a vector and of the tiles of 48 queries and 192 keys.
+constexpr std::array<int64_t, 9> kAwkwardLengths = {1, 2, 17, 47, 48, 49, 191, 193, 385};
+
+TEST_P(CpuKernels, MixAsDenseMapsDoAtAwkwardLengthsAndExtremeScores) {
+  const auto kernels = MakeCpuKernels();
+  for (const int64_t length : kAwkwardLengths) {
+    for (const double scale : {1, 30}) {
+      SCOPED_TRACE(scale);
+      const int64_t batch = length < 100 ? Size(3) : 1;
+      const int64_t kv_heads = length < 100 ? Size(2) : 1;
+      const int64_t heads = kv_heads * Size(2);
+      const Tensor q = at::randn({batch, length, heads, Size(70)}) * scale;
+      const Tensor k = at::randn({batch, length, kv_heads, q.size(3)}) * scale;
+      const Tensor v = at::randn({batch, length, kv_heads, Size(70)});
+      // Float32 rounds a score in the thousands by 1e-4, and with it each weight.
+      const double tolerance = scale == 1 ? 2e-5 : 2e-3;
+      for (const Weighting weighting : {Weighting::kExponential, Weighting::kTaylor}) {
+        test::ExpectLikeDense(
+            [&](const Tensors& in) { return kernels->Attention(in[0], in[1], in[2], weighting); },
+            [&](const Tensors& in) { return test::DenseAttention(in, weighting); }, {q, k, v},
+            tolerance);
+      }
+      test::ExpectLikeDense(
+          [&](const Tensors& in) { return kernels->RunningSoftmax(in[0], in[1]); },
+          test::DenseRunningSoftmax, {at::randn({batch, length, heads}) * scale * scale, v}, 2e-5);
+    }
+  }
+}
+
+TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
+  const auto kernels = MakeCpuKernels();
+  for (int trial = 0; trial < 12; ++trial) {
+    const double scale = std::array{1e-4, 1.0, 300.0}[trial % 3];
+    SCOPED_TRACE(scale);
+    const int64_t width = 2 + Size(70);
+    const int64_t inner = Size(70);
+    const auto rows = [&] { return at::randn({2, 1 + 5 * trial, width}) * scale; };
+
+    // The product's backward pass makes the norm's output again.
+    test::ExpectLikeDense(
+        [&](const Tensors& in) {
+          const auto [sum, normed] = kernels->AddAndNorm(in[0], in[1], in[2], 1e-6);
+          return at::cat({sum / scale, kernels->Linear(normed, in[3], in[4])}, 2);
+        },
+        [&](const Tensors& in) {
+          const Tensor sum = in[0] + in[1];
+          const Tensor normed = sum * in[2] / (sum.square().mean(2, true) + 1e-6).sqrt();
+          return at::cat({sum / scale, normed.matmul(in[3].t()) + in[4]}, 2);
+        },
+        {rows(), rows(), at::randn({width}), at::randn({inner, width}), at::randn({inner})}, 2e-5);
+
+    test::ExpectLikeDense(
+        [&](const Tensors& in) { return kernels->FeedForward(in[0], in[1], in[2]); },
+        [](const Tensors& in) {
+          const auto halves = in[0].matmul(in[1].t()).chunk(2, 2);
+          return (halves[0] * halves[0].sigmoid() * halves[1]).matmul(in[2].t());
+        },
+        {rows(), at::randn({2 * inner, width}), at::randn({width, inner})}, 2e-4);
+
+    const Tensor angles = at::randn({inner, width});
+    const RotaryTable table{angles.cos(), angles.sin()};
+    test::ExpectLikeDense(
+        [&](const Tensors& in) { return kernels->Rotate(in[0], table); },
+        [&](const Tensors& in) {
+          const auto halves = in[0].chunk(2, 3);
+          const Tensor cos = table.cos.unsqueeze(1);
+          const Tensor sin = table.sin.unsqueeze(1);
+          return at::cat({halves[0] * cos - halves[1] * sin, halves[1] * cos + halves[0] * sin}, 3);
+        },
+        {at::randn({2, inner, Size(3), 2 * width}) * scale}, 1e-6);
+
+    Tensor logits = rows()[0] * 10;
+    const Tensor targets = at::randint(width, {logits.size(0)}, at::kLong);
+    const Tensor precise = logits.to(at::kDouble).requires_grad_();
+    const Tensor expected = precise.log_softmax(1).gather(1, targets.unsqueeze(1)).squeeze(1);
+    (-0.5 * expected.sum()).backward();
+    EXPECT_TRUE(
+        kernels->CrossEntropy(logits, targets, 0.5).to(at::kDouble).allclose(expected, 1e-6, 2e-6));
+    EXPECT_TRUE(logits.to(at::kDouble).allclose(precise.grad(), 0, 1e-6));
+  }
 }
 
 TEST_P(CpuKernels, TrainEveryVariantAsThePortableOnesDo) {

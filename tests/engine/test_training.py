@@ -222,6 +222,15 @@ def test_any_split_over_ranks_gives_the_same_run(new_run, ranks, batch, micro_ba
     assert together.metrics["val_loss"] == pytest.approx(alone.metrics["val_loss"], abs=1e-5)
 
 
+def test_ranks_that_recompute_sum_the_same_gradients(new_run):
+    execution = {"device": "cpu", "ranks": 2, "micro_batch": 2}
+    keeping, recomputing = (
+        new_run("fixed_seq_qk", execution=execution | {"recompute": recompute}).succeed()
+        for recompute in (False, True)
+    )
+    torch.testing.assert_close(recomputing.weights, keeping.weights, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_ranks_see_each_window_once_an_epoch(new_run, ranks):
     # The weights stay as they are, so any epoch's mean loss is that of the whole text.

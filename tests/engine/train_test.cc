@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
+#include <array>
 #include <numeric>
 #include <random>
 
@@ -9,8 +11,10 @@
 #include "ablate/variants.h"
 #include "ablate/version.h"
 #include "tests/support/temporary_directory.h"
+#include "worker/engine/runtime/reusing_allocator.h"
 #include "worker/engine/train/attempt.h"
 #include "worker/engine/train/data_order.h"
+#include "worker/engine/train/trainer.h"
 
 namespace ablate {
 namespace {
@@ -133,6 +137,93 @@ TEST_F(AttemptTest, AFinishedRunIsReportedAgainUnlessItsRecordIsDamaged) {
   const Report third = Next(spec);
   EXPECT_EQ(third.first_step, 0);
   EXPECT_EQ(third.losses, first.losses);
+}
+
+TEST_F(AttemptTest, ReportsItsUseOfTheDeviceEvenIfItDiverges) {
+  for (const double lr : {1e-2, 1e30}) {
+    AttemptSpec spec = SpecOf(std::to_string(lr), "nonapprox");
+    spec.run.recipe.lr = lr;
+    const Finished finished = Next(spec).finished;
+    EXPECT_EQ(finished.outcome, lr < 1 ? Outcome::kSucceeded : Outcome::kDiverged);
+    EXPECT_THAT(finished.metrics.at("peak_share"), testing::AllOf(testing::Gt(0), testing::Lt(1)));
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    // In kibibytes, and the kernel keeps both counts only roughly up to date.
+    EXPECT_THAT(finished.metrics.at("peak_memory_bytes") / 1024,
+                testing::AllOf(testing::Gt(50'000), testing::Lt(usage.ru_maxrss + 10'000)));
+  }
+}
+
+TEST_F(AttemptTest, RecomputingRunsEachLayerTwiceAndChangesNoResult) {
+  struct CountingKernels : Kernels {
+    CountingKernels() : Kernels(at::kCPU, at::kFloat) {}
+    Tensor FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const override {
+      ++calls;
+      return Kernels::FeedForward(x, gate_up, down);
+    }
+    mutable int calls = 0;
+  } counting;
+  const auto best = MakeKernels(KernelChoice::kBest, at::kCPU, at::kFloat);
+  const Kernels bf16(at::kCPU, at::kBFloat16);
+  for (const Kernels* kernels : std::array<const Kernels*, 3>{best.get(), &counting, &bf16}) {
+    for (const Variant& variant : Variants()) {
+      const auto after_a_step = [&](bool recompute) {
+        AttemptSpec spec = SpecOf("run", variant.name);
+        spec.run.model.layer_mixers = {variant.name, "standard", variant.name, "standard"};
+        spec.run.recipe.clip = 0;  // It would spread one tensor's rounding to all.
+        spec.execution.recompute = recompute;
+        Group alone;
+        Trainer trainer(spec, *kernels, alone);
+        trainer.Initialize();
+        counting.calls = 0;
+        trainer.Step(1, [] { return false; });
+        return std::pair(trainer.State(), counting.calls);
+      };
+      const auto [expected, calls] = after_a_step(false);
+      const auto [state, calls_with_recomputing] = after_a_step(true);
+      EXPECT_EQ(calls_with_recomputing, 2 * calls);
+      for (const auto& [name, tensor] : expected) {
+        // Where every layer reads the embeddings, their gradient is summed in another order.
+        if (variant.name != "static_emb_qk" || !name.ends_with("embed_tokens.weight")) {
+          EXPECT_TRUE(state.at(name).equal(tensor)) << variant.name << " " << name;
+        } else {
+          EXPECT_TRUE(state.at(name).allclose(tensor, 1e-4, 1e-7)) << name;
+        }
+      }
+    }
+  }
+}
+
+TEST_F(AttemptTest, ASteadyStepTakesNoMemoryFromTheSystem) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer's malloc keeps taking new pages";
+#endif
+  InstallReusingAllocator();
+  const auto page_faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+  };
+  const auto kernels = MakeKernels(KernelChoice::kBest, at::kCPU, at::kFloat);
+  for (const Variant& variant : Variants()) {
+    AttemptSpec spec = SpecOf("run", variant.name);
+    spec.run.recipe.batch = 65;
+    spec.execution.micro_batch = 64;
+    spec.execution.recompute = variant.name == "approx";
+    // Logits of over 32 MiB, which malloc would map anew each time.
+    if (variant.name == "standard") spec.run.model.vocabulary = 17'000;
+    Group alone;
+    Trainer trainer(spec, *kernels, alone);
+    trainer.Initialize();
+    // The system may take a page away now and then, so the calmest step counts.
+    std::vector<int64_t> faults;
+    for (int64_t step = 1; step <= 6; ++step) {
+      const int64_t before = page_faults();
+      trainer.Step(step, [] { return false; });
+      faults.push_back(page_faults() - before);
+    }
+    EXPECT_THAT(faults, testing::Contains(0)) << variant.name;
+  }
 }
 
 TEST_F(AttemptTest, AModelThatSeesTheFutureTakesNoStep) {

@@ -1,5 +1,7 @@
 #include "worker/engine/storage/checkpoints.h"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <charconv>
 #include <cstring>
@@ -34,6 +36,21 @@ std::string_view BytesOf(const Header& header) {
 // It covers the version too, so that a flipped bit there is not taken for a newer format.
 uint64_t ChecksumOfHeader(const Header& header) {
   return Checksum(BytesOf(header).substr(0, offsetof(Header, checksum)));
+}
+
+// The pages that have been read count as the process's memory until they are let go.
+void LetPagesGo(const MappedFile& file) {
+  madvise(const_cast<char*>(file.bytes().data()), file.bytes().size(), MADV_DONTNEED);
+}
+
+uint64_t ChecksumOfFile(const Header& header, const MappedFile& file) {
+  constexpr size_t kPieceBytes = size_t{1} << 24;
+  uint64_t checksum = ChecksumOfHeader(header);
+  for (size_t start = sizeof header; start < file.bytes().size(); start += kPieceBytes) {
+    checksum = Checksum(file.bytes().substr(start, kPieceBytes), checksum);
+    LetPagesGo(file);
+  }
+  return checksum;
 }
 
 struct Entry {
@@ -109,8 +126,7 @@ bool Checkpoints::Load(const fs::path& path, int64_t step, const NamedTensors& s
   if (file.bytes().size() < sizeof header) return false;
   std::memcpy(&header, file.bytes().data(), sizeof header);
   const std::string_view body = file.bytes().substr(sizeof header);
-  if (header.magic != kMagic || header.checksum != Checksum(body, ChecksumOfHeader(header)))
-    return false;
+  if (header.magic != kMagic || header.checksum != ChecksumOfFile(header, file)) return false;
   if (header.version > kCheckpointFormat) {
     throw BadInput(std::format("{}: checkpoint format {} is from a newer ablate; upgrade this one",
                                path.string(), header.version));
@@ -118,7 +134,7 @@ bool Checkpoints::Load(const fs::path& path, int64_t step, const NamedTensors& s
   Safetensors content = ParseSafetensors(body, path);
   if (content.metadata["run"] != run_ || content.metadata["step"] != std::to_string(step))
     return false;
-  CopyByName(content.tensors, state, path);
+  CopyByName(content.tensors, state, path, [&] { LetPagesGo(file); });
   return true;
 }
 

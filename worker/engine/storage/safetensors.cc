@@ -127,7 +127,8 @@ void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::pa
   file.Commit();
 }
 
-void CopyByName(const NamedTensors& from, const NamedTensors& to, const std::string& origin) {
+void CopyByName(const NamedTensors& from, const NamedTensors& to, const std::string& origin,
+                const std::function<void()>& after_each) {
   for (const auto& [name, tensor] : to) {
     const auto found = from.find(name);
     if (found == from.end())
@@ -143,6 +144,7 @@ void CopyByName(const NamedTensors& from, const NamedTensors& to, const std::str
   }
   for (const auto& [name, tensor] : to) {
     tensor.copy_(from.at(name));
+    if (after_each) after_each();
     NoteWork();
   }
 }

@@ -25,6 +25,7 @@ void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::pa
 
 // Copies each tensor of `from` into its namesake. Throws BadInput, before it has changed any,
 // unless the names, the shapes and the kinds of number are the same on both sides.
-void CopyByName(const NamedTensors& from, const NamedTensors& to, const std::string& origin);
+void CopyByName(const NamedTensors& from, const NamedTensors& to, const std::string& origin,
+                const std::function<void()>& after_each = nullptr);
 
 }  // namespace ablate

@@ -163,8 +163,11 @@ class Attempt {
     const Kernels& kernels = trainer_.model().kernels();
     Metrics metrics;
     try {
-      if (const std::optional<int64_t> bytes = PeakMemoryBytes(kernels.device()))
+      if (const std::optional<int64_t> bytes = PeakMemoryBytes(kernels.device())) {
         metrics["peak_memory_bytes"] = static_cast<double>(*bytes);
+        std::cerr << std::format("peak memory {} MB, estimated {:.0f} MB\n", *bytes / 1'000'000,
+                                 EstimateMemory(spec_.run, spec_.execution).peak_bytes / 1e6);
+      }
       const double flops = static_cast<double>(steps_made_) * StepFlops(spec_.run, spec_.execution);
       const double peak = group_.size() * PeakProductSpeed(kernels.device(), kernels.dtype());
       metrics["peak_share"] = flops / seconds_in_steps_ / peak;

@@ -16,7 +16,8 @@ namespace ablate::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBlockColumns = 8 * kTileColumns;  // A block of b takes half a usual L2 cache.
+// A block of b takes half a usual L2 cache.
+constexpr int64_t kBlockColumns = std::max<int64_t>(8 * kTileColumns, 256);
 constexpr int64_t kBlockRows = 8 * kTileRows;
 constexpr int64_t kFewRows = 128;
 
@@ -40,18 +41,71 @@ Product PartOf(const Product& whole, int64_t row, int64_t rows, int64_t column, 
   return part;
 }
 
+// Asks for a part of a matrix a few cache lines at a time, so that it arrives while tiles are
+// multiplied. The processor does not foresee such short runs of addresses by itself.
+class Lookahead {
+ public:
+  // `calls` of Advance cover it all.
+  Lookahead(const Matrix& matrix, int64_t rows, int64_t columns, int64_t calls)
+      : run_(matrix.data),
+        stride_(matrix.column_stride == 1 ? matrix.row_stride : matrix.column_stride),
+        length_(matrix.column_stride == 1 ? columns : rows),
+        runs_(rows == 0 ? 0 : rows + columns - length_),
+        lines_(runs_ * (length_ / kLine + 1) / calls + 1) {}
+
+  void Advance() {
+    for (int64_t line = 0; line < lines_ && runs_ > 0; ++line) {
+      __builtin_prefetch(run_ + std::min(offset_, length_ - 1), /*rw=*/0, /*locality=*/2);
+      offset_ += kLine;
+      if (offset_ < length_ + kLine) continue;
+      offset_ = 0;
+      run_ += stride_;
+      --runs_;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLine = 16;
+
+  const float* run_;
+  int64_t stride_;
+  int64_t length_;
+  int64_t runs_;
+  int64_t lines_;
+  int64_t offset_ = 0;
+};
+
+// Copies b to one [k, kTileColumns] matrix after another, reading it in the order of its addresses.
+void PackPanels(const Product& block, float* out) {
+  const bool by_rows = block.b.column_stride == 1;
+  const int64_t strip_rows = by_rows ? 8 : block.k;
+  const int64_t strips = (block.k + strip_rows - 1) / strip_rows;
+  const int64_t panels = (block.n + kTileColumns - 1) / kTileColumns;
+  Lookahead lookahead(block.b, block.k, block.n, strips * panels);
+  // One strip of rows or one panel ahead.
+  for (int64_t call = 0; call < (by_rows ? panels : 1); ++call) lookahead.Advance();
+  for (int64_t term = 0; term < block.k; term += strip_rows) {
+    for (int64_t column = 0; column < block.n; column += kTileColumns) {
+      lookahead.Advance();
+      Pack(From(block.b, term, column), std::min(strip_rows, block.k - term),
+           std::min(kTileColumns, block.n - column), out + column * block.k + term * kTileColumns,
+           kTileColumns);
+    }
+  }
+}
+
 // For at most kBlockDepth terms and kBlockColumns columns.
 void MultiplyBlock(const Product& block) {
   thread_local Scratch scratch;
   float* packed_a = scratch.Reserve(kBlockDepth * (kBlockRows + kBlockColumns));
   float* packed_b = packed_a + kBlockDepth * kBlockRows;
-  for (int64_t column = 0; column < block.n; column += kTileColumns) {
-    Pack(From(block.b, 0, column), block.k, std::min(kTileColumns, block.n - column),
-         packed_b + column * block.k, kTileColumns);
-  }
+  PackPanels(block, packed_b);
 
+  const int64_t tiles = kBlockRows / kTileRows * ((block.n + kTileColumns - 1) / kTileColumns);
   for (int64_t row = 0; row < block.m; row += kBlockRows) {
     Product rows = PartOf(block, row, kBlockRows, 0, block.n);
+    const Product next = PartOf(block, row + rows.m, kBlockRows, 0, block.n);
+    Lookahead lookahead(next.a, next.m, next.k, tiles);
     // A transposed a would touch another page for every term.
     if (rows.a.column_stride != 1) {
       Pack(Transposed(rows.a), rows.k, rows.m, packed_a, kBlockRows);
@@ -61,7 +115,8 @@ void MultiplyBlock(const Product& block) {
       for (int64_t column = 0; column < block.n; column += kTileColumns) {
         Product tile = PartOf(rows, tile_row, kTileRows, column, kTileColumns);
         tile.b = {packed_b + column * block.k, kTileColumns, 1};
-        MultiplyPacked(tile);
+        lookahead.Advance();
+        MultiplyOneTile(tile);
       }
     }
   }

@@ -175,6 +175,7 @@ HWY_NOINLINE void MultiplyTile(const Product& tile) {
   const float* b = tile.b.data;
   const int64_t a_step = tile.a.column_stride;
   const int64_t b_step = tile.b.row_stride;
+#pragma GCC unroll 4
   for (int64_t left = tile.k, offset = 0; left > 0; --left, offset += a_step, b += b_step) {
     Vec b_row[kVectors];
 #pragma GCC unroll 4
@@ -208,10 +209,16 @@ HWY_NOINLINE void MultiplyTile(const Product& tile) {
   }
 }
 
+// For at most kTileRows and kTileColumns.
+HWY_INLINE void MultiplyOneTile(const Product& tile) {
+  if (tile.n > kTileColumns - kLanes) return MultiplyTile<kTileVectors>(tile);
+  if (tile.n <= kLanes) return MultiplyTile<1>(tile);
+  if (tile.n <= 2 * kLanes) return MultiplyTile<2>(tile);
+  MultiplyTile<kTileVectors - 1>(tile);
+}
+
 // A product on one thread whose b has come through Pack, and which is small enough for the cache.
 inline void MultiplyPacked(const Product& product) {
-  constexpr std::array kTiles = {MultiplyTile<1>, MultiplyTile<2>,
-                                 MultiplyTile<(kTileVectors + 2) / 2>, MultiplyTile<kTileVectors>};
   Product tile = product;
   for (int64_t column = 0; column < product.n; column += kTileColumns) {
     tile.n = std::min(kTileColumns, product.n - column);
@@ -221,7 +228,7 @@ inline void MultiplyPacked(const Product& product) {
       tile.m = std::min(kTileRows, product.m - row);
       tile.a.data = product.a.data + row * product.a.row_stride;
       tile.c = product.c + row * product.c_stride + column;
-      kTiles[(tile.n - 1) / kLanes](tile);
+      MultiplyOneTile(tile);
     }
   }
 }

@@ -1,0 +1,48 @@
+// Long sums and large scores are where bf16 would go wrong. The dense form gets the rounded inputs,
+// so the errors are the operations' own.
+
+#include <ATen/Context.h>
+#include <ATen/ops/arange.h>
+#include <gtest/gtest.h>
+
+#include "tests/engine/dense_operations.h"
+
+namespace ablate::test {
+namespace {
+
+// Past 32², where the scan has three levels, and long enough for several tiles of rows.
+constexpr int64_t kLongContext = 1061;
+
+// Values with a mean, since a sum in bf16 stops growing at 256 times its terms.
+Tensor Bf16Values() { return (at::randn({1, kLongContext, 1, 4}) + 1).to(at::kBFloat16); }
+
+TEST(PortableKernels, TaylorAttentionIsStableInBf16) {
+  at::manual_seed(0);
+  const Kernels kernels(at::kCPU, at::kBFloat16);
+  for (const double scale : {0.01, 1.0, 100.0}) {
+    SCOPED_TRACE(scale);
+    const auto heads = [&](int64_t count) {
+      return (at::randn({1, kLongContext, count, 4}) * scale).to(at::kBFloat16);
+    };
+    ExpectLikeDense(
+        [&](const Tensors& in) {
+          return kernels.Attention(in[0], in[1], in[2], Weighting::kTaylor);
+        },
+        [](const Tensors& in) { return DenseAttention(in, Weighting::kTaylor); },
+        {heads(2), heads(1), Bf16Values()}, 0.03);
+  }
+}
+
+TEST(PortableKernels, RunningSoftmaxIsStableInBf16) {
+  at::manual_seed(0);
+  const Kernels kernels(at::kCPU, at::kBFloat16);
+  const Tensor noise = at::randn({1, kLongContext, 2});
+  const Tensor ramp = at::arange(kLongContext).view({1, -1, 1}) * 5;
+  for (const Tensor& scores : {noise * 0, noise * 3000, noise + ramp, noise - ramp, noise - 5000}) {
+    ExpectLikeDense([&](const Tensors& in) { return kernels.RunningSoftmax(in[0], in[1]); },
+                    DenseRunningSoftmax, {scores, Bf16Values()}, 0.01);
+  }
+}
+
+}  // namespace
+}  // namespace ablate::test

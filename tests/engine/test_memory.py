@@ -1,0 +1,59 @@
+"""`plan`'s estimate of a run's memory, against what the run measures."""
+
+import json
+import os
+
+import pytest
+
+from dense_reference import VARIANTS
+
+pytestmark = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ or "TSAN_OPTIONS" in os.environ,
+    reason="a sanitizer needs memory of its own",
+)
+
+# Narrow and with many tokens, so that what the layers keep outweighs the process at little work.
+NARROW = {"hidden": 32, "ffn": 32, "layers": 6, "heads": 2, "context": 32}
+ONE_PASS = {"steps": 2, "warmup": 1, "batch": 768, "micro_batch": 768}
+
+
+@pytest.fixture
+def peaks(lab, bin_dir):
+    """Trains a sweep. Returns each variant's measured peak, once it has checked the estimate."""
+    if not (bin_dir / "ablate").exists():
+        pytest.skip("this build has the engine alone")
+
+    def measure(name, variants=("standard",), model=NARROW, **train):
+        lab.dir = lab.path / name
+        sweep = lab.sweep(
+            variants=variants,
+            placements=["uniform"],
+            seeds=1,
+            model=model,
+            train=ONE_PASS | train,
+            resources={"device": "cpu", "threads": 1},
+        )
+        plan = json.loads(lab.ablate("plan", sweep, "--format", "json").stdout)
+        lab.ablate("run", sweep, "--dir", lab.dir)
+        measured = dict(
+            lab.sql("SELECT variant, value FROM results WHERE metric = 'peak_memory_bytes'")
+        )
+        estimated = {row["variant"]: row["memory_bytes"] for row in plan}
+        assert estimated == pytest.approx(measured, rel=0.25)
+        return measured
+
+    return measure
+
+
+def test_every_variant_is_estimated_within_a_quarter_and_recomputing_saves_memory(peaks):
+    keeping = peaks("keeping", VARIANTS)
+    assert keeping.keys() == set(VARIANTS)
+    assert peaks("recomputing", recompute=True)["standard"] < keeping["standard"] - 40e6
+
+
+def test_so_is_bf16(peaks):
+    peaks("bf16", precision="bf16", batch=256)
+
+
+def test_so_is_a_model_that_is_mostly_parameters(peaks):
+    peaks("wide", model={"hidden": 512, "ffn": 2048, "layers": 3, "context": 8}, batch=1)
