@@ -33,12 +33,20 @@ void ToWire(const SweepRun& run, v1::SweepRun& wire) {
   wire.set_execution(Serialize(run.execution));
 }
 
+void ToWire(const SeedRule& rule, v1::SeedRule& wire) {
+  wire.set_min(rule.min);
+  wire.set_max(rule.max);
+  wire.set_margin(rule.margin);
+  wire.set_metric(rule.metric);
+}
+
 // Stops early if the stream is broken; Finish then gives the cause.
 void WriteParts(const Submission& submission, grpc::ClientWriter<v1::SubmitRequest>& writer) {
   v1::SubmitRequest part;
   part.set_sweep(submission.name);
   part.set_priority(submission.priority);
   part.set_total_runs(std::ssize(submission.runs));
+  if (submission.seed_rule) ToWire(*submission.seed_rule, *part.mutable_seed_rule());
   std::map<std::vector<std::string>, int> suites = {{{}, 0}};
   size_t bytes = 0;
   for (const SweepRun& run : submission.runs) {
@@ -46,6 +54,7 @@ void WriteParts(const Submission& submission, grpc::ClientWriter<v1::SubmitReque
       if (!writer.Write(part)) return;
       part.clear_runs();
       part.clear_suites();
+      part.clear_seed_rule();
       bytes = 0;
     }
     v1::SweepRun& wire = *part.add_runs();
@@ -102,7 +111,8 @@ SweepProgress FromWire(const v1::SweepStatus& wire) {
   SweepProgress sweep = {.name = wire.name(),
                          .steps_done = wire.steps_done(),
                          .steps_total = wire.steps_total(),
-                         .priority = wire.priority()};
+                         .priority = wire.priority(),
+                         .runs_in_reserve = wire.runs_in_reserve()};
   for (const auto& [state, count] : wire.runs_by_state()) sweep.runs_by_state[state] = count;
   for (const v1::RunStatus& run : wire.runs()) sweep.runs.push_back(FromWire(run));
   return sweep;
@@ -118,7 +128,12 @@ WorkerState FromWire(const v1::WorkerStatus& wire) {
           .threads_per_slot = wire.threads_per_slot(),
           .state = wire.state(),
           .reason = wire.reason(),
-          .silent = milliseconds(wire.silent_ms())};
+          .silent = milliseconds(wire.silent_ms()),
+          .allows_code = wire.allows_code(),
+          .clock_ahead = milliseconds(wire.clock_ahead_ms()),
+          .free_bytes = wire.free_bytes(),
+          .allocation = wire.allocation(),
+          .version = wire.version()};
 }
 
 template <typename Request>
@@ -212,7 +227,10 @@ SubmitCounts Connection::Submit(const Submission& submission) {
   const auto writer = link_->Begin(context, kLongCallTimeout).Submit(&context, &response);
   WriteParts(submission, *writer);
   link_->End(writer->Finish());
-  return {.reused = response.reused(), .added = response.added(), .dropped = response.dropped()};
+  return {.reused = response.reused(),
+          .added = response.added(),
+          .dropped = response.dropped(),
+          .in_reserve = response.in_reserve()};
 }
 
 ServiceStatus Connection::GetStatus(const StatusRequest& request) {
@@ -222,8 +240,10 @@ ServiceStatus Connection::GetStatus(const StatusRequest& request) {
   wire.set_after_revision(request.after_revision);
   wire.set_wait_ms(static_cast<int32_t>(request.wait.count()));
   const auto response = link_->Call(&Stub::GetStatus, wire, kCallTimeout + request.wait);
-  ServiceStatus status = {
-      .revision = response.revision(), .workers = response.workers(), .slots = response.slots()};
+  ServiceStatus status = {.revision = response.revision(),
+                          .workers = response.workers(),
+                          .slots = response.slots(),
+                          .notices = {response.notices().begin(), response.notices().end()}};
   for (const v1::SweepStatus& sweep : response.sweeps()) status.sweeps.push_back(FromWire(sweep));
   return status;
 }
@@ -244,12 +264,25 @@ int64_t Connection::Cancel(const std::string& target) {
   return link_->Call(&Stub::Cancel, Targeting<v1::CancelRequest>(target)).cancelled();
 }
 
-std::vector<WorkerState> Connection::ListWorkers() {
+int64_t Connection::Remove(const std::string& sweep) {
+  v1::RemoveRequest request;
+  request.set_sweep(sweep);
+  return link_->Call(&Stub::Remove, request).dropped();
+}
+
+WorkerList Connection::ListWorkers() {
+  const auto now = [] {
+    return std::chrono::floor<milliseconds>(std::chrono::system_clock::now().time_since_epoch());
+  };
+  const milliseconds sent = now();
   const auto response = link_->Call(&Stub::ListWorkers, v1::ListWorkersRequest(), kCallTimeout);
-  std::vector<WorkerState> workers;
-  workers.reserve(response.workers_size());
-  for (const v1::WorkerStatus& worker : response.workers()) workers.push_back(FromWire(worker));
-  return workers;
+  const milliseconds round_trip = now() - sent;
+  WorkerList list = {.clock_ahead = milliseconds(response.clock_ms()) - (sent + round_trip / 2),
+                     .round_trip = round_trip,
+                     .free_bytes = response.free_bytes(),
+                     .version = response.version()};
+  for (const v1::WorkerStatus& wire : response.workers()) list.workers.push_back(FromWire(wire));
+  return list;
 }
 
 std::vector<std::string> Connection::Drain(const std::string& target, bool undo) {

@@ -18,6 +18,7 @@ struct SubmitCounts {
   int64_t reused = 0;
   int64_t added = 0;
   int64_t dropped = 0;
+  int64_t in_reserve = 0;  // With adaptive seeds. The other counts leave them out.
 };
 
 struct StatusRequest {
@@ -47,7 +48,9 @@ class Connection {
   int64_t Resume(const std::string& target);
   int64_t Retry(const std::string& target);
   int64_t Cancel(const std::string& target);
-  std::vector<WorkerState> ListWorkers();
+  // Returns how many runs the sweep had.
+  int64_t Remove(const std::string& sweep);
+  WorkerList ListWorkers();
   // Returns the names of the workers that `target` stands for.
   std::vector<std::string> Drain(const std::string& target, bool undo);
   Table Query(std::string_view sql, const std::vector<Value>& parameters);

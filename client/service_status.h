@@ -46,6 +46,7 @@ struct SweepProgress {
   int64_t steps_total = 0;
   std::vector<RunProgress> runs;  // Perhaps not all: running ones first, then failed and queued.
   int priority = 0;
+  int64_t runs_in_reserve = 0;  // With adaptive seeds. Nothing else here counts them.
 
   int64_t Count(std::string_view state) const;
   int64_t Total() const;
@@ -59,6 +60,7 @@ struct ServiceStatus {
   std::vector<SweepProgress> sweeps;
   int workers = 0;
   int slots = 0;
+  std::vector<std::string> notices;  // About the service itself, such as a refusal of Slurm's.
 };
 
 struct WorkerState {
@@ -72,6 +74,24 @@ struct WorkerState {
   std::string state;   // ready, draining, drained or set_aside.
   std::string reason;  // Why it is set aside.
   std::chrono::milliseconds silent{0};
+  bool allows_code = false;
+  // Of the coordinator's, at its last poll; too low by the time that the poll took to arrive.
+  std::chrono::milliseconds clock_ahead{0};
+  int64_t free_bytes = 0;  // Where its folder is.
+  std::string allocation;  // The Slurm job that it runs in, if any.
+  std::string version;
+};
+
+// The machines of a service. After a restart of the coordinator, a worker that has not called yet
+// has no slots, and nothing else is known of it but its name, busy slots and state.
+struct WorkerList {
+  std::vector<WorkerState> workers;
+  // The rest is about the coordinator. Its clock is compared with the caller's, to within half the
+  // round trip, which for a connection's first call includes connecting.
+  std::chrono::milliseconds clock_ahead{0};
+  std::chrono::milliseconds round_trip{0};
+  int64_t free_bytes = 0;
+  std::string version;
 };
 
 }  // namespace ablate

@@ -8,6 +8,7 @@
 
 #include "server/errors.h"
 #include "server/log.h"
+#include "server/store/text.h"
 
 namespace ablate::server {
 namespace {
@@ -16,6 +17,7 @@ constexpr Time kTick{100};
 constexpr Time kLongestStatusWait{60'000};
 // How long a worker's routine call waits for others to share its commit.
 constexpr Time kPatience{10};
+constexpr size_t kMaxNoticeBytes = 2000;
 // No worker has this name.
 const std::string kStatusTopic;
 
@@ -67,6 +69,16 @@ SweepDefined Coordinator::Submit(const std::string& sweep, int priority,
   return counts;
 }
 
+int64_t Coordinator::Remove(const std::string& sweep) {
+  int64_t runs = 0;
+  Await([&] {
+    RequireSweep(ledger_.scheduler(), sweep);
+    runs = std::ssize(ledger_.scheduler().sweeps().at(sweep).runs);
+    ledger_.Apply(RemoveSweep{sweep});
+  });
+  return runs;
+}
+
 template <typename ForSweep, typename ForRun>
 int64_t Coordinator::Steer(const std::string& target, RunState state) {
   int64_t count = 0;
@@ -104,8 +116,10 @@ void Coordinator::GetStatus(const std::string& sweep, int max_runs, uint64_t kno
   auto answer = [this, sweep, max_runs, reply = std::move(reply)](const auto& failure) {
     reply([&] {
       ThrowIfSet(failure);
+      RequireSweep(ledger_.scheduler(), sweep);  // It may have been removed meanwhile.
       Status status = ledger_.CollectStatus(sweep, max_runs);
       status.revision = status_revision_;
+      status.notices = notices_;
       return status;
     });
   };
@@ -117,6 +131,17 @@ void Coordinator::GetStatus(const std::string& sweep, int max_runs, uint64_t kno
     AnswerOrWait(failure, unchanged, kStatusTopic, std::min(wait, kLongestStatusWait), answer);
   };
   batcher_.Post({.settle = std::move(settle), .kind = CallKind::kStatus});
+}
+
+void Coordinator::SetNotices(std::vector<std::string> notices) {
+  for (std::string& notice : notices) notice = Abridged(notice, kMaxNoticeBytes);
+  Await({}, [&] { Announce({.status_changed = std::exchange(notices_, notices) != notices}); });
+}
+
+Load Coordinator::ObserveLoad() {
+  Load load;
+  Await({}, [&] { load = ledger_.scheduler().CurrentLoad(); });
+  return load;
 }
 
 std::vector<WorkerSummary> Coordinator::ListWorkers() {
@@ -138,16 +163,16 @@ std::vector<std::string> Coordinator::Drain(const std::string& target, bool undo
   return names;
 }
 
-void Coordinator::Poll(const WorkerId& worker, Offer offer, uint64_t known_revision, Time wait,
-                       Reply<Work> reply) {
-  auto renew = [this, worker, offer = std::move(offer)] {
+void Coordinator::Poll(WorkerPolled poll, uint64_t known_revision, Time wait, Reply<Work> reply) {
+  const WorkerId worker = poll.worker;
+  auto renew = [this, worker, input = Input(std::move(poll))] {
     if (ledger_.scheduler().pool().IsRetired(worker)) {
       throw BadInput(
           std::format("worker {} has left, or another worker has taken its name; give "
                       "each worker a --dir of its own",
                       worker.name));
     }
-    ledger_.Apply(WorkerPolled{worker, offer});
+    ledger_.Apply(input);
   };
   auto answer = [this, worker, reply = std::move(reply)](const auto& failure) {
     reply([&] {
@@ -226,7 +251,10 @@ std::vector<std::string> Coordinator::Forget(
 
 Overview Coordinator::Observe() {
   Overview overview;
-  Await({}, [&] { overview = monitor_.Collect(ledger_); });
+  Await({}, [&] {
+    overview = monitor_.Collect(ledger_);
+    overview.notices = notices_;
+  });
   return overview;
 }
 

@@ -31,6 +31,8 @@ class Coordinator {
 
   SweepDefined Submit(const std::string& sweep, int priority,
                       const std::vector<RunDefinition>& runs);
+  // Returns how many runs it had.
+  int64_t Remove(const std::string& sweep);
   // `target` is a sweep's name or the start of a run's id. They return how many runs they changed.
   int64_t Cancel(const std::string& target);
   int64_t Pause(const std::string& target);
@@ -40,13 +42,16 @@ class Coordinator {
   void GetStatus(const std::string& sweep, int max_runs, uint64_t known_revision, Time wait,
                  Reply<Status> reply);
 
+  // Replaces what statuses say of the service itself. Nothing of it is stored.
+  void SetNotices(std::vector<std::string> notices);
+
   std::vector<WorkerSummary> ListWorkers();
+  Load ObserveLoad();
   // `target` is a worker's name or a host's. Returns the workers that it stands for.
   std::vector<std::string> Drain(const std::string& target, bool undo);
 
   // Waits like GetStatus, but never for more than a third of a lease.
-  void Poll(const WorkerId& worker, Offer offer, uint64_t known_revision, Time wait,
-            Reply<Work> reply);
+  void Poll(WorkerPolled poll, uint64_t known_revision, Time wait, Reply<Work> reply);
   // False, and nothing is stored, if the rank is stale.
   void Report(RankReport report, Reply<bool> reply);
   void Leave(const WorkerId& worker);
@@ -97,6 +102,7 @@ class Coordinator {
   Monitor monitor_;
   WaitingRoom waiting_;  // A poll's topic is its worker's name.
   uint64_t status_revision_;
+  std::vector<std::string> notices_;
   Clock::time_point next_tick_;
   Batcher batcher_;  // Last, so that its thread starts last.
 };

@@ -58,7 +58,7 @@ SweepDefined Ledger::Submit(const std::string& sweep, int priority,
   SweepSubmitted input{.name = sweep, .priority = priority};
   input.runs.reserve(runs.size());
   for (const RunDefinition& run : runs) {
-    input.runs.push_back({run.id, run.steps, run.execution, run.evaluations});
+    input.runs.push_back({run.id, run.steps, run.execution, run.evaluations, run.needs_code});
   }
   StatusBoard& board = memory().board;  // Before the store gets ahead of the scheduler.
   Write();
@@ -113,6 +113,9 @@ void Ledger::Note(const Effect& effect) {
   const auto* changed = std::get_if<RunChanged>(&effect);
   if (changed != nullptr) memory().board.RecountRun(changed->run.id);
   if (changed == nullptr || changed->run.state != changed->before) news_.status_changed = true;
+  if (const auto* removed = std::get_if<SweepRemoved>(&effect)) {
+    memory().board.RemoveSweep(removed->name);
+  }
   if (const auto* reassigned = std::get_if<AssignmentsChanged>(&effect)) {
     news_.reassigned_workers.insert(reassigned->worker);
   }

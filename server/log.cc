@@ -55,6 +55,9 @@ std::string NewsOf(const Effect& effect) {
     if (changed->run.state != RunState::kFailed || changed->before == RunState::kFailed) return "";
     return std::format("run {} failed", changed->run.id);
   }
+  if (const auto* removed = std::get_if<SweepRemoved>(&effect)) {
+    return std::format("sweep {} removed", removed->name);
+  }
   if (const auto* cancelled = std::get_if<SweepCancelled>(&effect)) {
     return std::format("sweep {} cancelled", cancelled->name);
   }

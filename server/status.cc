@@ -78,14 +78,20 @@ StatusBoard::StatusBoard(const Scheduler& scheduler) : scheduler_(scheduler) {
   for (const auto& [name, sweep] : scheduler.sweeps()) RecountSweep(name);
 }
 
-void StatusBoard::RecountSweep(const std::string& name) {
-  Tally& tally = tallies_[name];
+void StatusBoard::RemoveSweep(const std::string& name) {
+  const Tally& tally = tallies_[name];
   for (const Tally::Member& member : tally.members) {
     const auto [first, last] = places_.equal_range(member.run);
     places_.erase(
         std::find_if(first, last, [&](const auto& place) { return place.second.first == &tally; }));
   }
+  tallies_.erase(name);
+}
+
+void StatusBoard::RecountSweep(const std::string& name) {
+  RemoveSweep(name);
   const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(name);
+  Tally& tally = tallies_[name];
   tally = {.summary = {.name = name, .priority = sweep.priority}};
   for (const Run* run : sweep.runs) {
     const auto position = static_cast<int>(tally.members.size());

@@ -44,21 +44,23 @@ struct Status {
   std::vector<SweepStatus> sweeps;
   int workers = 0;
   int64_t slots = 0;
+  std::vector<std::string> notices;
 };
 
 // Keeps each sweep's counts as its runs change, so that a status costs what it lists and not what
 // is queued. Not thread-safe.
 class StatusBoard {
  public:
-  // `scheduler` outlives this, and every change to it is told to one of the next two.
+  // `scheduler` outlives this, and every change to it is told to one of the next three.
   explicit StatusBoard(const Scheduler& scheduler);
 
   void RecountSweep(const std::string& name);
+  void RemoveSweep(const std::string& name);
   void RecountRun(const std::string& id);
 
   // Of one sweep or, if `sweep` is empty, of all. Lists up to `max_runs` runs, and fewer if more
   // would not fit in one message. `obstacle`, unless empty, is the reason of every unfinished run.
-  // Leaves the revision to the caller.
+  // Leaves the revision and the notices to the caller.
   Status Collect(Store& store, const std::string& sweep, int max_runs,
                  const std::string& obstacle) const;
 

@@ -44,11 +44,13 @@ Snapshot TakeSnapshot(const Source& source, const StatusRequest& request) {
 Table SweepTable(const ServiceStatus& status) {
   Table table = {.columns = {"sweep", "runs"}};
   table.columns.insert(table.columns.end(), kRunStates.begin(), kRunStates.end());
-  table.columns.insert(table.columns.end(), {"steps_done", "steps_total", "priority"});
+  table.columns.insert(table.columns.end(),
+                       {"steps_done", "steps_total", "priority", "in_reserve"});
   for (const SweepProgress& sweep : status.sweeps) {
     std::vector<Value> row = {sweep.name, sweep.Total()};
     for (const std::string_view state : kRunStates) row.emplace_back(sweep.Count(state));
-    row.insert(row.end(), {sweep.steps_done, sweep.steps_total, int64_t{sweep.priority}});
+    row.insert(row.end(), {sweep.steps_done, sweep.steps_total, int64_t{sweep.priority},
+                           sweep.runs_in_reserve});
     table.rows.push_back(std::move(row));
   }
   return table;
@@ -130,6 +132,7 @@ void PrintForTerminal(const Snapshot& snapshot, bool overview) {
   } else {
     std::cout << "No coordinator answers, so this is the stored state.\n";
   }
+  for (const std::string& notice : status.notices) std::cout << Printable(notice) << '\n';
   if (status.sweeps.empty()) std::cout << "There are no sweeps yet; `ablate submit` adds one.\n";
   for (const SweepProgress& sweep : status.sweeps) PrintSweep(sweep, overview);
   std::cout.flush();
@@ -148,6 +151,7 @@ void StatusCommand(const StatusOptions& options) {
   } else {
     Print(overview ? SweepTable(snapshot.status) : RunTable(sweeps.at(0)), options.format,
           std::cout);
+    for (const std::string& notice : snapshot.status.notices) Note(notice);
   }
   if (!overview && std::ssize(sweeps.at(0).runs) < sweeps.at(0).Total()) {
     Note(std::format("These are {} of {} runs; `ablate query` reads them all from the view `runs`.",

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <format>
 #include <iostream>
@@ -67,6 +68,10 @@ class Journal {
     if (std::exchange(trouble_, picture.trouble) != picture.trouble) {
       news.push_back(trouble_.empty() ? "The coordinator is back." : Printable(trouble_));
     }
+    for (const std::string& notice : picture.notices) {
+      if (std::ranges::count(notices_, notice) == 0) news.push_back(Printable(notice));
+    }
+    notices_ = picture.notices;
     for (const watch::Sweep& sweep : picture.sweeps) AddNews(sweep, now, news);
     if (!std::exchange(begun_, true)) return PrintView(picture);
     for (const std::string& line : news) std::cout << line << '\n';
@@ -94,6 +99,7 @@ class Journal {
 
   bool begun_ = false;
   std::string trouble_;
+  std::vector<std::string> notices_;
   std::map<std::string, ProgressLog> logs_;
   std::set<std::string> ended_;
   std::set<std::pair<std::string, int>> failures_;

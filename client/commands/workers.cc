@@ -9,6 +9,7 @@
 #include "client/connection.h"
 #include "client/outage.h"
 #include "client/render/columns.h"
+#include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
@@ -19,35 +20,61 @@ namespace ablate {
 namespace {
 
 constexpr auto kDrainInterval = std::chrono::milliseconds(200);
+constexpr auto kNotableSkew = std::chrono::seconds(5);
 
 Table WorkerTable(const std::vector<WorkerState>& workers) {
   Table table = {.columns = {"worker", "host", "device", "device_model", "slots", "busy_slots",
-                             "threads_per_slot", "state", "reason", "silent_seconds"}};
+                             "threads_per_slot", "state", "reason", "silent_seconds", "allows_code",
+                             "allocation", "free_bytes", "clock_ahead_seconds", "version"}};
   for (const WorkerState& worker : workers) {
-    table.rows.push_back({worker.name, worker.host, worker.device, TextOrNull(worker.device_model),
-                          worker.slots, worker.busy_slots, worker.threads_per_slot, worker.state,
-                          TextOrNull(worker.reason), Seconds(worker.silent).count()});
+    const auto if_known = [&](const Value& value) { return worker.slots > 0 ? value : Value(); };
+    table.rows.push_back(
+        {worker.name, worker.host, worker.device, TextOrNull(worker.device_model), worker.slots,
+         worker.busy_slots, worker.threads_per_slot, worker.state, TextOrNull(worker.reason),
+         Seconds(worker.silent).count(), if_known(JsonText{worker.allows_code ? "true" : "false"}),
+         TextOrNull(worker.allocation), if_known(worker.free_bytes),
+         if_known(Seconds(worker.clock_ahead).count()), TextOrNull(worker.version)});
   }
   return table;
 }
 
-void PrintForTerminal(const std::vector<WorkerState>& workers) {
+// What sets the worker apart from the coordinator and from a plain worker.
+std::string Remarks(const WorkerState& worker, const WorkerList& list) {
+  std::vector<std::string> remarks;
+  if (worker.allows_code) remarks.emplace_back("allows code");
+  if (!worker.allocation.empty()) remarks.push_back("Slurm job " + worker.allocation);
+  if (!worker.version.empty() && worker.version != list.version) {
+    remarks.push_back("ablate " + worker.version);
+  }
+  if (std::chrono::abs(worker.clock_ahead) >= kNotableSkew) {
+    remarks.push_back(std::format("clock {} {}",
+                                  DurationLabel(std::chrono::abs(worker.clock_ahead)),
+                                  worker.clock_ahead.count() > 0 ? "ahead" : "behind"));
+  }
+  return sweep::Join(remarks);
+}
+
+void PrintForTerminal(const WorkerList& list) {
+  const std::vector<WorkerState>& workers = list.workers;
   if (workers.empty()) {
     std::cout << "No worker is connected; `ablate worker` starts one.\n";
     return;
   }
-  std::vector<std::vector<std::string>> rows = {
-      {"worker", "host", "device", "busy slots", "threads a slot", "last heard", "state"}};
+  std::vector<std::vector<std::string>> rows = {{"worker", "host", "device", "busy slots",
+                                                 "threads a slot", "free disk", "last heard", "",
+                                                 "state"}};
   for (const WorkerState& worker : workers) {
     rows.push_back({worker.name, worker.host,
                     worker.device + (worker.device_model.empty() ? "" : ": ") + worker.device_model,
                     std::format("{}/{}", worker.busy_slots, worker.slots),
-                    std::to_string(worker.threads_per_slot), DurationLabel(worker.silent) + " ago",
+                    std::to_string(worker.threads_per_slot),
+                    worker.slots > 0 ? ReadableBytes(static_cast<double>(worker.free_bytes)) : "",
+                    DurationLabel(worker.silent) + " ago", Remarks(worker, list),
                     worker.state + (worker.reason.empty() ? "" : ": ") + worker.reason});
   }
   using enum Align;
-  for (const std::string& line :
-       AlignColumns(std::move(rows), {kLeft, kLeft, kLeft, kRight, kRight, kRight, kLeft})) {
+  for (const std::string& line : AlignColumns(
+           std::move(rows), {kLeft, kLeft, kLeft, kRight, kRight, kRight, kRight, kLeft, kLeft})) {
     std::cout << line << '\n';
   }
 }
@@ -60,7 +87,7 @@ void AwaitIdle(Connection& connection, const std::vector<std::string>& names) {
   };
   Outage outage;
   for (bool busy = true;; std::this_thread::sleep_for(kDrainInterval)) {
-    outage.Try([&] { busy = std::ranges::any_of(connection.ListWorkers(), is_busy); });
+    outage.Try([&] { busy = std::ranges::any_of(connection.ListWorkers().workers, is_busy); });
     if (!busy) return;
   }
 }
@@ -68,11 +95,11 @@ void AwaitIdle(Connection& connection, const std::vector<std::string>& names) {
 }  // namespace
 
 void WorkersCommand(const WorkersOptions& options) {
-  const std::vector<WorkerState> workers = Connection(ConnectFileOf(options.source)).ListWorkers();
+  const WorkerList list = Connection(ConnectFileOf(options.source)).ListWorkers();
   if (options.format == Format::kTable) {
-    PrintForTerminal(workers);
+    PrintForTerminal(list);
   } else {
-    Print(WorkerTable(workers), options.format, std::cout);
+    Print(WorkerTable(list.workers), options.format, std::cout);
   }
 }
 

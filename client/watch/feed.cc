@@ -84,7 +84,9 @@ Worker FromWire(const v1::WatchedWorker& wire) {
 }
 
 Picture FromWire(const v1::WatchResponse& wire) {
-  Picture picture{.workers = std::vector<Worker>(), .trouble = wire.write_failure()};
+  Picture picture{.workers = std::vector<Worker>(),
+                  .trouble = wire.write_failure(),
+                  .notices = {wire.notices().begin(), wire.notices().end()}};
   for (const v1::WatchedSweep& sweep : wire.sweeps()) picture.sweeps.push_back(FromWire(sweep));
   for (const v1::WatchedWorker& each : wire.workers()) picture.workers->push_back(FromWire(each));
   return picture;
@@ -133,6 +135,7 @@ void Feed::Follow(const std::stop_token& stop) {
       } else if (dynamic_cast<const Unreachable*>(&error) != nullptr) {
         Picture picture = last_live_.value_or(Picture());
         picture.workers.reset();
+        picture.notices.clear();
         picture.trouble = "The coordinator does not answer; trying again.";
         Publish(picture);
       } else {

@@ -36,6 +36,7 @@ struct Picture {
   std::vector<Sweep> sweeps;
   std::optional<std::vector<Worker>> workers;  // Unknown without a coordinator.
   std::string trouble;                         // With the coordinator, if there is any.
+  std::vector<std::string> notices;
 };
 
 }  // namespace ablate::watch

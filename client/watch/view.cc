@@ -113,6 +113,9 @@ Section Failures(const std::vector<Sweep>& sweeps) {
 std::vector<Section> Sections(const Picture& picture, size_t width) {
   std::vector<Section> sections;
   if (!picture.trouble.empty()) sections.push_back({{{picture.trouble, Style::kTrouble}}, 0});
+  for (const std::string& notice : picture.notices) {
+    sections.push_back({{{notice, Style::kTrouble}}, 0});
+  }
   if (picture.sweeps.empty() && picture.trouble.empty()) {
     sections.push_back({{{"There are no sweeps yet; `ablate submit` adds one."}}, 0});
   }

@@ -62,14 +62,14 @@ class Call {
   std::stop_callback<std::function<void()>> cancel_;
 };
 
-template <typename Request>
+template <typename Request, typename Response>
 void Download(const ConnectInfo& info,
-              std::unique_ptr<grpc::ClientReader<v1::Piece>> (Stub::*method)(grpc::ClientContext*,
-                                                                             const Request&),
+              std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(grpc::ClientContext*,
+                                                                            const Request&),
               const Request& request, const PieceSink& sink, const std::stop_token& stop = {}) {
   Call call(info, stop);
   const auto reader = (call.stub().*method)(call.context(), request);
-  for (v1::Piece piece; reader->Read(&piece);) sink(piece);
+  for (Response response; reader->Read(&response);) sink(response.piece());
   call.Check(reader->Finish());
 }
 

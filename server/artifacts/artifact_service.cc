@@ -14,11 +14,13 @@ namespace ablate::server {
 namespace {
 
 using Context = grpc::ServerContext;
-using PieceWriter = grpc::ServerWriter<v1::Piece>;
 
-PieceSink SinkOf(PieceWriter* writer) {
+template <typename Response>
+PieceSink SinkOf(grpc::ServerWriter<Response>* writer) {
   return [writer](const v1::Piece& piece) {
-    if (!writer->Write(piece)) throw Cancelled();
+    Response response;
+    *response.mutable_piece() = piece;
+    if (!writer->Write(response)) throw Cancelled();
   };
 }
 
@@ -49,7 +51,7 @@ class ArtifactService final : public v1::ArtifactService::Service {
   }
 
   grpc::Status FetchDataset(Context* context, const v1::FetchDatasetRequest* request,
-                            PieceWriter* writer) override {
+                            grpc::ServerWriter<v1::FetchDatasetResponse>* writer) override {
     return Serve(backend_.tokens, *context, Role::kWorker, [&] {
       const std::filesystem::path dir = backend_.datasets.PathOf(request->digest());
       for (const std::string_view name : FilesOfDataset(dir)) {
@@ -65,7 +67,7 @@ class ArtifactService final : public v1::ArtifactService::Service {
   }
 
   grpc::Status FetchRun(Context* context, const v1::FetchRunRequest* request,
-                        PieceWriter* writer) override {
+                        grpc::ServerWriter<v1::FetchRunResponse>* writer) override {
     return Serve(backend_.tokens, *context, Role::kWorker, [&] {
       CheckRunId(request->run());
       HeldFiles held;
@@ -99,7 +101,7 @@ class ArtifactService final : public v1::ArtifactService::Service {
   }
 
   grpc::Status FetchModel(Context* context, const v1::FetchModelRequest* request,
-                          PieceWriter* writer) override {
+                          grpc::ServerWriter<v1::FetchModelResponse>* writer) override {
     return Serve(backend_.tokens, *context, Role::kReader, [&] {
       CheckRunId(request->run());
       if (!ParseModelName(request->model())) throw BadInput("a model is named like model-1");
@@ -108,7 +110,7 @@ class ArtifactService final : public v1::ArtifactService::Service {
   }
 
   grpc::Status FetchBackup(Context* context, const v1::FetchBackupRequest* /*request*/,
-                           PieceWriter* writer) override {
+                           grpc::ServerWriter<v1::FetchBackupResponse>* writer) override {
     return Serve(backend_.tokens, *context, Role::kUser,
                  [&] { SendBackup(backend_.folder.path(), scratch(), SinkOf(writer)); });
   }

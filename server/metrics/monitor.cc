@@ -129,7 +129,8 @@ void Monitor::Apply(const Effect& effect, Clock::time_point now) {
     live_.erase(ended->run);
   } else if (const auto* gone = std::get_if<WorkerGone>(&effect)) {
     gpus_.erase(gone->worker);
-  } else if (std::holds_alternative<SweepDefined>(effect)) {
+  } else if (std::holds_alternative<SweepDefined>(effect) ||
+             std::holds_alternative<SweepRemoved>(effect)) {
     for (auto& [id, vitals] : live_) vitals.listings.reset();
   } else if (std::holds_alternative<RunForgotten>(effect)) {
     needs_recount_ = true;  // The effect does not say what state the run had.

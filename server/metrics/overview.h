@@ -66,6 +66,7 @@ struct Overview {
   std::vector<LiveWorker> workers;
   int64_t free_slots = 0;
   std::string write_failure;
+  std::vector<std::string> notices;
 };
 
 }  // namespace ablate::server

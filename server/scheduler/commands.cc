@@ -19,6 +19,7 @@ void Ask(Run& run, const Execution& asked) {
   follow(&Execution::ranks);
   follow(&Execution::threads);
   follow(&Execution::device);
+  follow(&Execution::recompute);
   // The rounding changes anyway, and the old share of the cores might fit no worker now.
   if (run.settled.ranks != before.ranks || run.settled.device != before.device) {
     run.settled.threads = asked.threads;
@@ -36,11 +37,7 @@ RunState ResumedState(const Run& run) {
 
 void Scheduler::Handle(const SweepSubmitted& input) {
   LiveSweep& sweep = sweeps_[input.name];
-  for (const Run* run : sweep.runs) {
-    Entry& entry = runs_.at(run->id);
-    --entry.listings;
-    DropClaim(entry, input.name);
-  }
+  Unlist(input.name);
   const LiveSweep before = std::exchange(sweep, {.priority = input.priority});
   queue_.SetPriority(input.name, input.priority);
 
@@ -59,6 +56,7 @@ void Scheduler::Handle(const SweepSubmitted& input) {
       entry.claims.push_back({input.name, std::ssize(sweep.runs)});
       run.id = wanted.id;
       run.steps = wanted.steps;
+      run.needs_code = wanted.needs_code;
       Ask(run, wanted.execution);
       if (HasEnded(run.state)) ForgetCrashes(entry);
       run.state = ResumedState(run);
@@ -75,6 +73,15 @@ void Scheduler::Handle(const SweepSubmitted& input) {
     Reconsider(*promised_.rbegin()->second);
   }
   effects_.emplace_back(counts);
+}
+
+void Scheduler::Handle(const RemoveSweep& input) {
+  if (!sweeps_.contains(input.name)) return;
+  Unlist(input.name);
+  for (const Run* run : sweeps_.at(input.name).runs) FollowClaims(runs_.at(run->id));
+  sweeps_.erase(input.name);
+  queue_.RemoveSweep(input.name);
+  effects_.emplace_back(SweepRemoved{input.name});
 }
 
 void Scheduler::Handle(const CancelSweep& input) {
@@ -155,6 +162,14 @@ void Scheduler::Handle(const ForgetRuns& input) {
 Scheduler::LiveSweep* Scheduler::FindUncancelled(const std::string& name) {
   const auto found = sweeps_.find(name);
   return found == sweeps_.end() || found->second.cancelled ? nullptr : &found->second;
+}
+
+void Scheduler::Unlist(const std::string& sweep) {
+  for (const Run* run : sweeps_.at(sweep).runs) {
+    Entry& entry = runs_.at(run->id);
+    --entry.listings;
+    DropClaim(entry, sweep);
+  }
 }
 
 void Scheduler::DropClaim(Entry& entry, const std::string& sweep) {

@@ -11,7 +11,8 @@ namespace ablate::server {
 struct Demand {
   std::string device;
   int ranks = 1;
-  int threads = 0;  // For each rank; 0 is one slot's share.
+  int threads = 0;          // For each rank; 0 is one slot's share.
+  bool needs_code = false;  // Only workers that allow code will do.
   // These two give way when the workers could not hold the run otherwise.
   std::string device_model;          // Empty for any.
   std::vector<std::string> shunned;  // Workers' names.

@@ -20,10 +20,16 @@ struct SweepSubmitted {
     int64_t steps = 0;
     Execution execution;
     Suite evaluations;
+    bool needs_code = false;
   };
   std::string name;
   std::vector<Wanted> runs;
   int priority = 0;
+};
+
+// Drops all its runs, as a new definition without them would.
+struct RemoveSweep {
+  std::string name;
 };
 
 struct CancelSweep {
@@ -74,6 +80,7 @@ struct DrainWorkers {
 struct WorkerPolled {
   WorkerId worker;
   Offer offer;
+  Condition condition;
 };
 
 struct WorkerLeft {
@@ -107,10 +114,10 @@ struct RankFinished {
 // Leases, back-offs and waits for a gang's cause of failure end on this input alone.
 struct TimePassed {};
 
-using Input =
-    std::variant<SweepSubmitted, CancelSweep, CancelRun, PauseSweep, PauseRun, ResumeSweep,
-                 ResumeRun, RetrySweep, RetryRun, ForgetRuns, DrainWorkers, WorkerPolled,
-                 WorkerLeft, RankListening, RankAdvanced, RankEvaluated, RankFinished, TimePassed>;
+using Input = std::variant<SweepSubmitted, RemoveSweep, CancelSweep, CancelRun, PauseSweep,
+                           PauseRun, ResumeSweep, ResumeRun, RetrySweep, RetryRun, ForgetRuns,
+                           DrainWorkers, WorkerPolled, WorkerLeft, RankListening, RankAdvanced,
+                           RankEvaluated, RankFinished, TimePassed>;
 
 // An input's effects are stored together, and only then acted on.
 
@@ -118,6 +125,10 @@ struct SweepDefined {
   int64_t reused = 0;
   int64_t added = 0;
   int64_t dropped = 0;
+};
+
+struct SweepRemoved {
+  std::string name;
 };
 
 struct SweepCancelled {
@@ -193,7 +204,7 @@ struct WorkerSetAside {
 };
 
 using Effect =
-    std::variant<SweepDefined, SweepCancelled, SweepPaused, RunChanged, RunForgotten,
+    std::variant<SweepDefined, SweepRemoved, SweepCancelled, SweepPaused, RunChanged, RunForgotten,
                  AttemptStarted, AttemptEnded, ResultReached, RunEvaluated, AssignmentsChanged,
                  OfferChanged, WorkerGone, WorkerDrained, WorkerSetAside>;
 using Effects = std::vector<Effect>;

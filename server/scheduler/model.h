@@ -49,7 +49,17 @@ struct Offer {
   bool draining = false;  // It is shutting down.
   std::string address;    // Numeric. Workers share a machine if this and `host` are the same.
   std::string device_model;
+  bool allows_code = false;
+  std::string allocation;  // The Slurm job that it runs in, if any.
+  std::string version;
   bool operator==(const Offer&) const = default;
+};
+
+// What differs from one of a worker's polls to the next. It is only shown: nothing is decided by it
+// and nothing of it is stored.
+struct Condition {
+  Time clock_ahead{};  // Of the coordinator's.
+  int64_t free_bytes = 0;
 };
 
 struct RankId {
@@ -97,6 +107,7 @@ struct Run {
   std::string device_model;  // Of its latest attempt.
   int result_attempt = 0;    // The one that ended its training, with a model or by divergence.
   Suite evaluated;
+  bool needs_code = false;  // Its spec has a user's Python source.
 
   bool has_result() const { return result_attempt > 0; }
   int training_attempts() const { return has_result() ? result_attempt : attempts; }
@@ -135,6 +146,7 @@ struct WorkerSummary {
   WorkerState state = WorkerState::kReady;
   std::string reason;  // Why it is set aside.
   Time silent{};
+  Condition condition;
 };
 
 // All that outlives a coordinator.

@@ -19,8 +19,11 @@ int SlotsPerRank(const Fleet& fleet, const Demand& demand, const Offer& offer) {
   return SlotsPerRank(fleet, demand, offer.slots, offer.threads_per_slot);
 }
 
-bool Shuns(const Demand& demand, const Worker& worker) {
-  return std::ranges::count(demand.shunned, worker.id.name) > 0;
+bool Permits(const Demand& demand, bool allows_code) { return allows_code || !demand.needs_code; }
+
+bool RulesOut(const Demand& demand, const Worker& worker) {
+  return !Permits(demand, worker.offer.allows_code) ||
+         std::ranges::count(demand.shunned, worker.id.name) > 0;
 }
 
 bool Suits(const Fleet& fleet, const Demand& demand) {
@@ -31,12 +34,13 @@ bool Suits(const Fleet& fleet, const Demand& demand) {
 int64_t CapacityWhenIdle(const WorkerPool& pool, const Fleet& fleet, const Demand& demand) {
   int64_t ranks = 0;
   for (const auto& [shape, workers] : fleet.shapes) {
-    const auto [slots, threads_per_slot] = shape;
+    const auto [slots, threads_per_slot, allows_code] = shape;
+    if (!Permits(demand, allows_code)) continue;
     ranks += int64_t{workers} * (slots / SlotsPerRank(fleet, demand, slots, threads_per_slot));
   }
   for (const std::string& name : demand.shunned) {
     const Worker* worker = pool.Find(name);
-    if (worker != nullptr && fleet.Has(*worker)) {
+    if (worker != nullptr && fleet.Has(*worker) && Permits(demand, worker->offer.allows_code)) {
       ranks -= worker->offer.slots / SlotsPerRank(fleet, demand, worker->offer);
     }
   }
@@ -108,7 +112,9 @@ Room::Room(const WorkerPool& pool, const Fleet& fleet, const Demand& demand)
     : pool_(pool), fleet_(fleet), demand_(demand) {
   for (const auto& [order, open] : fleet.open) {
     const auto [worker, free_slots] = open;
-    if (free_slots < SlotsPerRank(fleet, demand, worker->offer) || Shuns(demand, *worker)) continue;
+    if (free_slots < SlotsPerRank(fleet, demand, worker->offer) || RulesOut(demand, *worker)) {
+      continue;
+    }
     capacity_ += SpotOf(*worker).capacity();
     if (demand.ranks == 1) break;
   }
@@ -165,7 +171,7 @@ void Room::Count(const Attempt& attempt, bool present) {
   for (const Rank& rank : attempt.ranks) {
     if (rank.outcome) continue;
     const Worker& worker = *pool_.Find(rank.worker.name);
-    if (!fleet_.Has(worker) || Shuns(demand_, worker)) continue;
+    if (!fleet_.Has(worker) || RulesOut(demand_, worker)) continue;
     Spot& spot = SpotOf(worker);
     capacity_ -= spot.capacity();
     for (const int slot : rank.slots) {

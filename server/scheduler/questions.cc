@@ -15,6 +15,13 @@ WorkerState StateOf(const WorkerPool::Worker& worker) {
   return worker.set_aside_until ? WorkerState::kSetAside : WorkerState::kReady;
 }
 
+bool SomeRefuseCode(const WorkerPool& pool) {
+  return std::ranges::any_of(pool.fleets(), [](const auto& named) {
+    return std::ranges::any_of(named.second.shapes,
+                               [](const auto& counted) { return !counted.first.allows_code; });
+  });
+}
+
 // Of a run that the workers could hold, and that has found no room.
 std::string WhyNoRoom(const WorkerPool& pool, const Choices& choices) {
   const Demand& demand = choices.demand;
@@ -29,6 +36,9 @@ std::string WhyNoRoom(const WorkerPool& pool, const Choices& choices) {
   }
   if (!demand.device_model.empty() && pool.fleets().size() > 1) {
     why += std::format("; it keeps to {}, where it resumes exactly", demand.device_model);
+  }
+  if (demand.needs_code && SomeRefuseCode(pool)) {
+    why += "; its variant is Python code, which only workers with --allow-code take";
   }
   for (const std::string& worker : demand.shunned) {
     why += std::format("; it avoids worker {}, where it crashed twice", worker);
@@ -72,9 +82,18 @@ std::vector<WorkerSummary> Scheduler::Workers() const {
                          .busy_slots = static_cast<int>(worker.booked.size()),
                          .state = StateOf(worker),
                          .reason = worker.set_aside_until ? WhySetAside() : "",
-                         .silent = now_ - (worker.lease_end - policy_.lease)});
+                         .silent = now_ - (worker.lease_end - policy_.lease),
+                         .condition = worker.condition});
   }
   return summaries;
+}
+
+Load Scheduler::CurrentLoad() const {
+  Load load{.workers = Workers(), .progress = progress_};
+  for (const auto& [demand, runs] : needs_) {
+    load.queued.push_back({demand.device, demand.ranks, demand.threads, demand.needs_code, runs});
+  }
+  return load;
 }
 
 std::vector<std::string> Scheduler::WorkersAt(const std::string& target) const {
@@ -121,13 +140,15 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
                        policy_.max_retries, left.count(), run.message);
   }
   if (entry.promise) return "it starts as soon as the runs in its slots have saved";
-  if (pool_.workers() == 0) {
-    return pool_.all().empty() ? "no worker is taking runs; start one with `ablate worker`"
-                               : "no worker is taking runs; `ablate workers` shows their state";
-  }
 
   const Demand demand = DemandOf(entry);
   const Choices choices = ChoicesFor(pool_, demand);
+  if (choices.fleets.empty() && policy_.elastic) return "it waits for Slurm to start workers";
+  if (pool_.all().empty()) {
+    return std::format("no worker is taking runs; start one with `ablate worker{}`",
+                       run.needs_code ? " --allow-code" : "");
+  }
+  if (pool_.workers() == 0) return "no worker is taking runs; `ablate workers` shows their state";
   if (choices.fleets.empty()) return WhyInfeasible(run, choices.demand);
   if (AwaitsItsModel(demand, choices)) {
     return std::format("the coordinator has just restarted, and waits for workers with {} to call",
@@ -141,14 +162,21 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
 }
 
 bool Scheduler::IsInfeasible(const Run& run) const {
-  return run.state == RunState::kQueued && pool_.workers() > 0 &&
+  return run.state == RunState::kQueued && !policy_.elastic && pool_.workers() > 0 &&
          ChoicesFor(pool_, DemandOf(runs_.at(run.id))).fleets.empty();
 }
 
 std::string Scheduler::WhyInfeasible(const Run& run, const Demand& demand) const {
-  const int64_t largest = LargestGang(pool_, demand);
+  Demand but_for_code = demand;
+  but_for_code.needs_code = false;
+  const int64_t largest = LargestGang(pool_, but_for_code);
   std::string why;
-  if (largest == 0) {
+  if (largest >= demand.ranks) {
+    why = std::format(
+        "its variant is Python code, and {} that; start {} with `ablate worker --allow-code`",
+        demand.ranks > 1 ? "too few workers allow" : "no suitable worker allows",
+        demand.ranks > 1 ? "more" : "one");
+  } else if (largest == 0) {
     why =
         std::format("it {} a GPU, and no worker has one; set resources.device to cpu to do without",
                     run.asked.device == kCuda ? "needs" : "started on");

@@ -32,6 +32,8 @@ class RunQueue {
 
   // Comes before all else about a sweep, and sends it to the back.
   void SetPriority(const std::string& sweep, int priority);
+  // It must have no run here.
+  void RemoveSweep(const std::string& sweep) { lines_.erase(sweep); }
   // Puts the sweep behind its equals.
   void SendToBack(const std::string& sweep);
   // Adds to the slots that the sweep holds; `slots` may be negative.

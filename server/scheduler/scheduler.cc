@@ -111,15 +111,27 @@ void Scheduler::Index(Entry& entry, bool present) {
     if (!entry.jumped.empty()) Put(jumpers_, {entry.jumped, run.id}, present);
   } else if (entry.promise) {
     IndexPromise(entry, present);
-  } else if (run.state == RunState::kQueued && !entry.wake_at) {
-    const Demand demand = DemandOf(entry);
-    for (const Claim& claim : entry.claims) {
-      if (!MayStart(claim)) continue;
-      if (present) {
-        queue_.Add(claim, demand, run);
-      } else {
-        queue_.Remove(claim, demand);
-      }
+  } else if (run.state == RunState::kQueued) {
+    IndexAsWaiting(entry, present);
+  }
+}
+
+void Scheduler::IndexAsWaiting(Entry& entry, bool present) {
+  if (std::ranges::none_of(entry.claims, [&](const Claim& claim) { return MayStart(claim); })) {
+    return;
+  }
+  const auto need = needs_.try_emplace(FirmDemandOf(entry.run)).first;
+  need->second += present ? 1 : -1;
+  if (need->second == 0) needs_.erase(need);
+  if (entry.wake_at) return;
+
+  const Demand demand = DemandOf(entry);
+  for (const Claim& claim : entry.claims) {
+    if (!MayStart(claim)) continue;
+    if (present) {
+      queue_.Add(claim, demand, entry.run);
+    } else {
+      queue_.Remove(claim, demand);
     }
   }
 }
@@ -169,10 +181,17 @@ Execution Scheduler::NextExecution(const Run& run) {
   return {.threads = run.asked.threads, .device = run.settled.device};
 }
 
+Demand Scheduler::FirmDemandOf(const Run& run) {
+  const Execution next = NextExecution(run);
+  return {.device = next.device,
+          .ranks = next.ranks,
+          .threads = next.threads,
+          .needs_code = run.needs_code};
+}
+
 Demand Scheduler::DemandOf(const Entry& entry) {
   const Run& run = entry.run;
-  const Execution next = NextExecution(run);
-  Demand demand{.device = next.device, .ranks = next.ranks, .threads = next.threads};
+  Demand demand = FirmDemandOf(run);
   const bool resumes = !run.has_result() && (run.step > 0 || run.saved_step > 0);
   if (resumes) demand.device_model = run.device_model;
   for (const std::string& worker : std::set(entry.crashed_on.begin(), entry.crashed_on.end())) {

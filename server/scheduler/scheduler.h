@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/scheduler/load.h"
 #include "server/scheduler/messages.h"
 #include "server/scheduler/model.h"
 #include "server/scheduler/placement.h"
@@ -29,6 +30,8 @@ struct SchedulerPolicy {
   // A worker is set aside, for this long, once others have done so many runs that it failed.
   int strikes = 3;
   Time set_aside_for{30 * 60'000};
+  // Slurm starts workers as runs need them, so those at hand do not show what is feasible.
+  bool elastic = false;
 };
 
 // Decides what runs where. A pure state machine: it has no clock, socket or SQL, and the same
@@ -65,6 +68,8 @@ class Scheduler {
 
   // By name. O(workers).
   std::vector<WorkerSummary> Workers() const;
+  // O(workers and different demands).
+  Load CurrentLoad() const;
   // The worker of this name, even one that is drained and gone, or else those on this host.
   std::vector<std::string> WorkersAt(const std::string& target) const;
 
@@ -116,16 +121,20 @@ class Scheduler {
   void Update(Entry& entry, const std::function<void(Run&)>& change);
   // Enters the entry in the indexes or, before it changes, takes it out.
   void Index(Entry& entry, bool present);
+  void IndexAsWaiting(Entry& entry, bool present);
   void IndexAsVictim(Entry& entry, bool present);
   void IndexPromise(Entry& entry, bool present);
   void Reconsider(Entry& entry);
   int PriorityOf(const Entry& entry) const;
   static Execution NextExecution(const Run& run);
+  // Without the wishes that may give way.
+  static Demand FirmDemandOf(const Run& run);
   static Demand DemandOf(const Entry& entry);
   bool MayStart(const Claim& claim) const;
 
   // commands.cc: what users ask for.
   void Handle(const SweepSubmitted& input);
+  void Handle(const RemoveSweep& input);
   void Handle(const CancelSweep& input);
   void Handle(const CancelRun& input);
   void Handle(const PauseSweep& input);
@@ -136,6 +145,8 @@ class Scheduler {
   void Handle(const RetryRun& input);
   void Handle(const ForgetRuns& input);
   LiveSweep* FindUncancelled(const std::string& name);
+  // FollowClaims is due for each of its runs.
+  void Unlist(const std::string& sweep);
   void DropClaim(Entry& entry, const std::string& sweep);
   static bool IsClaimed(const Entry& entry, const std::string& sweep);
   // Cancels a run that no sweep wants, and pauses one that only paused sweeps want.
@@ -210,7 +221,9 @@ class Scheduler {
   // Set for one lease after a restart, while workers that have not called yet may still be there.
   std::optional<Time> roll_call_end_;
 
-  RunQueue queue_;  // Queued runs without a back-off or a promise.
+  RunQueue queue_;                   // Queued runs without a back-off or a promise.
+  std::map<Demand, int64_t> needs_;  // See Load::queued. No count is 0.
+  int64_t progress_ = 0;
   std::set<std::pair<Time, std::string>> timers_;
   std::map<VictimOrder, Entry*> victims_;  // Attempts with a slot that is not promised.
   std::set<std::pair<std::string, std::string>> jumpers_;  // `jumped` and id, of attempts.

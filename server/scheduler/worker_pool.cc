@@ -55,6 +55,10 @@ void WorkerPool::Renew(const std::string& name, Time lease_end) {
   leases_.emplace(lease_end, name);
 }
 
+void WorkerPool::SetCondition(const std::string& name, const Condition& condition) {
+  workers_.at(name).condition = condition;
+}
+
 void WorkerPool::Remove(const std::string& name) {
   Update(workers_.at(name), [&](Worker& worker) {
     leases_.erase({worker.lease_end, name});
@@ -132,7 +136,7 @@ void WorkerPool::Index(const Worker& worker, bool present) {
   Fleet& fleet = fleets_[{offer.device, offer.device_model}];
   fleet.device = offer.device;
   fleet.device_model = offer.device_model;
-  const std::pair shape{offer.slots, offer.threads_per_slot};
+  const Shape shape{offer.slots, offer.threads_per_slot, offer.allows_code};
   fleet.shapes[shape] += sign;
   if (fleet.shapes.at(shape) == 0) fleet.shapes.erase(shape);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -21,6 +22,7 @@ class WorkerPool {
     WorkerId id;
     // No slots while it is known only from stored attempts: it may be dead, so it gets no work.
     Offer offer;
+    Condition condition;
     Time lease_end{};
     bool drained = false;
     std::optional<Time> set_aside_until;
@@ -32,12 +34,19 @@ class WorkerPool {
     std::vector<int> FreeSlots() const;
   };
 
+  // All that decides how many ranks of a run an idle worker of a fleet holds.
+  struct Shape {
+    int slots = 0;
+    int threads_per_slot = 0;
+    bool allows_code = false;
+    auto operator<=>(const Shape&) const = default;
+  };
+
   // The workers that take runs and have one kind and model of device. A gang stays within one.
   struct Fleet {
     std::string device;
     std::string device_model;
-    // The number of workers with so many slots and threads a slot.
-    std::map<std::pair<int, int>, int> shapes;
+    std::map<Shape, int> shapes;  // The number of workers of each.
     // Those with a free slot, with how many they have. The most free threads or GPUs come first.
     std::map<std::pair<int64_t, std::string>, std::pair<const Worker*, int>> open;
 
@@ -53,6 +62,7 @@ class WorkerPool {
   // Adds the worker, or replaces its offer and lease.
   void Admit(const WorkerId& id, const Offer& offer, Time lease_end);
   void Renew(const std::string& name, Time lease_end);
+  void SetCondition(const std::string& name, const Condition& condition);
   void Remove(const std::string& name);
   const Worker* FirstExpired(Time now) const;
 

@@ -21,11 +21,13 @@ void Scheduler::Handle(const WorkerPolled& input) {
   offer.draining = offer.draining || (known != nullptr && known->offer.draining);
   if (known != nullptr && known->offer == offer) {
     pool_.Renew(name, now_ + policy_.lease);
+    pool_.SetCondition(name, input.condition);
     return;
   }
 
   if (known != nullptr) TakeBackPromises(*known);
   pool_.Admit(input.worker, offer, now_ + policy_.lease);
+  pool_.SetCondition(name, input.condition);
   effects_.emplace_back(OfferChanged{name, offer});
   if (offer.draining) Vacate(*pool_.Find(name), "is shutting down");
   needs_dispatch_ = true;
@@ -87,6 +89,7 @@ void Scheduler::TakeBackPromises(const Worker& worker) {
 
 void Scheduler::CreditProgress(const std::string& run, const std::vector<Rank>& ranks,
                                const std::vector<std::string>& crashed_on) {
+  ++progress_;
   for (const Rank& rank : ranks) records_.erase(rank.worker.name);
   for (const std::string& name : crashed_on) {
     const auto found = records_.find(name);

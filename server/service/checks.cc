@@ -120,6 +120,8 @@ void Check(const Offer& offer) {
   if (offer.device != kCpu && offer.device != kCuda) throw BadInput("device must be cpu or cuda");
   if (!offer.device_model.empty()) CheckName("device_model", offer.device_model);
   if (!offer.address.empty()) CheckAddress(offer.address);
+  if (!offer.allocation.empty()) CheckName("allocation", offer.allocation);
+  if (!offer.version.empty()) CheckName("version", offer.version);
 }
 
 Event ParseCheckedEvent(std::string_view line) {
@@ -190,6 +192,7 @@ RunDefinition SubmissionReader::Define(RunLabel label, std::string_view spec_tex
                     .dataset = spec.dataset,
                     .steps = spec.recipe.steps,
                     .parameters = CountParameters(spec.model),
+                    .needs_code = !spec.model.python.source.empty(),
                     .execution = ParseExecution(execution)};
   run.spec.shrink_to_fit();
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");

@@ -78,7 +78,9 @@ struct Listener::Parts {
       : folder(options.dir),
         endpoint(ChooseEndpoint(options.listen, EarlierAddress(folder))),
         metrics_endpoint(MetricsEndpoint(options, folder)),
-        coordinator(folder, {.lease = options.lease, .only_sweep = options.only_sweep}),
+        coordinator(folder, {.lease = options.lease,
+                             .only_sweep = options.only_sweep,
+                             .elastic = !options.slurm.empty()}),
         secrets(MakeSecretsFolder(folder)),
         tokens(secrets),
         identity(options.plaintext ? Identity() : LoadIdentity(secrets)),
@@ -142,5 +144,7 @@ Listener::Listener(const ServerOptions& options) : parts_(std::make_unique<Parts
 }
 
 Listener::~Listener() = default;
+
+Coordinator& Listener::coordinator() const { return parts_->coordinator; }
 
 }  // namespace ablate::server

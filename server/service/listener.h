@@ -6,12 +6,16 @@
 
 namespace ablate::server {
 
+class Coordinator;
+
 // A coordinator that accepts calls from its construction, which writes the connect files, to its
 // destruction.
 class Listener {
  public:
   explicit Listener(const ServerOptions& options);
   ~Listener();
+
+  Coordinator& coordinator() const;
 
  private:
   struct Parts;

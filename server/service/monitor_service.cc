@@ -5,6 +5,7 @@
 
 #include "ablate/error.h"
 #include "ablate/v1/monitor_service.grpc.pb.h"
+#include "server/errors.h"
 #include "server/metrics/sweep_grid.h"
 #include "server/service/checks.h"
 #include "server/service/services.h"
@@ -155,10 +156,16 @@ class MonitorService final : public v1::MonitorService::Service {
     v1::WatchResponse picture;
     for (const std::string& name :
          sweep.empty() ? SweepsOfInterest(overview, LatestSweep(dir)) : std::vector{sweep}) {
-      Fill(ReadSweepGrid(dir, name), overview, *picture.add_sweeps());
+      try {
+        const SweepGrid grid = ReadSweepGrid(dir, name);
+        Fill(grid, overview, *picture.add_sweeps());
+      } catch (const NotFound&) {
+        if (!sweep.empty()) throw;  // Else it was removed a moment ago.
+      }
     }
     for (const LiveWorker& worker : overview.workers) Fill(worker, *picture.add_workers());
     picture.set_write_failure(overview.write_failure);
+    picture.mutable_notices()->Assign(overview.notices.begin(), overview.notices.end());
     return picture;
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "server/coordinator.h"
@@ -21,6 +22,11 @@ struct Backend {
   Coordinator& coordinator;
   const Tokens& tokens;
 };
+
+// Since 1970.
+inline Time WallClock() {
+  return std::chrono::floor<Time>(std::chrono::system_clock::now().time_since_epoch());
+}
 
 std::unique_ptr<grpc::Service> MakeMonitorService(const Backend& backend);
 std::unique_ptr<grpc::Service> MakeSweepService(const Backend& backend);

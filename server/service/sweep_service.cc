@@ -7,6 +7,7 @@
 
 #include "ablate/error.h"
 #include "ablate/v1/sweep_service.grpc.pb.h"
+#include "ablate/version.h"
 #include "common/rpc/values.h"
 #include "server/service/checks.h"
 #include "server/service/deferred.h"
@@ -67,6 +68,11 @@ void Fill(const WorkerSummary& worker, v1::WorkerStatus& wire) {
   wire.set_state(StateName(worker.state));
   wire.set_reason(Abridged(worker.reason, kMaxReasonBytes));
   wire.set_silent_ms(worker.silent.count());
+  wire.set_allows_code(worker.offer.allows_code);
+  wire.set_clock_ahead_ms(worker.condition.clock_ahead.count());
+  wire.set_free_bytes(worker.condition.free_bytes);
+  wire.set_allocation(worker.offer.allocation);
+  wire.set_version(worker.offer.version);
 }
 
 const std::string& TargetOf(const auto& request) {
@@ -176,6 +182,7 @@ class SweepService final
       response->set_workers(status.workers);
       response->set_slots(static_cast<int32_t>(status.slots));
       for (const SweepStatus& sweep : status.sweeps) Fill(sweep, *response->add_sweeps());
+      response->mutable_notices()->Assign(status.notices.begin(), status.notices.end());
     };
     return ServeDeferred<Status>(backend_.tokens, *context, Role::kReader, ask, fill);
   }
@@ -204,12 +211,24 @@ class SweepService final
                  [&] { response->set_retried(backend_.coordinator.Retry(TargetOf(*request))); });
   }
 
+  grpc::Status Remove(grpc::ServerContext* context, const v1::RemoveRequest* request,
+                      v1::RemoveResponse* response) override {
+    return Serve(backend_.tokens, *context, Role::kUser, [&] {
+      CheckName("the sweep's name", request->sweep());
+      response->set_dropped(backend_.coordinator.Remove(request->sweep()));
+    });
+  }
+
   grpc::Status ListWorkers(grpc::ServerContext* context, const v1::ListWorkersRequest* /*request*/,
                            v1::ListWorkersResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kReader, [&] {
       for (const WorkerSummary& worker : backend_.coordinator.ListWorkers()) {
         Fill(worker, *response->add_workers());
       }
+      response->set_free_bytes(
+          static_cast<int64_t>(std::filesystem::space(backend_.folder.path()).available));
+      response->set_version(ProductVersion());
+      response->set_clock_ms(WallClock().count());
     });
   }
 

@@ -1,6 +1,8 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include <limits>
+
 #include "ablate/error.h"
 #include "ablate/v1/worker_service.grpc.pb.h"
 #include "server/service/checks.h"
@@ -44,9 +46,20 @@ Offer OfferOf(const v1::PollRequest& request) {
               .threads_per_slot = request.threads_per_slot(),
               .draining = request.draining(),
               .address = request.address(),
-              .device_model = request.device_model()};
+              .device_model = request.device_model(),
+              .allows_code = request.allows_code(),
+              .allocation = request.allocation(),
+              .version = request.version()};
   Check(offer);
   return offer;
+}
+
+// Its clock seems behind by the time that the call took to arrive.
+Condition ConditionOf(const v1::PollRequest& request) {
+  CheckRange("clock_ms", request.clock_ms(), 0, kMaxCount);
+  CheckRange("free_bytes", request.free_bytes(), 0, std::numeric_limits<int64_t>::max());
+  return {.clock_ahead = request.clock_ms() == 0 ? Time{} : Time(request.clock_ms()) - WallClock(),
+          .free_bytes = request.free_bytes()};
 }
 
 // Each worker keeps a connection open.
@@ -73,8 +86,9 @@ class WorkerService final : public Generated::WithCallbackMethod_Poll<
                                  v1::PollResponse* response) override {
     const auto ask = [&](Coordinator::Reply<Work> reply) {
       CheckRange("wait_ms", request->wait_ms(), 0, kMaxCount);
-      backend_.coordinator.Poll(WorkerOf(*request), OfferOf(*request), request->known_revision(),
-                                Time(request->wait_ms()), std::move(reply));
+      backend_.coordinator.Poll({WorkerOf(*request), OfferOf(*request), ConditionOf(*request)},
+                                request->known_revision(), Time(request->wait_ms()),
+                                std::move(reply));
     };
     const auto fill = [this, response](const Work& work) {
       response->set_revision(work.revision);

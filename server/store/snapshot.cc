@@ -66,7 +66,7 @@ std::vector<Run> LoadRuns(Database& database) {
       SELECT run, steps, asked, settled, state, attempts, crashes,
              ifnull((SELECT step FROM _cursor WHERE run = r.run AND rank = 0), step), saved_step,
              message, device_model, result_attempt,
-             (SELECT group_concat(evaluation) FROM _evaluated WHERE run = r.run)
+             (SELECT group_concat(evaluation) FROM _evaluated WHERE run = r.run), needs_code
       FROM _run AS r)");
   while (row.Next()) {
     runs.push_back({.id = row.Text(0),
@@ -81,7 +81,8 @@ std::vector<Run> LoadRuns(Database& database) {
                     .message = row.Text(9),
                     .device_model = row.Text(10),
                     .result_attempt = row.Int(11),
-                    .evaluated = shared(row.Text(12))});
+                    .evaluated = shared(row.Text(12)),
+                    .needs_code = row.Integer(13) != 0});
     if (auto open = attempts.extract(runs.back().id)) runs.back().attempt = open.mapped();
   }
   return runs;

@@ -26,6 +26,15 @@ void RefuseUntouched(Database& database) {
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
+void DeleteSweep(Database& database, const std::string& name) {
+  database.Write("DELETE FROM _sweep WHERE name = ?1", {name});
+  for (const char* table : {"_member", "_candidate", "_suite"}) {
+    database.Write(std::format("DELETE FROM {} WHERE sweep = ?1", table), {name});
+  }
+}
+
+void Save(Database& database, const SweepRemoved& effect) { DeleteSweep(database, effect.name); }
+
 void Save(Database& database, const SweepCancelled& effect) {
   database.Write("UPDATE _sweep SET cancelled = 1 WHERE name = ?1", {effect.name});
 }
@@ -58,15 +67,16 @@ void Save(Database& database, const RunForgotten& effect) {
 void Save(Database& database, const Run& run) {
   const std::string asked = Serialize(run.asked);
   const std::string settled = run.settled == run.asked ? asked : Serialize(run.settled);
-  database.Write(R"(
+  database.Write(
+      R"(
       INSERT INTO _run (run, state, attempts, crashes, step, saved_step, asked, settled,
-                        device_model, message, result_attempt, steps)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                        device_model, message, result_attempt, steps, needs_code)
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
       ON CONFLICT (run) DO UPDATE SET state = ?2, attempts = ?3, crashes = ?4, step = ?5,
           saved_step = ?6, asked = ?7, settled = ?8, device_model = ?9, message = ?10,
           result_attempt = ?11)",
-                 {run.id, StateName(run.state), run.attempts, run.crashes, run.step, run.saved_step,
-                  asked, settled, run.device_model, run.message, run.result_attempt, run.steps});
+      {run.id, StateName(run.state), run.attempts, run.crashes, run.step, run.saved_step, asked,
+       settled, run.device_model, run.message, run.result_attempt, run.steps, run.needs_code});
   if (!run.attempt) return;
 
   const Attempt& attempt = *run.attempt;
@@ -248,10 +258,8 @@ Metrics Store::LatestMetrics(const std::string& run) {
 
 void Store::DefineSweep(const std::string& name, int priority,
                         const std::vector<RunDefinition>& runs) {
-  database_.Write("INSERT OR REPLACE INTO _sweep (name, priority) VALUES (?1, ?2)",
-                  {name, priority});
-  database_.Write("DELETE FROM _member WHERE sweep = ?1", {name});
-  database_.Write("DELETE FROM _suite WHERE sweep = ?1", {name});
+  DeleteSweep(database_, name);
+  database_.Write("INSERT INTO _sweep (name, priority) VALUES (?1, ?2)", {name, priority});
   std::map<Suite, int64_t> suites = {{Suite(), 0}};
   int64_t position = 0;
   for (const RunDefinition& run : runs) {

@@ -27,10 +27,11 @@ struct RunLabel {
 struct RunDefinition {
   std::string id;
   RunLabel label;
-  std::string spec;  // A serialized RunSpec; the next three come from it.
+  std::string spec;  // A serialized RunSpec; the next four come from it.
   std::string dataset;
   int64_t steps = 0;
   int64_t parameters = 0;
+  bool needs_code = false;
   Execution execution;
   Suite evaluations;
 };

@@ -55,7 +55,7 @@ class MetricsTest : public ::testing::Test {
   std::vector<AssignedRank> Poll(const WorkerId& worker, int slots) {
     std::future<Work> work;
     const Offer offer{"host", slots, "cpu", 1, false, "10.0.0.1", "chip"};
-    coordinator_->Poll(worker, offer, 0, {}, Into(work));
+    coordinator_->Poll({worker, offer}, 0, {}, Into(work));
     return work.get().ranks;
   }
 

@@ -206,6 +206,7 @@ class ServiceTest : public ::testing::Test {
     return poll;
   }
 
+  Coordinator& coordinator() { return listener_->coordinator(); }
   const fs::path& dir() const { return dir_; }
   const std::string& digest() const { return digest_; }
   ConnectInfo& info() { return info_; }

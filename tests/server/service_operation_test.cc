@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "server/coordinator.h"
 #include "tests/server/service_fixture.h"
 
 namespace ablate::server {
@@ -93,6 +94,75 @@ TEST_F(OperationTest, RunsRecordWhatChangedBetweenAttempts) {
             "2|1|attempt 2: micro_batch 6 -> 3; attempt 4: micro_batch 3 -> 2, threads 2 -> 1");
 }
 
+TEST_F(OperationTest, CodeGoesOnlyToAWorkerThatAllowsIt) {
+  RunSpec spec = Spec(0);
+  spec.model.layer_mixers[0] = kPythonVariant;
+  spec.model.python.source = "class Mixer: ...";
+  spec.variant_versions[std::string(kPythonVariant)] = VariantNamed(kPythonVariant).version;
+  std::vector<v1::SubmitRequest> parts = Parts(1);
+  parts[0].mutable_runs(0)->set_spec(Serialize(spec));
+  parts[0].mutable_runs(0)->set_variant(R"(my "own\ one)");
+  Stream(&Sweeps::Submit, parts);
+  EXPECT_EQ(Sql(dir(), "SELECT json_extract(layer_mixers, '$[0]') FROM runs"), R"(my "own\ one)");
+  Start();
+  EXPECT_TRUE(Poll(PollOf("wary")).assignments().empty());
+  EXPECT_THAT(FirstRun().reason(), HasSubstr("`ablate worker --allow-code`"));
+  v1::PollRequest trusting = PollOf("trusting");
+  trusting.set_allows_code(true);
+  EXPECT_EQ(Poll(trusting).assignments().at(0).spec(), Serialize(spec));
+  EXPECT_TRUE(FirstWorker().allows_code());
+}
+
+TEST_F(OperationTest, AWorkersConditionIsShownAndIsNoNews) {
+  constexpr int64_t kDay = 86'400'000;
+  const auto service = Call(&Sweeps::ListWorkers, v1::ListWorkersRequest());
+  EXPECT_EQ(service.version(), ProductVersion());
+  EXPECT_GT(service.free_bytes(), 0);
+  v1::PollRequest request = PollOf("w");
+  request.set_allocation("417");
+  request.set_version("9.9");
+  Poll(request);
+  const uint64_t revision = GetStatus().revision();
+
+  request.set_clock_ms(service.clock_ms() + kDay);
+  request.set_free_bytes(1234);
+  Poll(request);
+  const v1::WorkerStatus worker = FirstWorker();
+  EXPECT_EQ(std::tuple(worker.allocation(), worker.version(), worker.free_bytes()),
+            std::tuple("417", "9.9", 1234));
+  EXPECT_THAT(worker.clock_ahead_ms(), AllOf(testing::Gt(kDay * 9 / 10), testing::Le(kDay)));
+  EXPECT_EQ(GetStatus().revision(), revision);
+}
+
+TEST_F(OperationTest, ANewNoticeWakesThoseWhoWait) {
+  const uint64_t before = GetStatus().revision();
+  auto waiting = std::async(std::launch::async, [&] { return GetStatus("", before); });
+  coordinator().SetNotices({"refused \xFF"});
+  const v1::GetStatusResponse status = waiting.get();
+  EXPECT_THAT(status.notices(), testing::ElementsAre("refused ?"));
+  coordinator().SetNotices({"refused \xFF"});
+  EXPECT_EQ(GetStatus().revision(), status.revision());
+}
+
+TEST_F(OperationTest, ARemovedSweepIsGoneAndItsResultsStay) {
+  v1::RemoveRequest request;
+  request.set_sweep("s");
+  Submit(2);
+  IsStale(ReportOf("w", Take("w"), {Success()}));
+  const uint64_t revision = GetStatus().revision();
+  auto waiting =
+      std::async(std::launch::async, [&] { return RefusalOf([&] { GetStatus("s", revision); }); });
+  EXPECT_EQ(Call(&Sweeps::Remove, request).dropped(), 2);
+  EXPECT_THAT(waiting.get(), HasSubstr("there is no sweep 's'"));
+  EXPECT_THAT(RefusalOf([&] { Call(&Sweeps::Remove, request); }), HasSubstr("no sweep 's'"));
+  EXPECT_TRUE(GetStatus().sweeps().empty());
+  Start();
+  EXPECT_TRUE(Take("w").stop());
+  EXPECT_EQ(Sql(dir(), "SELECT count(*) FROM runs"), "0");
+  EXPECT_EQ(Submit(1).reused(), 1);
+  EXPECT_EQ(FirstRun().state(), "succeeded");
+}
+
 TEST_F(OperationTest, APauseAndAPriorityOutliveTheCoordinator) {
   Submit(2, {}, 7);
   Take("w");
@@ -148,6 +218,7 @@ TEST_F(OperationTest, EveryCallAsksForItsRole) {
       {"user", [&] { Steer(&Sweeps::Resume, "s"); }},
       {"user", [&] { Steer(&Sweeps::Retry, "s"); }},
       {"user", [&] { Steer(&Sweeps::Drain, "w"); }},
+      {"user", [&] { Call(&Sweeps::Remove, v1::RemoveRequest()); }},
       {"reader", [&] { GetStatus(); }},
       {"reader", [&] { Query("SELECT ?1", {}); }},
       {"reader", [&] { Call(&Sweeps::ListWorkers, v1::ListWorkersRequest()); }},

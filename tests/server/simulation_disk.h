@@ -38,6 +38,7 @@ class Disk {
       for (const auto& wanted : submitted->runs) {
         sweep.runs.push_back(wanted.id);
         sweep.suites.push_back(wanted.evaluations);
+        if (wanted.needs_code) with_code_.insert(wanted.id);
       }
     }
     for (const Effect& effect : effects) {
@@ -65,11 +66,17 @@ class Disk {
     size_t busy = 0;
     for (const auto& [name, worker] : scheduler.pool().all()) busy += worker.booked.size();
     Require(busy == booked.size(), "a slot is held for nothing", "the pool");
+    CheckLoad(scheduler);
   }
 
  private:
   template <typename News>
   void Store(const News& /*effect*/, const Input& /*input*/) {}
+
+  void Store(const SweepRemoved& effect, const Input& /*input*/) {
+    sweeps_.erase(effect.name);
+    ++counts_["removed"];
+  }
 
   void Store(const SweepCancelled& effect, const Input& /*input*/) {
     sweeps_.at(effect.name).cancelled = true;
@@ -123,6 +130,10 @@ class Disk {
       Require(offer.device == first.device && offer.device_model == first.device_model &&
                   (execution.device == kCpu || execution.device == offer.device),
               "a rank is on the wrong device", effect.run);
+      if (with_code_.contains(effect.run)) {
+        Require(offer.allows_code, "its code is on a worker that does not allow it", effect.run);
+        ++counts_["rank with code"];
+      }
       const auto slots = std::ssize(rank.slots);
       Require(offer.device == kCuda || slots == offer.slots ||
                   slots * offer.threads_per_slot >= execution.threads,
@@ -199,11 +210,26 @@ class Disk {
     }
   }
 
+  void CheckLoad(const Scheduler& scheduler) const {
+    std::set<std::string_view> promised;
+    for (const auto& [name, worker] : scheduler.pool().all()) {
+      for (const auto& [slot, run] : worker.promised) promised.insert(run);
+    }
+    int64_t queued = std::ssize(promised);
+    for (const Need& need : scheduler.CurrentLoad().queued) queued += need.runs;
+    const auto is_queued = [](const auto& named) {
+      return named.second.state == RunState::kQueued;
+    };
+    Require(queued == std::ranges::count_if(runs_, is_queued), "it miscounts the queue",
+            "the load");
+  }
+
   static void CheckWaiting(const Scheduler& scheduler, const Run& run) {
     const std::string why = scheduler.WhyWaiting(run);
     Require(!why.empty(), "it waits for no reason", run.id);
-    const bool fits_any_slot = run.attempts == 0 && run.settled.device == kAnyDevice &&
-                               run.settled.ranks == 1 && run.settled.threads <= 1;
+    const bool fits_any_slot = run.attempts == 0 && !run.needs_code &&
+                               run.settled.device == kAnyDevice && run.settled.ranks == 1 &&
+                               run.settled.threads <= 1;
     Require(!fits_any_slot || scheduler.pool().free_slots() == 0, "it waits by a free slot",
             run.id);
   }
@@ -215,6 +241,7 @@ class Disk {
   std::map<std::string, Execution> executions_;  // What each run's next attempt must use.
   std::map<std::string, int> starts_;
   std::map<std::string, int> open_;  // The number of each run's current attempt.
+  std::set<std::string> with_code_;  // Runs.
   std::set<std::string> results_;
   std::map<std::string, Suite> evaluated_;
   std::map<std::string, int> counts_;

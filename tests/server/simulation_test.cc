@@ -32,7 +32,8 @@ class Simulation {
         verbose_(verbose),
         mixed_devices_(seed % 2 == 0),
         engines_fail_(seed % 3 > 0),
-        has_bad_worker_(seed % 3 == 2) {
+        has_bad_worker_(seed % 3 == 2),
+        some_need_code_(seed % 5 < 2) {
     for (int i = 0; i < kRuns; ++i) names_.push_back(std::format("r{}", i));
     RestartCoordinator();
     for (int i = 0; i < kWorkers; ++i) Reboot(agents_.emplace_back(Agent{.id = {Worker(i)}}));
@@ -173,7 +174,8 @@ class Simulation {
                        .slots = 1 + Below(3),
                        .device = mixed_devices_ && Below(2) == 0 ? "cuda" : "cpu",
                        .threads_per_slot = 1 + Below(2),
-                       .device_model = mixed_devices_ && Below(4) == 0 ? "old" : "new"}};
+                       .device_model = mixed_devices_ && Below(4) == 0 ? "old" : "new",
+                       .allows_code = Below(2) == 0}};
   }
 
   void RestartCoordinator() {
@@ -242,7 +244,7 @@ class Simulation {
     const auto commands = std::to_array<Input>(
         {CancelSweep{sweep}, CancelRun{run}, PauseSweep{sweep}, PauseRun{run}, ResumeSweep{sweep},
          ResumeRun{run}, RetrySweep{sweep}, RetryRun{run}, ForgetRuns{names_}, DrainWorkers{worker},
-         DrainWorkers{worker, true}});
+         DrainWorkers{worker, true}, RemoveSweep{sweep}});
     Command(Below(5) < 2 ? RandomSweep() : commands.at(Below(commands.size())));
   }
 
@@ -260,18 +262,21 @@ class Simulation {
     for (const std::string& name : names_) {
       if (Below(2) == 0) {
         sweep.runs.insert(sweep.runs.begin() + Below(sweep.runs.size() + 1),
-                          {name, kSteps, execution, suite});
+                          {name, kSteps, execution, suite, NeedsCode(name)});
       }
     }
     return sweep;
   }
 
+  bool NeedsCode(const std::string& run) const { return some_need_code_ && run[1] % 3 == 0; }
+
   // Worked out from the workers themselves, not by the scheduler.
-  bool CouldHold(const Execution& execution) const {
+  bool CouldHold(const Execution& execution, bool needs_code) const {
     std::map<std::string, int> ranks_by_model;
     for (const Agent& agent : agents_) {
       const Offer& offer = agent.offer;
       if (execution.device == kCuda && offer.device != kCuda) continue;
+      if (needs_code && !offer.allows_code) continue;
       int slots = 1;
       while (offer.device == kCpu && slots < offer.slots &&
              slots * offer.threads_per_slot < execution.threads) {
@@ -289,7 +294,7 @@ class Simulation {
     for (const auto& [id, run] : disk_.runs()) {
       const Execution needs =
           run.has_result() ? Execution{.device = run.settled.device} : run.settled;
-      const bool hopeless = !CouldHold(needs) && scheduler_->IsInfeasible(run);
+      const bool hopeless = !CouldHold(needs, NeedsCode(id)) && scheduler_->IsInfeasible(run);
       if (run.attempt || (!HasEnded(run.state) && !hopeless)) return id;
     }
     for (const Agent& agent : agents_) {
@@ -303,6 +308,7 @@ class Simulation {
   const bool mixed_devices_;
   const bool engines_fail_;
   const bool has_bad_worker_;  // The last one crashes all that it starts.
+  const bool some_need_code_;
   bool faults_ = true;
   Time now_{};
   int lives_ = 0;
@@ -334,10 +340,11 @@ TEST(SimulationTest, InvariantsHoldAndFeasibleWorkEnds) {
     }
   }
   if (replay) return;
-  for (const char* what : {"succeeded", "result of a gang", "diverged", "interrupted", "preempted",
-                           "lost", "crashed", "out_of_memory", "refused", "set aside", "forgotten",
-                           "evaluation succeeded", "evaluation interrupted", "evaluation preempted",
-                           "evaluation lost", "evaluation crashed", "evaluation refused"}) {
+  for (const char* what :
+       {"succeeded", "result of a gang", "diverged", "interrupted", "preempted", "lost", "crashed",
+        "out_of_memory", "refused", "set aside", "forgotten", "removed", "rank with code",
+        "evaluation succeeded", "evaluation interrupted", "evaluation preempted", "evaluation lost",
+        "evaluation crashed", "evaluation refused"}) {
     std::cout << what << ": " << counts[what] << '\n';
     EXPECT_GE(counts[what], 20) << "the simulation hardly reaches: " << what;
   }

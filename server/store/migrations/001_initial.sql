@@ -10,7 +10,12 @@ CREATE TABLE _sweep (
   name TEXT NOT NULL UNIQUE,
   priority INTEGER NOT NULL,
   paused INTEGER NOT NULL DEFAULT 0,
-  cancelled INTEGER NOT NULL DEFAULT 0
+  cancelled INTEGER NOT NULL DEFAULT 0,
+  -- Its rule for adaptive seeds, or four times NULL.
+  min_seeds INTEGER,
+  max_seeds INTEGER,
+  margin REAL,
+  metric TEXT
 );
 
 CREATE TABLE _worker (
@@ -34,6 +39,7 @@ CREATE TABLE _run (
   attempts INTEGER NOT NULL,
   crashes INTEGER NOT NULL,
   steps INTEGER NOT NULL,
+  needs_code INTEGER NOT NULL,  -- Its spec has a user's Python source.
   step INTEGER NOT NULL,  -- While it has an attempt, _cursor's is newer.
   saved_step INTEGER NOT NULL,
   asked TEXT NOT NULL,
@@ -57,6 +63,24 @@ CREATE TABLE _member (
   PRIMARY KEY (sweep, position)
 ) WITHOUT ROWID;
 CREATE INDEX _member_by_run ON _member (run);
+
+-- Every run that was submitted with a rule for seeds, in that order. One that is not in _member too
+-- is in reserve, and no other table need know of it.
+CREATE TABLE _candidate (
+  sweep TEXT NOT NULL,
+  position INTEGER NOT NULL,
+  run TEXT NOT NULL,
+  in_reserve INTEGER NOT NULL,
+  variant TEXT NOT NULL,
+  placement TEXT NOT NULL,
+  seed INTEGER NOT NULL,
+  grid TEXT NOT NULL,
+  suite INTEGER NOT NULL,
+  execution TEXT NOT NULL,
+  spec TEXT NOT NULL,
+  PRIMARY KEY (sweep, position)
+);
+CREATE INDEX _candidate_by_run ON _candidate (run);
 
 -- The sets of evaluations that a sweep's runs share.
 CREATE TABLE _suite (
@@ -170,6 +194,11 @@ CREATE TABLE _indicator (
   FOREIGN KEY (run, evaluation) REFERENCES _evaluated
 ) WITHOUT ROWID;
 
+CREATE VIEW sweeps AS
+SELECT name AS sweep, priority, min_seeds, max_seeds, margin, metric,
+       (SELECT count(*) FROM _candidate WHERE sweep = name AND in_reserve) AS runs_in_reserve
+FROM _sweep;
+
 CREATE VIEW attempts AS
 SELECT a.run AS run, a.attempt AS attempt, worker, kernels, device, threads,
        CASE WHEN evaluations IS NULL THEN micro_batch END AS micro_batch,
@@ -213,7 +242,8 @@ SELECT sweep, m.run AS run, variant, placement, seed, grid, state, attempts, par
        (SELECT dir FROM _location) || '/runs/' || m.run || '/' || model AS model_dir,
        position, steps,
        ifnull((SELECT step FROM _cursor WHERE run = m.run AND rank = 0), m.step) AS step,
-       layer_mixers,
+       replace(layer_mixers, '"python"',
+               '"' || replace(replace(variant, '\', '\\'), '"', '\"') || '"') AS layer_mixers,
        CASE state WHEN 'succeeded' THEN NULL ELSE nullif(m.message, '') END ||
            ifnull((SELECT printf('%sThe log of rank %d ends:%s%s', char(10), failed_rank, char(10),
                                  log_tail)
