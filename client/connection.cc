@@ -7,6 +7,7 @@
 
 #include "ablate/files.h"
 #include "ablate/v1/sweep_service.grpc.pb.h"
+#include "client/submission_wire.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/values.h"
@@ -22,55 +23,6 @@ constexpr milliseconds kCallTimeout = std::chrono::seconds(10);
 constexpr milliseconds kLongCallTimeout = std::chrono::minutes(2);
 // An upload gets this much longer for each part: a link of 1 MB/s is enough.
 constexpr milliseconds kTimeForPart = std::chrono::seconds(1);
-// A quarter of the most that gRPC receives in one message.
-constexpr size_t kPartBytes = size_t{1} << 20;
-
-void ToWire(const SweepRun& run, v1::SweepRun& wire) {
-  wire.set_variant(run.variant);
-  wire.set_placement(run.placement);
-  wire.set_grid(run.grid);
-  wire.set_spec(Serialize(run.spec));
-  wire.set_execution(Serialize(run.execution));
-}
-
-void ToWire(const SeedRule& rule, v1::SeedRule& wire) {
-  wire.set_min(rule.min);
-  wire.set_max(rule.max);
-  wire.set_margin(rule.margin);
-  wire.set_metric(rule.metric);
-}
-
-// Stops early if the stream is broken; Finish then gives the cause.
-void WriteParts(const Submission& submission, grpc::ClientWriter<v1::SubmitRequest>& writer) {
-  v1::SubmitRequest part;
-  part.set_sweep(submission.name);
-  part.set_priority(submission.priority);
-  part.set_total_runs(std::ssize(submission.runs));
-  if (submission.seed_rule) ToWire(*submission.seed_rule, *part.mutable_seed_rule());
-  std::map<std::vector<std::string>, int> suites = {{{}, 0}};
-  size_t bytes = 0;
-  for (const SweepRun& run : submission.runs) {
-    if (bytes >= kPartBytes) {
-      if (!writer.Write(part)) return;
-      part.clear_runs();
-      part.clear_suites();
-      part.clear_seed_rule();
-      bytes = 0;
-    }
-    v1::SweepRun& wire = *part.add_runs();
-    ToWire(run, wire);
-    const auto [suite, is_new] =
-        suites.try_emplace(run.evaluations, static_cast<int>(suites.size()));
-    if (is_new) {
-      v1::Suite& added = *part.add_suites();
-      added.mutable_digests()->Assign(run.evaluations.begin(), run.evaluations.end());
-      bytes += added.ByteSizeLong();
-    }
-    wire.set_suite(suite->second);
-    bytes += wire.ByteSizeLong();
-  }
-  if (writer.Write(part)) writer.WritesDone();
-}
 
 using DatasetFiles = std::map<std::string_view, MappedFile>;
 
@@ -225,7 +177,9 @@ SubmitCounts Connection::Submit(const Submission& submission) {
   v1::SubmitResponse response;
   grpc::ClientContext context;
   const auto writer = link_->Begin(context, kLongCallTimeout).Submit(&context, &response);
-  WriteParts(submission, *writer);
+  const auto write = [&](const v1::SubmitRequest& part) { return writer->Write(part); };
+  // If the stream is broken, Finish gives the cause.
+  if (ForEachPart(submission, write)) writer->WritesDone();
   link_->End(writer->Finish());
   return {.reused = response.reused(),
           .added = response.added(),

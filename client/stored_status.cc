@@ -6,7 +6,8 @@ namespace ablate {
 namespace {
 
 constexpr std::string_view kCounts = R"(
-    SELECT sweep, state, count(*), sum(step), sum(steps), max(priority) FROM runs
+    SELECT sweep, state, count(*), sum(step), sum(steps), max(priority),
+           (SELECT runs_in_reserve FROM sweeps WHERE sweep = runs.sweep) FROM runs
     WHERE ?1 IN ('', sweep) GROUP BY sweep, state)";
 
 constexpr std::string_view kRuns = R"(
@@ -29,6 +30,7 @@ ServiceStatus StoredStatus(const Reader& read, const StatusRequest& request) {
     sweep.steps_done += IntegerOf(HasEnded(state) ? row[4] : row[3]);
     sweep.steps_total += IntegerOf(row[4]);
     sweep.priority = static_cast<int>(IntegerOf(row[5]));
+    sweep.runs_in_reserve = IntegerOf(row[6]);
   }
   for (const auto& row : read(kRuns, {request.sweep, int64_t{request.max_runs}}).rows) {
     const std::string state = TextOf(row[6]);

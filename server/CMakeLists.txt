@@ -1,5 +1,5 @@
 ablate_sources(sources scheduler)
-ablate_library(ablate_scheduler SOURCES ${sources} PUBLIC ablate_core)
+ablate_library(ablate_scheduler SOURCES ${sources} PUBLIC ablate_core HOT)
 
 # The migrations are compiled in. A new one is added to the end of this list; none ever changes.
 set(migrations store/migrations/001_initial.sql)
@@ -18,14 +18,16 @@ ablate_sources(sources store)
 ablate_library(ablate_store
   SOURCES ${sources}
   PUBLIC ablate_scheduler
-  PRIVATE ${ABLATE_SQLITE_LIBRARY} utf8proc::utf8proc)
+  PRIVATE ablate_statistics ${ABLATE_SQLITE_LIBRARY} utf8proc::utf8proc)
 target_include_directories(ablate_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(ablate_store SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})
 
+find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 ablate_sources(sources . artifacts metrics security service)
 ablate_library(ablate_server
   SOURCES ${sources}
   PUBLIC ablate_store
-  PRIVATE ablate_digest ablate_rpc OpenSSL::Crypto prometheus-cpp::pull)
+  PRIVATE ablate_digest ablate_rpc ablate_statistics
+    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull)

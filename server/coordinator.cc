@@ -17,6 +17,11 @@ constexpr Time kTick{100};
 constexpr Time kLongestStatusWait{60'000};
 // How long a worker's routine call waits for others to share its commit.
 constexpr Time kPatience{10};
+// A call costs far more than the points in it. At the longest interval, a step's loss can still be
+// read within a second.
+constexpr int64_t kReportsASecond = 1'000;
+constexpr Time kShortestReportInterval{300};
+constexpr Time kLongestReportInterval{800};
 constexpr size_t kMaxNoticeBytes = 2000;
 // No worker has this name.
 const std::string kStatusTopic;
@@ -57,15 +62,18 @@ Coordinator::Coordinator(const Folder& folder, const SchedulerPolicy& policy)
     : lease_(policy.lease),
       ledger_(folder, policy, [this](const Effect& effect) { monitor_.Note(effect); }),
       monitor_(ledger_.scheduler(), totals_),
+      clerk_(folder.path() / kDatabaseFile),
       status_revision_(FirstRevision()),
+      attempts_(monitor_.attempts()),
       batcher_([this](std::span<Batcher::Job> jobs) { return Process(jobs); }) {}
 
 Coordinator::~Coordinator() { Stop(); }
 
 SweepDefined Coordinator::Submit(const std::string& sweep, int priority,
-                                 const std::vector<RunDefinition>& runs) {
+                                 const std::vector<RunDefinition>& runs,
+                                 const std::optional<SeedRule>& rule) {
   SweepDefined counts;
-  Await([&] { counts = ledger_.Submit(sweep, priority, runs); }, {}, CallKind::kSubmit);
+  Await([&] { counts = ledger_.Submit(sweep, priority, runs, rule); }, {}, CallKind::kSubmit);
   return counts;
 }
 
@@ -114,14 +122,18 @@ int64_t Coordinator::Retry(const std::string& target) {
 void Coordinator::GetStatus(const std::string& sweep, int max_runs, uint64_t known_revision,
                             Time wait, Reply<Status> reply) {
   auto answer = [this, sweep, max_runs, reply = std::move(reply)](const auto& failure) {
-    reply([&] {
+    StatusDraft draft;
+    try {
       ThrowIfSet(failure);
       RequireSweep(ledger_.scheduler(), sweep);  // It may have been removed meanwhile.
-      Status status = ledger_.CollectStatus(sweep, max_runs);
-      status.revision = status_revision_;
-      status.notices = notices_;
-      return status;
-    });
+      draft = ledger_.CollectStatus(sweep, max_runs);
+    } catch (const std::exception&) {
+      reply([cause = std::current_exception()]() -> Status { std::rethrow_exception(cause); });
+      return;
+    }
+    draft.status.revision = status_revision_;
+    draft.status.notices = notices_;
+    clerk_.Complete(std::move(draft), reply);
   };
   auto settle = [=, this](const std::exception_ptr& failure) {
     const auto unchanged = [&] {
@@ -269,6 +281,12 @@ void Coordinator::ReportGpus(const WorkerId& worker, std::vector<GpuUsage> gpus)
 void Coordinator::Stop() {
   batcher_.Close();
   waiting_.FailAll(std::make_exception_ptr(ShuttingDown()));
+  clerk_.Close();
+}
+
+Time Coordinator::ReportInterval() const {
+  return std::clamp(Time(1000 * attempts_.load() / kReportsASecond), kShortestReportInterval,
+                    kLongestReportInterval);
 }
 
 void Coordinator::Await(std::function<void()> change, const std::function<void()>& read,
@@ -320,6 +338,7 @@ Clock::time_point Coordinator::Process(std::span<Batcher::Job> jobs) {
 
   const Clock::time_point now = Clock::now();
   monitor_.Commit(now);
+  attempts_ = monitor_.attempts();
   for (const Batcher::Job& job : jobs) totals_.TimeCall(job.kind, now - job.posted_at);
   Announce(news);
   for (size_t i = 0; i < jobs.size(); ++i) jobs[i].settle(failures[i]);

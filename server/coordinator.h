@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "server/batcher.h"
 #include "server/ledger.h"
 #include "server/metrics/monitor.h"
+#include "server/status_clerk.h"
 #include "server/waiting_room.h"
 #include "server/worker_calls.h"
 
@@ -30,7 +33,8 @@ class Coordinator {
   ~Coordinator();
 
   SweepDefined Submit(const std::string& sweep, int priority,
-                      const std::vector<RunDefinition>& runs);
+                      const std::vector<RunDefinition>& runs,
+                      const std::optional<SeedRule>& rule = std::nullopt);
   // Returns how many runs it had.
   int64_t Remove(const std::string& sweep);
   // `target` is a sweep's name or the start of a run's id. They return how many runs they changed.
@@ -77,6 +81,8 @@ class Coordinator {
   // Fails the calls that wait, and all later ones, with ShuttingDown. For one thread at a time.
   void Stop();
 
+  // How often each rank should report, so that all together stay within what can be served.
+  Time ReportInterval() const;
   Time lease() const { return lease_; }
 
  private:
@@ -100,10 +106,12 @@ class Coordinator {
   Totals totals_;
   Ledger ledger_;
   Monitor monitor_;
+  StatusClerk clerk_;
   WaitingRoom waiting_;  // A poll's topic is its worker's name.
   uint64_t status_revision_;
   std::vector<std::string> notices_;
   Clock::time_point next_tick_;
+  std::atomic<int64_t> attempts_;
   Batcher batcher_;  // Last, so that its thread starts last.
 };
 

@@ -22,7 +22,21 @@ Store::Journal JournalFor(const Folder& folder) {
   return Store::Journal::kRollback;
 }
 
+std::vector<SweepSubmitted::Wanted> WantedOf(const std::vector<RunDefinition>& runs) {
+  std::vector<SweepSubmitted::Wanted> wanted;
+  wanted.reserve(runs.size());
+  for (const RunDefinition& run : runs) {
+    wanted.push_back({run.id, run.steps, run.execution, run.evaluations, run.needs_code});
+  }
+  return wanted;
+}
+
 }  // namespace
+
+Ledger::Memory::Memory(const SchedulerPolicy& policy, Store& store, Time now)
+    : scheduler(policy, store.Load(), now), board(scheduler) {
+  for (const auto& [sweep, runs] : RunsInReserve(store.database())) board.SetReserve(sweep, runs);
+}
 
 Ledger::Ledger(const Folder& folder, SchedulerPolicy policy, Observer observer)
     : policy_(std::move(policy)),
@@ -31,8 +45,8 @@ Ledger::Ledger(const Folder& folder, SchedulerPolicy policy, Observer observer)
   memory();
 }
 
-Status Ledger::CollectStatus(const std::string& sweep, int max_runs) {
-  return memory().board.Collect(store_, sweep, max_runs, write_failure_);
+StatusDraft Ledger::CollectStatus(const std::string& sweep, int max_runs) {
+  return memory().board.Collect(sweep, max_runs, write_failure_);
 }
 
 Database& Ledger::Write() {
@@ -54,27 +68,36 @@ Effects Ledger::Apply(const Input& input) {
 }
 
 SweepDefined Ledger::Submit(const std::string& sweep, int priority,
-                            const std::vector<RunDefinition>& runs) {
-  SweepSubmitted input{.name = sweep, .priority = priority};
-  input.runs.reserve(runs.size());
-  for (const RunDefinition& run : runs) {
-    input.runs.push_back({run.id, run.steps, run.execution, run.evaluations, run.needs_code});
-  }
+                            const std::vector<RunDefinition>& runs,
+                            const std::optional<SeedRule>& rule) {
   StatusBoard& board = memory().board;  // Before the store gets ahead of the scheduler.
-  Write();
-  store_.DefineSweep(sweep, priority, runs);
-  const Effects effects = Apply(std::move(input));
-  board.RecountSweep(sweep);
-
-  const auto counts = std::get<SweepDefined>(*std::ranges::find_if(
+  DefineSweep(Write(), sweep, priority, runs, rule);
+  // The looks so far are replayed first, so that the runs that they started go on undisturbed.
+  const Effects effects = Apply(SweepSubmitted{
+      sweep, rule ? WantedOf(TakeUpRuns(Write(), sweep)) : WantedOf(runs), priority});
+  auto counts = std::get<SweepDefined>(*std::ranges::find_if(
       effects, [](const Effect& effect) { return std::holds_alternative<SweepDefined>(effect); }));
+  counts.in_reserve = std::ssize(runs) - counts.reused - counts.added;
+  board.RecountSweep(sweep);
+  board.SetReserve(sweep, counts.in_reserve);
   news_.log.push_back(std::format("sweep {} submitted: {} reused, {} new, {} dropped", sweep,
                                   counts.reused, counts.added, counts.dropped));
   return counts;
 }
 
+void Ledger::AddSeeds(const std::string& sweep) {
+  if (scheduler().sweeps().at(sweep).cancelled) return;
+  const std::vector<RunDefinition> runs = TakeUpRuns(Write(), sweep);
+  if (runs.empty()) return;
+  Apply(SweepExtended{sweep, WantedOf(runs)});
+  memory().board.CountRunsFromReserve(sweep);
+  news_.log.push_back(std::format("sweep {} takes up {} more of its runs, for the open verdicts",
+                                  sweep, runs.size()));
+}
+
 Ledger::News Ledger::Commit() {
   if (!transaction_) return Conclude(write_failure_);
+  while (const std::optional<std::string> sweep = memory().board.NextAtALook()) AddSeeds(*sweep);
   transaction_->Commit();
   const bool wrote = store_.database().RowsChanged() != rows_changed_before_;
   return Conclude(wrote ? "" : write_failure_);
@@ -96,7 +119,7 @@ Ledger::News Ledger::Conclude(const std::string& write_failure) {
 }
 
 Ledger::Memory& Ledger::memory() {
-  if (!memory_) memory_.emplace(policy_, store_.Load(), Now());
+  if (!memory_) memory_.emplace(policy_, store_, Now());
   return *memory_;
 }
 

@@ -37,7 +37,7 @@ class Ledger {
   // Empty unless the last write has failed.
   const std::string& write_failure() const { return write_failure_; }
   // Between transactions.
-  Status CollectStatus(const std::string& sweep, int max_runs);
+  StatusDraft CollectStatus(const std::string& sweep, int max_runs);
   // For reading.
   Store& store() { return store_; }
   // For what is stored but is not the scheduler's.
@@ -45,18 +45,19 @@ class Ledger {
 
   Effects Apply(const Input& input);
   SweepDefined Submit(const std::string& sweep, int priority,
-                      const std::vector<RunDefinition>& runs);
+                      const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule);
   // Rises with every change, so that a caller can tell whether it has made one.
   int64_t changes() { return inputs_ + store_.database().RowsChanged(); }
 
+  // First adds the seeds that the changes call for, so that no sweep is seen to have ended before
+  // it has.
   News Commit();
   // Goes back to what is on disk. The status shows `cause` until something has been written again.
   News RollBack(const std::string& cause);
 
  private:
   struct Memory {
-    Memory(const SchedulerPolicy& policy, Snapshot snapshot, Time now)
-        : scheduler(policy, std::move(snapshot), now), board(scheduler) {}
+    Memory(const SchedulerPolicy& policy, Store& store, Time now);
 
     Scheduler scheduler;
     StatusBoard board;
@@ -64,6 +65,7 @@ class Ledger {
 
   Memory& memory();
   Time Now();
+  void AddSeeds(const std::string& sweep);
   void Note(const Effect& effect);
   News Conclude(const std::string& write_failure);
 

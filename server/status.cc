@@ -4,17 +4,10 @@
 #include <format>
 #include <ranges>
 
-#include "server/store/text.h"
-
 namespace ablate::server {
 namespace {
 
 constexpr int kMaxListedRuns = 5000;
-constexpr size_t kMaxReasonBytes = 2000;
-// gRPC receives 4 MiB at most.
-constexpr size_t kMaxReplyBytes = 3 << 20;
-// More than the numbers and tags of a run's or a sweep's message take.
-constexpr size_t kFixedBytes = 160;
 
 size_t Urgency(RunState state) {
   if (state == RunState::kRunning) return 0;
@@ -22,43 +15,49 @@ size_t Urgency(RunState state) {
   return state == RunState::kQueued ? 2 : 3;
 }
 
-std::string ReasonOf(const Scheduler& scheduler, Store& store, const Run& run,
-                     const Suite& wanted) {
+std::string ReasonOf(const Run& run, const Suite& wanted) {
   if (StateFor(run, wanted) == RunState::kSucceeded) return "";
-  if (run.state == RunState::kRunning && run.has_result()) {
-    const size_t all = wanted.digests().size();
-    return std::format("evaluating: {} of {} done",
-                       all - wanted.Without(run.evaluated).digests().size(), all);
+  if (run.state != RunState::kRunning || !run.has_result()) return run.message;
+  const size_t all = wanted.digests().size();
+  return std::format("evaluating: {} of {} done",
+                     all - wanted.Without(run.evaluated).digests().size(), all);
+}
+
+// Works out why runs wait only where that differs from one to the next.
+class Describer {
+ public:
+  explicit Describer(const Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  RunStatus Describe(const Run& run, const Suite& wanted) {
+    const RunState state = StateFor(run, wanted);
+    const bool waits = state == RunState::kQueued;
+    if (waits && (waiting_ == nullptr || !scheduler_.WaitAlike(*waiting_, run))) {
+      waiting_ = &run;
+      why_ = scheduler_.WhyWaiting(run);
+      infeasible_ = scheduler_.IsInfeasible(run);
+    }
+    const Attempt* attempt = run.attempt && state != RunState::kSucceeded ? &*run.attempt : nullptr;
+    return {.run = run.id,
+            .state = state,
+            .attempts = run.training_attempts(),
+            .step = run.step,
+            .steps = run.steps,
+            .worker = attempt != nullptr ? attempt->ranks.front().worker.name : "",
+            .reason = waits ? why_ : ReasonOf(run, wanted),
+            .ranks = (attempt != nullptr ? attempt->execution : run.settled).ranks,
+            .infeasible = waits && infeasible_};
   }
-  if (run.state == RunState::kQueued) return scheduler.WhyWaiting(run);
-  return run.state == RunState::kFailed ? store.MessageOf(run.id) : run.message;
-}
 
-RunStatus Describe(const Scheduler& scheduler, Store& store, const Run& run, const Suite& wanted,
-                   RunLabel label) {
-  const RunState state = StateFor(run, wanted);
-  const Attempt* attempt = run.attempt && state != RunState::kSucceeded ? &*run.attempt : nullptr;
-  return {.run = run.id,
-          .label = std::move(label),
-          .state = state,
-          .attempts = run.training_attempts(),
-          .step = run.step,
-          .steps = run.steps,
-          .latest = run.attempts > 0 ? store.LatestMetrics(run.id) : Metrics(),
-          .worker = attempt != nullptr ? attempt->ranks.front().worker.name : "",
-          .reason = Abridged(ReasonOf(scheduler, store, run, wanted), kMaxReasonBytes),
-          .ranks = (attempt != nullptr ? attempt->execution : run.settled).ranks,
-          .infeasible = state == RunState::kQueued && scheduler.IsInfeasible(run)};
-}
-
-size_t BytesOf(const RunStatus& run) {
-  return kFixedBytes + run.label.variant.size() + run.label.placement.size() +
-         run.label.grid.size() + run.worker.size() + run.reason.size();
-}
+ private:
+  const Scheduler& scheduler_;
+  const Run* waiting_ = nullptr;  // The next two are about it.
+  std::string why_;
+  bool infeasible_ = false;
+};
 
 }  // namespace
 
-void StatusBoard::Tally::Count(int position) {
+bool StatusBoard::Tally::Count(int position) {
   Member& member = members[position];
   const Run& run = *member.run;
   const RunState state = StateFor(run, member.wanted);
@@ -66,12 +65,18 @@ void StatusBoard::Tally::Count(int position) {
     if (--summary.runs_by_state[*member.state] == 0) summary.runs_by_state.erase(*member.state);
     positions[Urgency(*member.state)].erase(position);
   }
-  if (std::exchange(member.state, state) != state) {
+  const bool changed = std::exchange(member.state, state) != state;
+  if (changed) {
     ++summary.runs_by_state[state];
     positions[Urgency(state)].insert(position);
   }
   const int64_t steps_done = HasEnded(state) ? run.steps : run.step;
   summary.steps_done += steps_done - std::exchange(member.steps_done, steps_done);
+  return changed;
+}
+
+bool StatusBoard::Tally::IsAtRest() const {
+  return std::ranges::all_of(summary.runs_by_state | std::views::keys, HasEnded);
 }
 
 StatusBoard::StatusBoard(const Scheduler& scheduler) : scheduler_(scheduler) {
@@ -86,14 +91,26 @@ void StatusBoard::RemoveSweep(const std::string& name) {
         std::find_if(first, last, [&](const auto& place) { return place.second.first == &tally; }));
   }
   tallies_.erase(name);
+  stirred_.erase(name);
 }
 
 void StatusBoard::RecountSweep(const std::string& name) {
   RemoveSweep(name);
-  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(name);
   Tally& tally = tallies_[name];
-  tally = {.summary = {.name = name, .priority = sweep.priority}};
-  for (const Run* run : sweep.runs) {
+  tally.summary = {.name = name, .priority = scheduler_.sweeps().at(name).priority};
+  CountNewMembers(tally);
+}
+
+void StatusBoard::CountRunsFromReserve(const std::string& name) {
+  Tally& tally = tallies_.at(name);
+  const int64_t before = std::ssize(tally.members);
+  CountNewMembers(tally);
+  tally.summary.runs_in_reserve -= std::ssize(tally.members) - before;
+}
+
+void StatusBoard::CountNewMembers(Tally& tally) {
+  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name);
+  for (const Run* run : sweep.runs | std::views::drop(tally.members.size())) {
     const auto position = static_cast<int>(tally.members.size());
     tally.members.push_back({.run = run, .wanted = sweep.suites[position]});
     tally.summary.steps_total += run->steps;
@@ -104,7 +121,24 @@ void StatusBoard::RecountSweep(const std::string& name) {
 
 void StatusBoard::RecountRun(const std::string& id) {
   const auto [first, last] = places_.equal_range(scheduler_.FindRun(id));
-  for (auto place = first; place != last; ++place) place->second.first->Count(place->second.second);
+  for (auto place = first; place != last; ++place) {
+    const auto [tally, position] = place->second;
+    if (tally->Count(position) && tally->summary.runs_in_reserve > 0) {
+      stirred_.insert(tally->summary.name);
+    }
+  }
+}
+
+void StatusBoard::SetReserve(const std::string& name, int64_t runs) {
+  tallies_.at(name).summary.runs_in_reserve = runs;
+}
+
+std::optional<std::string> StatusBoard::NextAtALook() {
+  while (!stirred_.empty()) {
+    std::string name = std::move(stirred_.extract(stirred_.begin()).value());
+    if (tallies_.at(name).IsAtRest()) return name;
+  }
+  return std::nullopt;
 }
 
 std::vector<std::pair<std::string, int>> StatusBoard::PlacesOf(const Run& run) const {
@@ -119,7 +153,7 @@ std::vector<std::pair<std::string, int>> StatusBoard::PlacesOf(const Run& run) c
 std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished() const {
   std::vector<std::pair<const SweepStatus*, const Run*>> sweeps;
   for (const auto& [name, tally] : tallies_) {
-    if (std::ranges::all_of(tally.summary.runs_by_state | std::views::keys, HasEnded)) continue;
+    if (tally.IsAtRest()) continue;
     const std::set<int>& queued = tally.positions[Urgency(RunState::kQueued)];
     sweeps.emplace_back(&tally.summary,
                         queued.empty() ? nullptr : tally.members[*queued.begin()].run);
@@ -127,37 +161,33 @@ std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished()
   return sweeps;
 }
 
-Status StatusBoard::Collect(Store& store, const std::string& sweep, int max_runs,
-                            const std::string& obstacle) const {
-  Status status{.workers = scheduler_.pool().workers(), .slots = scheduler_.pool().slots()};
+StatusDraft StatusBoard::Collect(const std::string& sweep, int max_runs,
+                                 const std::string& obstacle) const {
+  StatusDraft draft{{.workers = scheduler_.pool().workers(), .slots = scheduler_.pool().slots()}};
   std::vector<const Tally*> chosen;
-  size_t bytes = 0;
+  size_t members = 0;
   for (const auto& [name, tally] : tallies_) {
     if (!sweep.empty() && name != sweep) continue;
     chosen.push_back(&tally);
-    status.sweeps.push_back(tally.summary);
-    bytes += kFixedBytes + name.size();
+    draft.status.sweeps.push_back(tally.summary);
+    members += tally.members.size();
   }
 
-  int room = std::min(max_runs, kMaxListedRuns);
-  // One transaction for all the rows, where each would otherwise take and drop a file lock.
-  const Database::Transaction reading(store.database(), Database::Access::kRead);
+  const size_t room = std::min<size_t>(std::min(max_runs, kMaxListedRuns), members);
+  draft.runs.reserve(room);
+  Describer describer(scheduler_);
   for (size_t urgency = 0; urgency < kUrgencies; ++urgency) {
     for (size_t index = 0; index < chosen.size(); ++index) {
-      SweepStatus& summary = status.sweeps[index];
       for (const int position : chosen[index]->positions[urgency]) {
-        if (room-- == 0) return status;
+        if (draft.runs.size() == room) return draft;
         const Tally::Member& member = chosen[index]->members[position];
-        RunStatus run = Describe(scheduler_, store, *member.run, member.wanted,
-                                 store.LabelOf(summary.name, position));
+        RunStatus run = describer.Describe(*member.run, member.wanted);
         if (!obstacle.empty() && !HasEnded(run.state)) run.reason = obstacle;
-        bytes += BytesOf(run);
-        if (bytes > kMaxReplyBytes) return status;
-        summary.runs.push_back(std::move(run));
+        draft.runs.push_back({index, position, std::move(run)});
       }
     }
   }
-  return status;
+  return draft;
 }
 
 }  // namespace ablate::server

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "server/scheduler/scheduler.h"
-#include "server/store/store.h"
+#include "server/store/definition.h"
 
 // See GetStatusResponse in sweep_service.proto.
 namespace ablate::server {
@@ -36,6 +36,7 @@ struct SweepStatus {
   std::map<RunState, int64_t> runs_by_state;
   int64_t steps_done = 0;
   int64_t steps_total = 0;
+  int64_t runs_in_reserve = 0;
   std::vector<RunStatus> runs;
 };
 
@@ -47,22 +48,40 @@ struct Status {
   std::vector<std::string> notices;
 };
 
+// A status as far as memory has it. Its sweeps list no runs yet.
+struct StatusDraft {
+  struct Listed {
+    size_t sweep = 0;  // Its index in the status.
+    int position = 0;
+    RunStatus run;  // Without its label, its latest metrics and the end of its log.
+  };
+
+  Status status;
+  std::vector<Listed> runs;  // The most urgent first.
+};
+
 // Keeps each sweep's counts as its runs change, so that a status costs what it lists and not what
 // is queued. Not thread-safe.
 class StatusBoard {
  public:
-  // `scheduler` outlives this, and every change to it is told to one of the next three.
+  // `scheduler` outlives this, and every change to it is told to one of the next four.
   explicit StatusBoard(const Scheduler& scheduler);
 
   void RecountSweep(const std::string& name);
   void RemoveSweep(const std::string& name);
+  void CountRunsFromReserve(const std::string& name);  // After a SweepExtended.
   void RecountRun(const std::string& id);
 
-  // Of one sweep or, if `sweep` is empty, of all. Lists up to `max_runs` runs, and fewer if more
-  // would not fit in one message. `obstacle`, unless empty, is the reason of every unfinished run.
-  // Leaves the revision and the notices to the caller.
-  Status Collect(Store& store, const std::string& sweep, int max_runs,
-                 const std::string& obstacle) const;
+  // Due after RecountSweep, unless there are none.
+  void SetReserve(const std::string& name, int64_t runs);
+  // A sweep with runs in reserve and none unfinished. It is returned again only after one of its
+  // runs has changed its state.
+  std::optional<std::string> NextAtALook();
+
+  // Of one sweep or, if `sweep` is empty, of all. Lists up to `max_runs` runs. `obstacle`, unless
+  // empty, is the reason of every unfinished run. Leaves the revision and the notices to the
+  // caller.
+  StatusDraft Collect(const std::string& sweep, int max_runs, const std::string& obstacle) const;
 
   // The sweeps that have the run, each with its position there.
   std::vector<std::pair<std::string, int>> PlacesOf(const Run& run) const;
@@ -81,14 +100,19 @@ class StatusBoard {
       int64_t steps_done = 0;
     };
 
-    void Count(int position);
+    // Whether its state has changed.
+    bool Count(int position);
+    bool IsAtRest() const;
 
     SweepStatus summary;
     std::vector<Member> members;
     std::array<std::set<int>, kUrgencies> positions;  // In the order of listing.
   };
 
+  void CountNewMembers(Tally& tally);
+
   const Scheduler& scheduler_;
+  std::set<std::string> stirred_;  // Sweeps with a reserve, of which a run has changed its state.
   std::map<std::string, Tally> tallies_;
   std::unordered_multimap<const Run*, std::pair<Tally*, int>> places_;
 };

@@ -22,7 +22,6 @@ using std::chrono::milliseconds;
 using Handler = std::function<void()>;
 
 constexpr milliseconds kStep{195};
-constexpr milliseconds kReportInterval{300};
 constexpr milliseconds kRetryPause{500};
 constexpr milliseconds kPollWait{10'000};
 constexpr milliseconds kCallTimeout{60'000};
@@ -78,7 +77,6 @@ class Fleet::Worker {
     report_.start = [this] { Report(); };
     report_.done = [this] { Reported(); };
     Schedule(poll_, milliseconds(random_() % kJoiningTime.count()));
-    Schedule(report_, milliseconds(random_() % kReportInterval.count()));
   }
 
   void Cancel() {
@@ -136,6 +134,7 @@ class Fleet::Worker {
       if (freed_at_) loop_.record.reassignment_seconds.push_back(SecondsSince(*freed_at_));
       freed_at_.reset();
       training_ = {assignment.id(), Clock::now(), 1 + static_cast<int64_t>(random_() % kMostSteps)};
+      if (std::exchange(idle_, false)) Report();
     }
     poll_.start();
   }
@@ -143,9 +142,9 @@ class Fleet::Worker {
   void Report() {
     reported_at_ = Clock::now();
     v1::ReportRequest& request = report_.request;
-    if (request.events().empty() && training_) Collect(*training_, request);
+    if (request.events().empty()) Collect(*training_, request);
     if (request.events().empty()) {
-      Schedule(report_, kReportInterval);
+      Schedule(report_, kStep / 4);  // No step has ended yet.
     } else {
       Start(report_, &v1::WorkerService::Stub::AsyncReport);
     }
@@ -179,7 +178,13 @@ class Fleet::Worker {
       record.acknowledged_step[report_.request.id().run()] = step_;
     }
     report_.request.clear_events();
-    Schedule(report_, reported_at_ + kReportInterval - Clock::now());
+    idle_ = training_->sent > training_->steps + 1;
+    if (idle_) return;
+    // As a real worker does, it reports a rank's start and its end at once.
+    const Clock::time_point routine = reported_at_ + milliseconds(report_.response.interval_ms());
+    const Clock::time_point end = training_->started_at + training_->steps * kStep;
+    Schedule(report_,
+             (training_->sent == 0 ? reported_at_ : std::min(routine, end)) - Clock::now());
   }
 
   Loop& loop_;
@@ -194,6 +199,7 @@ class Fleet::Worker {
   int64_t step_ = 0;  // These two are of the report under way.
   int64_t new_steps_ = 0;
   bool working_ = false;
+  bool idle_ = true;  // No report is under way or due.
 };
 
 Fleet::Fleet(const ConnectInfo& info, int workers) : loop_(std::make_unique<Loop>()) {

@@ -21,7 +21,7 @@ inline double SecondsSince(Clock::time_point start) {
 }
 
 // Workers of one slot, each with a connection of its own, that speak the real protocol. Each makes
-// a little over five steps a second, reports as often as a real worker does, and finishes a run
+// a little over five steps a second, reports as often as the coordinator says, and finishes a run
 // after a random number of steps. They try again when a call fails.
 class Fleet {
  public:

@@ -1,6 +1,5 @@
 #include "server/metrics/monitor.h"
 
-#include <limits>
 #include <utility>
 
 namespace ablate::server {
@@ -8,10 +7,6 @@ namespace {
 
 // Several of a worker's reports.
 constexpr std::chrono::seconds kGpuReportLife{30};
-
-std::vector<const Run*> AllRuns(const Scheduler& scheduler) {
-  return scheduler.RunsStartingWith("", std::numeric_limits<size_t>::max());
-}
 
 size_t KeyOf(const Run& run) { return std::hash<std::string>()(run.id); }
 
@@ -41,7 +36,8 @@ std::optional<double> SpeedOver(const std::vector<Event>& events) {
 std::vector<Listing> ListingsOf(Ledger& ledger, const Run& run) {
   std::vector<Listing> listings;
   for (const auto& [sweep, position] : ledger.board().PlacesOf(run)) {
-    listings.push_back({sweep, ledger.store().LabelOf(sweep, position)});
+    listings.push_back(
+        {sweep, LabelOf(ledger.store().database(), sweep, position, run.id).value()});
   }
   return listings;
 }
@@ -74,7 +70,7 @@ Pulse::Pulse(const RankReport& report) : id(report.id) {
 
 Monitor::Monitor(const Scheduler& scheduler, Totals& totals) : totals_(totals) {
   const Clock::time_point now = Clock::now();
-  for (const Run* run : AllRuns(scheduler)) {
+  for (const Run* run : scheduler.AllRuns()) {
     ++runs_by_state_[run->state];
     if (run->state == RunState::kQueued) Enqueue(KeyOf(*run), now);
     if (run->attempt) live_[run->id] = {run->attempt->number, now, now};
@@ -174,7 +170,7 @@ Overview Monitor::Collect(Ledger& ledger) {
 
 void Monitor::Recount(const Scheduler& scheduler) {
   runs_by_state_.clear();
-  for (const Run* run : AllRuns(scheduler)) ++runs_by_state_[run->state];
+  for (const Run* run : scheduler.AllRuns()) ++runs_by_state_[run->state];
 }
 
 std::vector<LiveRun> Monitor::CollectRuns(Ledger& ledger, Clock::time_point now) {

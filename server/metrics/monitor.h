@@ -42,6 +42,7 @@ class Monitor {
   void Take(const Pulse& pulse);
   void TakeGpus(const std::string& worker, std::vector<GpuUsage> gpus);
 
+  int64_t attempts() const { return std::ssize(live_); }
   // Between transactions. It costs O(live runs + workers + sweeps).
   Overview Collect(Ledger& ledger);
 

@@ -41,8 +41,23 @@ void Scheduler::Handle(const SweepSubmitted& input) {
   const LiveSweep before = std::exchange(sweep, {.priority = input.priority});
   queue_.SetPriority(input.name, input.priority);
 
+  SweepDefined counts = Append(input.name, input.runs);
+  std::unordered_set<const Run*> dropped(before.runs.begin(), before.runs.end());
+  for (const Run* run : sweep.runs) dropped.erase(run);
+  counts.dropped = std::ssize(dropped);
+  for (const Run* run : before.runs) FollowClaims(runs_.at(run->id));
+  effects_.emplace_back(counts);
+}
+
+void Scheduler::Handle(const SweepExtended& input) {
+  if (FindUncancelled(input.name) != nullptr) effects_.emplace_back(Append(input.name, input.runs));
+}
+
+SweepDefined Scheduler::Append(const std::string& name,
+                               const std::vector<SweepSubmitted::Wanted>& runs) {
+  LiveSweep& sweep = sweeps_.at(name);
   SweepDefined counts;
-  for (const SweepSubmitted::Wanted& wanted : input.runs) {
+  for (const SweepSubmitted::Wanted& wanted : runs) {
     const auto [found, is_new] = runs_.try_emplace(wanted.id);
     Entry& entry = found->second;
     ++(is_new ? counts.added : counts.reused);
@@ -53,26 +68,22 @@ void Scheduler::Handle(const SweepSubmitted& input) {
         if (entry.claims.empty() && !run.attempt) DropFulfilledClaims(entry);
         return;
       }
-      entry.claims.push_back({input.name, std::ssize(sweep.runs)});
+      entry.claims.push_back({name, std::ssize(sweep.runs)});
+      if (sweep.paused && entry.claims.size() > 1) return;  // It is the other sweeps' affair.
       run.id = wanted.id;
       run.steps = wanted.steps;
       run.needs_code = wanted.needs_code;
       Ask(run, wanted.execution);
       if (HasEnded(run.state)) ForgetCrashes(entry);
-      run.state = ResumedState(run);
+      run.state = sweep.paused ? RunState::kPaused : ResumedState(run);
     });
     sweep.runs.push_back(&entry.run);
   }
-
-  std::unordered_set<const Run*> dropped(before.runs.begin(), before.runs.end());
-  for (const Run* run : sweep.runs) dropped.erase(run);
-  counts.dropped = std::ssize(dropped);
-  for (const Run* run : before.runs) FollowClaims(runs_.at(run->id));
   // The slots that are being cleared for less urgent runs are open to this sweep.
-  while (!promised_.empty() && promised_.rbegin()->first.first < input.priority) {
+  while (!promised_.empty() && promised_.rbegin()->first.first < sweep.priority) {
     Reconsider(*promised_.rbegin()->second);
   }
-  effects_.emplace_back(counts);
+  return counts;
 }
 
 void Scheduler::Handle(const RemoveSweep& input) {

@@ -27,6 +27,13 @@ struct SweepSubmitted {
   int priority = 0;
 };
 
+// Appends runs that the sweep does not have yet, so this one input is not safe to repeat. If the
+// sweep is paused, they wait for it; if it is cancelled, nothing changes.
+struct SweepExtended {
+  std::string name;
+  std::vector<SweepSubmitted::Wanted> runs;
+};
+
 // Drops all its runs, as a new definition without them would.
 struct RemoveSweep {
   std::string name;
@@ -114,17 +121,19 @@ struct RankFinished {
 // Leases, back-offs and waits for a gang's cause of failure end on this input alone.
 struct TimePassed {};
 
-using Input = std::variant<SweepSubmitted, RemoveSweep, CancelSweep, CancelRun, PauseSweep,
-                           PauseRun, ResumeSweep, ResumeRun, RetrySweep, RetryRun, ForgetRuns,
-                           DrainWorkers, WorkerPolled, WorkerLeft, RankListening, RankAdvanced,
-                           RankEvaluated, RankFinished, TimePassed>;
+using Input = std::variant<SweepSubmitted, SweepExtended, RemoveSweep, CancelSweep, CancelRun,
+                           PauseSweep, PauseRun, ResumeSweep, ResumeRun, RetrySweep, RetryRun,
+                           ForgetRuns, DrainWorkers, WorkerPolled, WorkerLeft, RankListening,
+                           RankAdvanced, RankEvaluated, RankFinished, TimePassed>;
 
 // An input's effects are stored together, and only then acted on.
 
+// Of a SweepExtended too.
 struct SweepDefined {
   int64_t reused = 0;
   int64_t added = 0;
   int64_t dropped = 0;
+  int64_t in_reserve = 0;  // The ledger fills this in; the scheduler knows nothing of such runs.
 };
 
 struct SweepRemoved {

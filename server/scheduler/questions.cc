@@ -53,6 +53,13 @@ const Run* Scheduler::FindRun(const std::string& id) const {
   return found == runs_.end() ? nullptr : &found->second.run;
 }
 
+std::vector<const Run*> Scheduler::AllRuns() const {
+  std::vector<const Run*> runs;
+  runs.reserve(runs_.size());
+  for (const auto& [id, entry] : runs_) runs.push_back(&entry.run);
+  return runs;
+}
+
 std::vector<const Run*> Scheduler::RunsStartingWith(const std::string& prefix, size_t limit) const {
   if (const Run* exact = FindRun(prefix)) return {exact};
   std::vector<const Run*> runs;
@@ -164,6 +171,19 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
 bool Scheduler::IsInfeasible(const Run& run) const {
   return run.state == RunState::kQueued && !policy_.elastic && pool_.workers() > 0 &&
          ChoicesFor(pool_, DemandOf(runs_.at(run.id))).fleets.empty();
+}
+
+bool Scheduler::WaitAlike(const Run& one, const Run& other) const {
+  const auto sole_sweep = [&](const Run& run) {
+    const Entry& entry = runs_.at(run.id);
+    const bool is_plain = run.attempts == 0 && !entry.promise && entry.claims.size() == 1;
+    return is_plain ? &entry.claims.front().sweep : nullptr;
+  };
+  const std::string* sweep = sole_sweep(one);
+  const std::string* other_sweep = sole_sweep(other);
+  return sweep != nullptr && other_sweep != nullptr && *sweep == *other_sweep &&
+         one.asked == other.asked && one.settled == other.settled &&
+         one.needs_code == other.needs_code;
 }
 
 std::string Scheduler::WhyInfeasible(const Run& run, const Demand& demand) const {

@@ -60,6 +60,8 @@ class Scheduler {
   const WorkerPool& pool() const { return pool_; }
 
   const Run* FindRun(const std::string& id) const;
+  // In no order.
+  std::vector<const Run*> AllRuns() const;
   // The run with this id, or else the first `limit` whose ids start with it, which is O(runs).
   std::vector<const Run*> RunsStartingWith(const std::string& prefix, size_t limit) const;
 
@@ -83,6 +85,8 @@ class Scheduler {
   std::string WhyWaiting(const Run& run) const;
   // Whether the run is queued, some workers take runs, and they could not hold it even if idle.
   bool IsInfeasible(const Run& run) const;
+  // True only if both of these say the same of the two queued runs, and far cheaper than they are.
+  bool WaitAlike(const Run& one, const Run& other) const;
 
  private:
   using Worker = WorkerPool::Worker;
@@ -134,6 +138,7 @@ class Scheduler {
 
   // commands.cc: what users ask for.
   void Handle(const SweepSubmitted& input);
+  void Handle(const SweepExtended& input);
   void Handle(const RemoveSweep& input);
   void Handle(const CancelSweep& input);
   void Handle(const CancelRun& input);
@@ -145,6 +150,7 @@ class Scheduler {
   void Handle(const RetryRun& input);
   void Handle(const ForgetRuns& input);
   LiveSweep* FindUncancelled(const std::string& name);
+  SweepDefined Append(const std::string& name, const std::vector<SweepSubmitted::Wanted>& runs);
   // FollowClaims is due for each of its runs.
   void Unlist(const std::string& sweep);
   void DropClaim(Entry& entry, const std::string& sweep);

@@ -20,6 +20,7 @@
 namespace ablate::server {
 namespace {
 
+constexpr size_t kRunIdDigits = 16;
 constexpr size_t kMaxLabelBytes = 16 << 10;
 constexpr size_t kMaxMessageBytes = 8 << 10;
 constexpr size_t kMaxSubmissionBytes = size_t{2} << 30;
@@ -176,25 +177,21 @@ RunDefinition SubmissionReader::Define(RunLabel label, std::string_view spec_tex
     throw BadInput(std::format("grid must be a JSON object of {} bytes at most", kMaxLabelBytes));
   }
 
+  if (runs_.empty() || execution != execution_text_) {
+    execution_ = ParseExecution(execution);
+    execution_text_ = execution;
+  }
   const RunSpec spec = ParseRunSpec(spec_text);
   CheckVersions(spec);
   if (!std::in_range<int64_t>(spec.seed)) {
     throw BadInput("its seed must be below 2^63, as SQL's integers are");
   }
-  label.seed = static_cast<int64_t>(spec.seed);
   if (!datasets_.Add(spec.dataset)) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
   }
 
-  RunDefinition run{.id = RunId(spec),
-                    .label = std::move(label),
-                    .spec = Serialize(spec),
-                    .dataset = spec.dataset,
-                    .steps = spec.recipe.steps,
-                    .parameters = CountParameters(spec.model),
-                    .needs_code = !spec.model.python.source.empty(),
-                    .execution = ParseExecution(execution)};
-  run.spec.shrink_to_fit();
+  RunDefinition run = DefineRun(std::move(label), spec, execution_);
+  run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
   return run;
 }

@@ -45,6 +45,9 @@ class SubmissionReader {
   size_t bytes_ = 0;
   std::vector<Suite> suites_ = {Suite()};
   std::vector<RunDefinition> runs_;
+  // The last run's, which most runs share.
+  std::string execution_text_;
+  Execution execution_;
 };
 
 }  // namespace ablate::server

@@ -1,5 +1,7 @@
 #include "server/service/listener.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -87,6 +89,7 @@ struct Listener::Parts {
         datasets(folder.datasets()) {}
 
   ~Parts() {
+    if (server) server->GetHealthCheckService()->Shutdown();
     exporter.reset();
     coordinator.Stop();
     if (server) server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
@@ -113,6 +116,9 @@ Listener::Listener(const ServerOptions& options) : parts_(std::make_unique<Parts
   const Endpoint& endpoint = parts_->endpoint;
   const std::string wanted = std::format("{}:{}", endpoint.bind_host, endpoint.port);
   int port = 0;
+  // Neither takes a token: probes have none, and the protos are no secret.
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   // With it, a second server could share the port and silently take half the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);

@@ -9,6 +9,7 @@
 #include "ablate/v1/sweep_service.grpc.pb.h"
 #include "ablate/version.h"
 #include "common/rpc/values.h"
+#include "common/statistics/adaptive_seeds.h"
 #include "server/service/checks.h"
 #include "server/service/deferred.h"
 #include "server/service/services.h"
@@ -54,6 +55,7 @@ void Fill(const SweepStatus& sweep, v1::SweepStatus& wire) {
   }
   wire.set_steps_done(sweep.steps_done);
   wire.set_steps_total(sweep.steps_total);
+  wire.set_runs_in_reserve(sweep.runs_in_reserve);
   for (const RunStatus& run : sweep.runs) Fill(run, *wire.add_runs());
 }
 
@@ -80,16 +82,28 @@ const std::string& TargetOf(const auto& request) {
   return request.target();
 }
 
+SeedRule RuleOf(const v1::SeedRule& wire) {
+  CheckName("the metric of seed_rule", wire.metric());
+  SeedRule rule{wire.min(), wire.max(), wire.margin(), wire.metric()};
+  Validate(rule);
+  return rule;
+}
+
 SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const Backend& backend) {
   SubmissionReader submission(backend.datasets);
   std::string sweep;
   int64_t total = 0;
   int priority = 0;
+  std::optional<SeedRule> rule;
   for (v1::SubmitRequest part; reader.Read(&part);) {
     CheckName("the sweep's name", part.sweep());
     const auto heading = std::tuple(part.sweep(), part.total_runs(), part.priority());
     if (!sweep.empty() && heading != std::tie(sweep, total, priority)) {
       throw BadInput("the parts of a sweep must agree on its name, total_runs and priority");
+    }
+    if (part.has_seed_rule()) {
+      if (!sweep.empty()) throw BadInput("seed_rule belongs in the first part of a sweep");
+      rule = RuleOf(part.seed_rule());
     }
     std::tie(sweep, total, priority) = heading;
     for (const v1::Suite& suite : part.suites()) {
@@ -105,7 +119,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
                                submission.runs().size()));
   }
   if (total == 0) throw BadInput("the sweep has no runs");
-  return backend.coordinator.Submit(sweep, priority, submission.runs());
+  return backend.coordinator.Submit(sweep, priority, submission.runs(), rule);
 }
 
 void Send(const Table& table, grpc::ServerWriter<v1::QueryResponse>& writer) {
@@ -164,6 +178,7 @@ class SweepService final
       response->set_reused(counts.reused);
       response->set_added(counts.added);
       response->set_dropped(counts.dropped);
+      response->set_in_reserve(counts.in_reserve);
     });
   }
 

@@ -104,7 +104,11 @@ class WorkerService final : public Generated::WithCallbackMethod_Poll<
     const auto ask = [&](Coordinator::Reply<bool> reply) {
       backend_.coordinator.Report(ReportOf(*request), std::move(reply));
     };
-    const auto fill = [response](bool current) { response->set_stale(!current); };
+    const auto fill = [this, response](bool current) {
+      response->set_stale(!current);
+      response->set_interval_ms(
+          static_cast<int32_t>(backend_.coordinator.ReportInterval().count()));
+    };
     return ServeDeferred<bool>(backend_.tokens, *context, Role::kWorker, ask, fill);
   }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <sstream>
+#include <unordered_map>
 
 namespace ablate::server {
 namespace {
@@ -49,10 +50,11 @@ std::map<std::string, Attempt> LoadOpenAttempts(Database& database) {
 std::vector<Run> LoadRuns(Database& database) {
   std::map<std::string, Attempt> attempts = LoadOpenAttempts(database);
   // Many runs share few executions, and parsing each would be most of a restart.
-  std::map<std::string, Execution> executions;
-  const auto parsed = [&](const std::string& text) {
-    if (!executions.contains(text)) executions[text] = ParseExecution(text);
-    return executions[text];
+  std::unordered_map<std::string, Execution> executions;
+  const auto parsed = [&](std::string text) -> const Execution& {
+    const auto [found, is_new] = executions.try_emplace(std::move(text));
+    if (is_new) found->second = ParseExecution(found->first);
+    return found->second;
   };
   std::map<std::string, Suite> suites;
   const auto shared = [&](const std::string& text) {
@@ -64,9 +66,12 @@ std::vector<Run> LoadRuns(Database& database) {
   runs.reserve(database.Select("SELECT count(*) FROM _run").Only().Integer(0));
   auto row = database.Select(R"(
       SELECT run, steps, asked, settled, state, attempts, crashes,
-             ifnull((SELECT step FROM _cursor WHERE run = r.run AND rank = 0), step), saved_step,
-             message, device_model, result_attempt,
-             (SELECT group_concat(evaluation) FROM _evaluated WHERE run = r.run), needs_code
+             CASE attempts WHEN 0 THEN step
+                 ELSE ifnull((SELECT step FROM _cursor WHERE run = r.run AND rank = 0), step) END,
+             saved_step, message, device_model, result_attempt,
+             CASE WHEN result_attempt > 0
+                 THEN (SELECT group_concat(evaluation) FROM _evaluated WHERE run = r.run) END,
+             needs_code
       FROM _run AS r)");
   while (row.Next()) {
     runs.push_back({.id = row.Text(0),

@@ -4,7 +4,6 @@
 
 #include <format>
 #include <limits>
-#include <map>
 #include <type_traits>
 
 #include "ablate/variants.h"
@@ -24,13 +23,6 @@ void RefuseUntouched(Database& database) {
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log, nullptr);
   SchemaVersion(database, Migrations().size());
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
-}
-
-void DeleteSweep(Database& database, const std::string& name) {
-  database.Write("DELETE FROM _sweep WHERE name = ?1", {name});
-  for (const char* table : {"_member", "_candidate", "_suite"}) {
-    database.Write(std::format("DELETE FROM {} WHERE sweep = ?1", table), {name});
-  }
 }
 
 void Save(Database& database, const SweepRemoved& effect) { DeleteSweep(database, effect.name); }
@@ -186,6 +178,20 @@ std::vector<std::string> NeededEvaluations(Database& database) {
   return digests;
 }
 
+std::string MessageOf(Database& database, const std::string& run) {
+  return database.Select("SELECT max(message) FROM runs WHERE run = ?1", {run}).Only().Text(0);
+}
+
+Metrics LatestMetrics(Database& database, const std::string& run) {
+  Metrics metrics;
+  auto row = database.Select(R"(
+      SELECT metric, value FROM _point
+      WHERE run = ?1 AND step = (SELECT max(step) FROM _point WHERE run = ?1))",
+                             {run});
+  while (row.Next()) metrics[row.Text(0)] = row.Real(1);
+  return metrics;
+}
+
 Store::Store(const fs::path& dir, Journal journal)
     : database_(dir / kDatabaseFile, Database::Access::kWrite) {
   RefuseUntouched(database_);
@@ -209,7 +215,9 @@ Snapshot Store::Load() {
 std::vector<KnownRun> Store::ListRuns() {
   std::vector<KnownRun> runs;
   auto row = database_.Select(R"(
-      SELECT run, dataset, result_attempt, model, EXISTS (SELECT 1 FROM _member WHERE run = r.run),
+      SELECT run, dataset, result_attempt, model,
+             EXISTS (SELECT 1 FROM _member WHERE run = r.run)
+                 OR EXISTS (SELECT 1 FROM _candidate WHERE run = r.run),
              EXISTS (SELECT 1 FROM _cursor WHERE run = r.run)
       FROM _run AS r JOIN _spec USING (run))");
   while (row.Next()) {
@@ -223,10 +231,6 @@ std::vector<KnownRun> Store::ListRuns() {
   return runs;
 }
 
-std::string Store::MessageOf(const std::string& run) {
-  return database_.Select("SELECT max(message) FROM runs WHERE run = ?1", {run}).Only().Text(0);
-}
-
 std::string Store::ModelOf(const std::string& run) {
   return database_.Select("SELECT model FROM _run WHERE run = ?1", {run}).Only().Text(0);
 }
@@ -234,50 +238,6 @@ std::string Store::ModelOf(const std::string& run) {
 Store::StoredSpec Store::SpecOf(const std::string& run) {
   auto row = database_.Select("SELECT spec, dataset FROM _spec WHERE run = ?1", {run});
   return {.spec = row.Only().Text(0), .dataset = row.Text(1)};
-}
-
-RunLabel Store::LabelOf(const std::string& sweep, int64_t position) {
-  auto row = database_.Select(R"(
-      SELECT variant, placement, grid, seed FROM _member WHERE sweep = ?1 AND position = ?2)",
-                              {sweep, position});
-  return {.variant = row.Only().Text(0),
-          .placement = row.Text(1),
-          .grid = row.Text(2),
-          .seed = row.Integer(3)};
-}
-
-Metrics Store::LatestMetrics(const std::string& run) {
-  Metrics metrics;
-  auto row = database_.Select(R"(
-      SELECT metric, value FROM _point
-      WHERE run = ?1 AND step = (SELECT max(step) FROM _point WHERE run = ?1))",
-                              {run});
-  while (row.Next()) metrics[row.Text(0)] = row.Real(1);
-  return metrics;
-}
-
-void Store::DefineSweep(const std::string& name, int priority,
-                        const std::vector<RunDefinition>& runs) {
-  DeleteSweep(database_, name);
-  database_.Write("INSERT INTO _sweep (name, priority) VALUES (?1, ?2)", {name, priority});
-  std::map<Suite, int64_t> suites = {{Suite(), 0}};
-  int64_t position = 0;
-  for (const RunDefinition& run : runs) {
-    const int64_t suite = suites.try_emplace(run.evaluations, std::ssize(suites)).first->second;
-    database_.Write(R"(
-        INSERT INTO _spec
-        VALUES (?1, ?2, ?3, json_extract(?4, '$.model.layer_mixers'), ?4)
-        ON CONFLICT (run) DO NOTHING)",
-                    {run.id, run.parameters, run.dataset, run.spec});
-    database_.Write("INSERT INTO _member VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-                    {name, position++, run.id, run.label.variant, run.label.placement,
-                     run.label.seed, run.label.grid, suite});
-  }
-  for (const auto& [suite, number] : suites) {
-    for (const std::string& digest : suite.digests()) {
-      database_.Write("INSERT INTO _suite VALUES (?1, ?2, ?3)", {name, number, digest});
-    }
-  }
 }
 
 void Store::Record(const Effects& effects) {

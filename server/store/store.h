@@ -11,30 +11,10 @@
 #include "server/scheduler/messages.h"
 #include "server/scheduler/model.h"
 #include "server/store/checkpointer.h"
+#include "server/store/definition.h"
 #include "server/store/sqlite.h"
 
 namespace ablate::server {
-
-// What a sweep calls one of its runs.
-struct RunLabel {
-  std::string variant;
-  std::string placement;
-  std::string grid;
-  int64_t seed = 0;
-};
-
-// A run of a submission, checked.
-struct RunDefinition {
-  std::string id;
-  RunLabel label;
-  std::string spec;  // A serialized RunSpec; the next four come from it.
-  std::string dataset;
-  int64_t steps = 0;
-  int64_t parameters = 0;
-  bool needs_code = false;
-  Execution execution;
-  Suite evaluations;
-};
 
 // What decides whether a run's files are still needed.
 struct KnownRun {
@@ -42,12 +22,16 @@ struct KnownRun {
   std::string dataset;
   bool has_result = false;
   std::string model;    // Its model's folder within its own; empty unless it has one.
-  bool wanted = false;  // It is in the latest definition of a sweep, even of a cancelled one.
+  bool wanted = false;  // A sweep has it, even in reserve or cancelled.
   bool live = false;    // It has an attempt, whose ranks may be using its files.
 };
 
 // The digests that any sweep's latest definition names, or an attempt under way.
 std::vector<std::string> NeededEvaluations(Database& database);
+// That of the `runs` view, which for a failed run also quotes the log.
+std::string MessageOf(Database& database, const std::string& run);
+// The points of the run's last step.
+Metrics LatestMetrics(Database& database, const std::string& run);
 
 // The coordinator's side of DIR/results.db. Writes belong within a Database::Transaction, and are
 // on disk once that is committed. Not thread-safe.
@@ -75,14 +59,7 @@ class Store {
   StoredSpec SpecOf(const std::string& run);
   // The folder within the run's own; empty unless it has a model.
   std::string ModelOf(const std::string& run);
-  RunLabel LabelOf(const std::string& sweep, int64_t position);
-  // That of the `runs` view, which for a failed run also quotes the log.
-  std::string MessageOf(const std::string& run);
-  // The points of the run's last step.
-  Metrics LatestMetrics(const std::string& run);
 
-  // Replaces the sweep's definition. The effects of its SweepSubmitted must follow.
-  void DefineSweep(const std::string& name, int priority, const std::vector<RunDefinition>& runs);
   void Record(const Effects& effects);
 
  private:

@@ -134,6 +134,38 @@ TEST_F(OperationTest, AWorkersConditionIsShownAndIsNoNews) {
   EXPECT_EQ(GetStatus().revision(), revision);
 }
 
+TEST_F(OperationTest, ARuleForSeedsIsCheckedAndKeepsRunsInReserve) {
+  std::vector<v1::SubmitRequest> parts = Parts(5);
+  const auto refusal = [&] { return RefusalOf([&] { Stream(&Sweeps::Submit, parts); }); };
+  v1::SeedRule& rule = *parts[0].mutable_seed_rule();
+  rule.set_max(5);
+  EXPECT_THAT(refusal(), HasSubstr("the metric of seed_rule"));
+  rule.set_metric("val_loss");
+  EXPECT_THAT(refusal(), HasSubstr("min is 0"));
+  rule.set_min(2);
+  *parts[1].mutable_seed_rule() = rule;
+  EXPECT_THAT(refusal(), HasSubstr("first part"));
+  parts[1].clear_seed_rule();
+  const v1::SubmitResponse counts = Stream(&Sweeps::Submit, parts);
+  EXPECT_EQ(std::pair(counts.added(), counts.in_reserve()), std::pair(2L, 3L));
+  Start();
+  EXPECT_EQ(GetStatus().sweeps(0).runs_in_reserve(), 3);
+  EXPECT_EQ(Sql(dir(), "SELECT * FROM sweeps"), "s|0|2|5|0.0|val_loss|3");
+  Submit(5);
+  EXPECT_EQ(Sql(dir(), "SELECT * FROM sweeps"), "s|0|NULL|NULL|NULL|NULL|0");
+}
+
+TEST_F(OperationTest, RanksAreToldToReportLessOftenAsTheyBecomeMany) {
+  Submit(900);
+  const auto interval_with = [&](int slots) {
+    const v1::Assignment rank = Poll(PollOf("w", slots)).assignments().at(0);
+    return Call(&Workers::Report, ReportOf("w", rank, {})).interval_ms();
+  };
+  EXPECT_EQ(interval_with(1), 300);
+  EXPECT_EQ(interval_with(500), 500);
+  EXPECT_EQ(interval_with(900), 800);
+}
+
 TEST_F(OperationTest, ANewNoticeWakesThoseWhoWait) {
   const uint64_t before = GetStatus().revision();
   auto waiting = std::async(std::launch::async, [&] { return GetStatus("", before); });

@@ -33,13 +33,13 @@ class Disk {
 
   void Commit(const Input& input, const Effects& effects) {
     if (const auto* submitted = std::get_if<SweepSubmitted>(&input)) {
-      Sweep& sweep = sweeps_[submitted->name];
-      sweep = {.name = submitted->name, .priority = submitted->priority};
-      for (const auto& wanted : submitted->runs) {
-        sweep.runs.push_back(wanted.id);
-        sweep.suites.push_back(wanted.evaluations);
-        if (wanted.needs_code) with_code_.insert(wanted.id);
-      }
+      sweeps_[submitted->name] = {.name = submitted->name, .priority = submitted->priority};
+      Append(sweeps_.at(submitted->name), submitted->runs);
+    } else if (const auto* extended = std::get_if<SweepExtended>(&input)) {
+      Sweep& sweep = sweeps_.at(extended->name);
+      Require(!sweep.cancelled, "it grew though it was cancelled", sweep.name);
+      Append(sweep, extended->runs);
+      ++counts_[sweep.paused ? "extended while paused" : "extended"];
     }
     for (const Effect& effect : effects) {
       std::visit([&](const auto& kind) { Store(kind, input); }, effect);
@@ -48,6 +48,7 @@ class Disk {
 
   void Check(const Scheduler& scheduler) const {
     std::set<std::pair<std::string_view, int>> booked;
+    const Run* waiting = nullptr;
     for (const auto& [id, run] : runs_) {
       Require(run == *scheduler.FindRun(id), "it changed without an effect", id);
       Require(run.has_result() == results_.contains(id), "its state and result differ", id);
@@ -61,7 +62,12 @@ class Disk {
       Require(run.attempt.has_value() == (run.state == RunState::kRunning || saving),
               "its state and attempt differ", id);
       if (run.attempt) CheckAttempt(scheduler, run, booked);
-      if (run.state == RunState::kQueued) CheckWaiting(scheduler, run);
+      if (run.state != RunState::kQueued) continue;
+      CheckWaiting(scheduler, run);
+      Require(waiting == nullptr || !scheduler.WaitAlike(*waiting, run) ||
+                  scheduler.WhyWaiting(*waiting) == scheduler.WhyWaiting(run),
+              "it would be shown with another run's reason", id);
+      waiting = &run;
     }
     size_t busy = 0;
     for (const auto& [name, worker] : scheduler.pool().all()) busy += worker.booked.size();
@@ -70,6 +76,14 @@ class Disk {
   }
 
  private:
+  void Append(Sweep& sweep, const std::vector<SweepSubmitted::Wanted>& runs) {
+    for (const SweepSubmitted::Wanted& wanted : runs) {
+      sweep.runs.push_back(wanted.id);
+      sweep.suites.push_back(wanted.evaluations);
+      if (wanted.needs_code) with_code_.insert(wanted.id);
+    }
+  }
+
   template <typename News>
   void Store(const News& /*effect*/, const Input& /*input*/) {}
 

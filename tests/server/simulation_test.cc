@@ -245,7 +245,18 @@ class Simulation {
         {CancelSweep{sweep}, CancelRun{run}, PauseSweep{sweep}, PauseRun{run}, ResumeSweep{sweep},
          ResumeRun{run}, RetrySweep{sweep}, RetryRun{run}, ForgetRuns{names_}, DrainWorkers{worker},
          DrainWorkers{worker, true}, RemoveSweep{sweep}});
+    if (Below(8) == 0) return Extend(RandomSweep());
     Command(Below(5) < 2 ? RandomSweep() : commands.at(Below(commands.size())));
+  }
+
+  // As adaptive seeds do.
+  void Extend(SweepSubmitted more) {
+    const auto sweep = scheduler_->sweeps().find(more.name);
+    if (sweep == scheduler_->sweeps().end()) return;
+    std::erase_if(more.runs, [&](const SweepSubmitted::Wanted& run) {
+      return std::ranges::count(sweep->second.runs, run.id, &Run::id) > 0;
+    });
+    Deliver(SweepExtended{more.name, more.runs});
   }
 
   SweepSubmitted RandomSweep() {
@@ -340,11 +351,27 @@ TEST(SimulationTest, InvariantsHoldAndFeasibleWorkEnds) {
     }
   }
   if (replay) return;
-  for (const char* what :
-       {"succeeded", "result of a gang", "diverged", "interrupted", "preempted", "lost", "crashed",
-        "out_of_memory", "refused", "set aside", "forgotten", "removed", "rank with code",
-        "evaluation succeeded", "evaluation interrupted", "evaluation preempted", "evaluation lost",
-        "evaluation crashed", "evaluation refused"}) {
+  for (const char* what : {"succeeded",
+                           "result of a gang",
+                           "diverged",
+                           "interrupted",
+                           "preempted",
+                           "lost",
+                           "crashed",
+                           "out_of_memory",
+                           "refused",
+                           "set aside",
+                           "forgotten",
+                           "removed",
+                           "extended",
+                           "extended while paused",
+                           "rank with code",
+                           "evaluation succeeded",
+                           "evaluation interrupted",
+                           "evaluation preempted",
+                           "evaluation lost",
+                           "evaluation crashed",
+                           "evaluation refused"}) {
     std::cout << what << ": " << counts[what] << '\n';
     EXPECT_GE(counts[what], 20) << "the simulation hardly reaches: " << what;
   }

@@ -57,7 +57,7 @@ class StoreTest : public ::testing::Test {
                       .evaluations = Suite(evaluations)});
       input.runs.push_back({runs.back().id, 300, {.threads = 2}, Suite(evaluations)});
     }
-    store_->DefineSweep(sweep, 0, runs);
+    DefineSweep(store_->database(), sweep, 0, runs);
     Apply(input);
   }
 
@@ -228,7 +228,7 @@ TEST_F(StoreTest, ADivergedRunSortsLastAndShowsInAMean) {
 TEST_F(StoreTest, NanAndInfinitiesCanBeToldApart) {
   Events(1, 0, {Progress{1, {{"a", kNan}, {"b", kInfinity}, {"c", -kInfinity}}}});
   EXPECT_EQ(Sql(dir(), "SELECT value, is_nan FROM curves ORDER BY metric"), "Inf|1;Inf|0;-Inf|0");
-  EXPECT_TRUE(std::isnan(store()->LatestMetrics("r0").at("a")));
+  EXPECT_TRUE(std::isnan(LatestMetrics(store()->database(), "r0").at("a")));
 }
 
 TEST_F(StoreTest, AResumeLeavesOneValueAStep) {

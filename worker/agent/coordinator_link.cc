@@ -128,7 +128,7 @@ Delivery CoordinatorLink::Report(const RankId& id, const Batch& batch,
   request.set_log(batch.log);
   v1::ReportResponse response;
   Call(Connect(), &Stub::Report, request, response, kCallTimeout, stop);
-  return response.stale() ? Delivery::kStale : Delivery::kStored;
+  return {response.stale(), std::chrono::milliseconds(response.interval_ms())};
 }
 
 void CoordinatorLink::Leave() {

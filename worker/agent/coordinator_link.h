@@ -42,7 +42,11 @@ struct PollAnswer {
   std::chrono::milliseconds lease{0};
 };
 
-enum class Delivery { kStored, kStale };
+// See ReportResponse in worker_service.proto.
+struct Delivery {
+  bool stale = false;
+  std::chrono::milliseconds interval{};
+};
 
 // The coordinator will never accept this request, however often it is sent.
 class Rejected : public BadInput {

@@ -15,7 +15,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kReportInterval{300};
+constexpr std::chrono::milliseconds kReportRetryPause{300};
 
 // The coordinator sends no such run, but whose code runs on this host is not for it to decide.
 void RefuseCode(const Assignment& assignment) {
@@ -102,6 +102,7 @@ void Task::Publish() {
 void Task::Report() {
   if (stale_ || rank_.outbox().empty() || !report_.idle() || Clock::now() < next_report_) return;
   batch_ = rank_.outbox().NextBatch();
+  reported_at_ = Clock::now();
   report_.Start(
       [this](const std::stop_token& stop) {
         return place_.link.Report(assignment_.id, batch_, stop);
@@ -110,9 +111,11 @@ void Task::Report() {
 }
 
 void Task::TakeDelivery() {
-  next_report_ = Clock::now() + kReportInterval;
+  next_report_ = Clock::now() + kReportRetryPause;
   try {
-    if (report_.Take() == Delivery::kStale) stale_ = true;
+    const Delivery delivery = report_.Take();
+    if (delivery.stale) stale_ = true;
+    next_report_ = reported_at_ + delivery.interval;
     rank_.outbox().Confirm(batch_);
     if (rank_.phase() == RankPhase::kEnded || batch_.full) next_report_ = {};
     last_failure_.clear();

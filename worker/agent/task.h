@@ -71,6 +71,7 @@ class Task {
   BackgroundCall<void> publication_;
   Batch batch_;  // What `report_` is delivering.
   BackgroundCall<Delivery> report_;
+  std::chrono::steady_clock::time_point reported_at_;
   std::chrono::steady_clock::time_point next_report_;
   std::string last_failure_;  // Of a report, so that the log has it once.
 };

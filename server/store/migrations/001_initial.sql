@@ -39,7 +39,7 @@ CREATE TABLE _run (
   attempts INTEGER NOT NULL,
   crashes INTEGER NOT NULL,
   steps INTEGER NOT NULL,
-  needs_code INTEGER NOT NULL,  -- Its spec has a user's Python source.
+  needs_code INTEGER NOT NULL DEFAULT 0,  -- Its spec has a user's Python source.
   step INTEGER NOT NULL,  -- While it has an attempt, _cursor's is newer.
   saved_step INTEGER NOT NULL,
   asked TEXT NOT NULL,
