@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import time
+import traceback
 from pathlib import Path
 
 from arena import Arena
@@ -46,7 +47,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, default=3, help="the turns of each contender; default: 3")
     add("--sweep-rounds", type=positive, help="the same for the sweep; default: --rounds")
     add("--seed", type=int, default=0, help="draws the unlisted shapes")
-    add("--toy", action="store_true", help="tries the benchmark at sizes that measure nothing")
+    add("--toy", action="store_true", help="a trial at toy sizes, which compiles nothing")
     add("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     add("--ray-python", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -90,8 +91,9 @@ def run_section(name: str, arena: Arena, report: Json, file: Path) -> bool:
             progress = {"targets": list(targets.values()), "seconds": time.monotonic() - start}
             report["sections"][name] = found | progress
             save(report, file)
-    except BenchError as error:
-        print(f"{name} failed: {error}", file=sys.stderr)
+    except Exception as error:
+        cause = error if isinstance(error, BenchError | OSError) else traceback.format_exc()
+        print(f"{name} failed: {cause}", file=sys.stderr)
         return False
     print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
     return True
@@ -123,6 +125,7 @@ def main() -> int:
     rules = Rules.on("cpu", options.rounds)
     if options.toy:
         rules = Rules(options.rounds, Turn(1, 0), Turn(1, 0.02))
+        os.environ["TORCH_COMPILE_DISABLE"] = "1"
     with contextlib.ExitStack() as resources:
         arena = Arena(
             options.programs.absolute(),

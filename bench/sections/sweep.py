@@ -23,8 +23,7 @@ RUN_SECONDS = 10
 SPEED = Target(f"A sweep of {len(VARIANTS) * SEEDS} runs, over Ray Tune", "at least", 2)
 TARGETS = [SPEED]
 
-# Ray listens on every interface and asks for no password. Here it has only a loopback of its own,
-# and its processes end with the command.
+# Ray gets a loopback of its own and no other network, and its processes end with the command.
 ISOLATED = [
     *("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"),
     *("sh", "-c", 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "sh"),
@@ -81,6 +80,7 @@ def time_ray(arena: Arena, settings: Json) -> tuple[float, Json]:
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
         environment = peer_environment(1) | {
             "HOME": name,
+            "RAY_worker_niceness": "0",  # As ablate's engines have.
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this means loopback only.
         }
