@@ -7,6 +7,7 @@
 #include "ablate/error.h"
 #include "ablate/version.h"
 #include "client/usage/commands.h"
+#include "client/usage/completion.h"
 #include "common/sweep/spelling.h"
 
 namespace ablate {
@@ -29,7 +30,14 @@ std::vector<CommandGroup> Groups() {
           {"Runs under way", usage::OperationCommands()},
           {"The coordinator and its workers", usage::ServiceCommands()},
           {"Models", Joined(usage::ModelCommands(), usage::EvaluationCommands())},
-          {"Text", Joined(usage::TextCommands(), usage::DownloadCommands())}};
+          {"Text", Joined(usage::TextCommands(), usage::DownloadCommands())},
+          {"The shell", {usage::CompletionCommand()}}};
+}
+
+Commands AllCommands() {
+  Commands all;
+  for (const CommandGroup& group : Groups()) all = Joined(std::move(all), group.commands);
+  return all;
 }
 
 void PrintOverview() {
@@ -57,11 +65,9 @@ The exit code is 0 for success, 1 for a failure and 2 for bad input.
 
 usage::Subcommand FindCommand(const std::string& name) {
   std::vector<std::string> names;
-  for (const CommandGroup& group : Groups()) {
-    for (const usage::Subcommand& command : group.commands) {
-      if (command.help.name == name) return command;
-      names.emplace_back(command.help.name);
-    }
+  for (const usage::Subcommand& command : AllCommands()) {
+    if (command.help.name == name) return command;
+    names.emplace_back(command.help.name);
   }
   names.insert(names.end(), {"help", "--version"});
   const std::optional<std::string> nearest = sweep::Nearest(name, names);
@@ -79,11 +85,9 @@ bool AsksForHelp(const std::string& word) {
 // The second words of the commands that have two, such as `data fetch`.
 std::string ListActions(const std::string& first_word) {
   std::string list;
-  for (const CommandGroup& group : Groups()) {
-    for (const usage::Subcommand& command : group.commands) {
-      if (!std::string_view(command.help.name).starts_with(first_word + ' ')) continue;
-      list += std::format("\n  {:14}{}", command.help.name, command.help.summary);
-    }
+  for (const usage::Subcommand& command : AllCommands()) {
+    if (!command.help.name.starts_with(first_word + ' ')) continue;
+    list += std::format("\n  {:14}{}", command.help.name, command.help.summary);
   }
   return list;
 }
@@ -118,6 +122,10 @@ int RunCommandLine(const std::vector<std::string>& arguments) {
   const std::string& first = arguments.front();
   if (first == "--version") {
     std::cout << "ablate " << ProductVersion() << '\n';
+    return kExitSuccess;
+  }
+  if (first == usage::kCompleteWord) {
+    std::cout << usage::Complete(AllCommands(), std::span(arguments).subspan(1));
     return kExitSuccess;
   }
   std::vector<std::string> words = arguments;

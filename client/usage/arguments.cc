@@ -5,6 +5,7 @@
 #include <charconv>
 #include <format>
 #include <iostream>
+#include <sstream>
 
 #include "ablate/error.h"
 #include "client/render/columns.h"
@@ -12,6 +13,8 @@
 
 namespace ablate {
 namespace {
+
+constexpr const char* kHelpOfHelp = "Show this help";
 
 // CLI11 reads a value such as "[a,b]" as a list, and gives "{}", "%%" and "++" meanings too. A
 // closing NUL, which no argument can hold, keeps it from doing so to a file's name.
@@ -57,20 +60,47 @@ std::string Spelling(const CLI::Option& option) {
   return option.get_name() + (option.get_expected_min() == 0 ? "" : " " + option.get_type_name());
 }
 
+// The help's name for a value tells folders from files, and some files from other text.
+Declaration::Value KindOfValue(const Parameter& parameter, bool is_path) {
+  const std::string& name = parameter.value_name.empty() ? parameter.name : parameter.value_name;
+  if (name == "DIR" || name == "FOLDER" || name == "MODEL") return Declaration::Value::kFolder;
+  const bool is_file = is_path || name == "FILE" || name == "VARIANT";
+  return is_file ? Declaration::Value::kFile : Declaration::Value::kText;
+}
+
 }  // namespace
 
 Arguments::Arguments(const CommandHelp& help, std::vector<std::string> words)
     : help_(help), words_(std::move(words)), app_(std::make_unique<CLI::App>()) {
-  app_->set_help_flag("-h,--help", "Show this help");
+  app_->set_help_flag("-h,--help", kHelpOfHelp);
 }
 
 Arguments::~Arguments() = default;
 
+std::vector<Declaration> Arguments::DeclaredBy(int (*command)(Arguments&)) {
+  Arguments arguments({}, {});
+  arguments.only_declares_ = true;
+  command(arguments);
+  arguments.Declare({.name = "-h,--help", .help = kHelpOfHelp}, Declaration::Value::kNone);
+  return std::move(arguments.declarations_);
+}
+
+Declaration& Arguments::Declare(const Parameter& parameter, Declaration::Value value) {
+  Declaration declaration{.help = parameter.help, .value = value};
+  if (parameter.name.starts_with('-')) {
+    std::istringstream flags(parameter.name);
+    for (std::string flag; std::getline(flags, flag, ',');) declaration.flags.push_back(flag);
+  }
+  return declarations_.emplace_back(std::move(declaration));
+}
+
 void Arguments::Add(const Parameter& parameter, std::string& text) {
+  Declare(parameter, KindOfValue(parameter, false));
   AddText(*app_, parameter, [&text](const std::string& value) { text = value; });
 }
 
 void Arguments::Add(const Parameter& parameter, std::filesystem::path& path) {
+  Declare(parameter, KindOfValue(parameter, true));
   AddText(*app_, parameter, [&path](const std::string& value) { path = value; });
 }
 
@@ -78,35 +108,44 @@ void Arguments::Add(const Parameter& parameter, std::vector<std::string>& texts)
   CLI::Option* option =
       Describe(app_->add_option(parameter.name, texts, parameter.help), parameter);
   option->allow_extra_args(option->get_positional());
+  Declare(parameter, KindOfValue(parameter, option->get_positional())).repeats = true;
 }
 
 void Arguments::AddNumber(const Parameter& parameter, int& number, int least, int most) {
+  Declare(parameter, Declaration::Value::kText);
   AddInRange(*app_, parameter, number, least, most);
 }
 
 void Arguments::AddNumber(const Parameter& parameter, double& number, double least, double most) {
+  Declare(parameter, Declaration::Value::kText);
   AddInRange(*app_, parameter, number, least, most);
 }
 
 void Arguments::AddChoice(const std::string& flag, const std::string& help,
                           const std::vector<std::string>& choices,
                           const std::function<void(const std::string&)>& take) {
-  AddText(*app_, {.name = flag, .value_name = sweep::Join(choices, "|"), .help = help},
-          [take, flag, choices](const std::string& value) {
-            const auto found = std::ranges::find(choices, sweep::Fold(value));
-            if (found == choices.end()) {
-              throw CLI::ValidationError(
-                  sweep::UnknownName(flag, value, sweep::Nearest(value, choices), choices));
-            }
-            take(*found);
-          });
+  const Parameter parameter{.name = flag,
+                            .value_name = sweep::Join(choices, "|"),
+                            .help = help,
+                            .required = !flag.starts_with('-')};
+  Declare(parameter, Declaration::Value::kText).choices = choices;
+  AddText(*app_, parameter, [take, flag, choices](const std::string& value) {
+    const auto found = std::ranges::find(choices, sweep::Fold(value));
+    if (found == choices.end()) {
+      throw CLI::ValidationError(
+          sweep::UnknownName(flag, value, sweep::Nearest(value, choices), choices));
+    }
+    take(*found);
+  });
 }
 
 void Arguments::AddSwitch(const std::string& flag, const std::string& help, bool& on) {
+  Declare({.name = flag, .help = help}, Declaration::Value::kNone);
   app_->add_flag(flag, on, help);
 }
 
 bool Arguments::Parse() {
+  if (only_declares_) return false;
   std::vector<std::string> reversed(words_.size());
   std::ranges::transform(words_, reversed.rbegin(), Seal);
   try {

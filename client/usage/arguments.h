@@ -28,6 +28,17 @@ struct Parameter {
   bool required = false;
 };
 
+// A flag or a positional, as shell completion needs to know it.
+struct Declaration {
+  enum class Value { kNone, kText, kFile, kFolder };
+
+  std::vector<std::string> flags;  // None for a positional.
+  std::string help;
+  Value value = Value::kText;
+  std::vector<std::string> choices;
+  bool repeats = false;
+};
+
 // One command's arguments. This keeps CLI11, which is slow to compile, in one file. The variables
 // must outlive Parse, and keep their values where nothing is given. An empty value is refused, so
 // that an unset shell variable does not select a default.
@@ -36,12 +47,16 @@ class Arguments {
   Arguments(const CommandHelp& help, std::vector<std::string> words);
   ~Arguments();
 
+  // What a command declares. It is run as far as Parse, which returns false and prints nothing.
+  static std::vector<Declaration> DeclaredBy(int (*command)(Arguments&));
+
   void Add(const Parameter& parameter, std::string& text);
   void Add(const Parameter& parameter, std::filesystem::path& path);
   // A flag may then be repeated, and a positional takes all that are left.
   void Add(const Parameter& parameter, std::vector<std::string>& texts);
   void AddNumber(const Parameter& parameter, int& number, int least, int most);
   void AddNumber(const Parameter& parameter, double& number, double least, double most);
+  // A positional choice is required.
   void AddChoice(const std::string& flag, const std::string& help,
                  const std::vector<std::string>& choices,
                  const std::function<void(const std::string&)>& take);
@@ -51,6 +66,7 @@ class Arguments {
   bool Parse();
 
  private:
+  Declaration& Declare(const Parameter& parameter, Declaration::Value value);
   std::string Usage() const;
   void PrintHelp() const;
   [[noreturn]] void Refuse(std::string problem) const;
@@ -58,6 +74,8 @@ class Arguments {
   CommandHelp help_;
   std::vector<std::string> words_;
   std::unique_ptr<CLI::App> app_;
+  std::vector<Declaration> declarations_;
+  bool only_declares_ = false;
 };
 
 }  // namespace ablate
