@@ -1,7 +1,7 @@
 #include "client/sweep_results.h"
 
 #include <algorithm>
-#include <map>
+#include <format>
 
 #include "ablate/error.h"
 #include "client/names.h"
@@ -19,14 +19,19 @@ constexpr int64_t kRunsInQuery = 2000;
 SweepResults::SweepResults(Reader read, std::string sweep)
     : read_(std::move(read)), sweep_(std::move(sweep)) {
   RequireSweep(read_, sweep_);
+  ReadRuns();
+  ReadSeedRule();
+}
+
+void SweepResults::ReadRuns() {
+  const std::string query = std::format(R"(
+      SELECT run, position, steps, variant, placement, grid, layer_mixers, {}, seed, state,
+             parameters
+      FROM runs WHERE sweep = ?1 AND position >= ?2 ORDER BY position LIMIT ?3)",
+                                        kSettingSql);
   for (bool more = true; more;) {
-    const Table page = read_(R"(
-        SELECT run, position, steps, variant, placement, grid, layer_mixers,
-               json_remove(spec, '$.seed', '$.model.layer_mixers', '$.variant_versions',
-                           '$.fixed_tokens'),
-               seed, state
-        FROM runs WHERE sweep = ?1 AND position >= ?2 ORDER BY position LIMIT ?3)",
-                             {sweep_, runs_.empty() ? 0 : runs_.back().position + 1, kRunsInQuery});
+    const Table page =
+        read_(query, {sweep_, runs_.empty() ? 0 : runs_.back().position + 1, kRunsInQuery});
     for (const auto& row : page.rows) {
       runs_.push_back({.id = TextOf(row[0]),
                        .position = IntegerOf(row[1]),
@@ -38,9 +43,26 @@ SweepResults::SweepResults(Reader read, std::string sweep)
                                              .setting = TextOf(row[7])},
                                   .seed = static_cast<uint64_t>(IntegerOf(row[8])),
                                   .state = TextOf(row[9])}});
+      parameters_.try_emplace(runs_.back().result.labels, IntegerOf(row[10]));
     }
     more = std::ssize(page.rows) == kRunsInQuery;
   }
+}
+
+void SweepResults::ReadSeedRule() {
+  const Table table = read_(R"(
+      SELECT min_seeds, max_seeds, margin, metric FROM sweeps
+      WHERE sweep = ?1 AND min_seeds IS NOT NULL)",
+                            {sweep_});
+  if (table.rows.empty()) return;
+  const std::vector<Value>& row = table.rows.front();
+  const SeedRule rule = {.min = static_cast<int>(IntegerOf(row[0])),
+                         .max = static_cast<int>(IntegerOf(row[1])),
+                         .margin = std::get<double>(row[2]),
+                         .metric = TextOf(row[3])};
+  Validate(rule);
+  adaptive_.emplace(ValuesOf(rule.metric), rule);
+  std::erase_if(runs_, [&](const StoredRun& run) { return !adaptive_->Wants(run.result); });
 }
 
 std::vector<std::string> SweepResults::Metrics() const {
@@ -48,24 +70,26 @@ std::vector<std::string> SweepResults::Metrics() const {
       read_("SELECT DISTINCT metric FROM results WHERE sweep = ?1 ORDER BY metric", {sweep_}));
 }
 
-void SweepResults::RequireMetric(const std::string& metric) const {
+std::string SweepResults::ChooseMetric(const std::string& named) const {
+  std::string usual = adaptive_ ? adaptive_->rule().metric : "val_loss";
+  if (named.empty() || named == usual) return usual;
   std::vector<std::string> known = TrainingMetrics();
-  if (std::ranges::count(known, metric) > 0) return;
+  if (std::ranges::count(known, named) > 0) return named;
   for (std::string& name : Metrics()) {
-    if (name == metric) return;
+    if (name == named) return named;
     if (std::ranges::count(known, name) == 0 && !IsAuxiliary(name)) {
       known.push_back(std::move(name));
     }
   }
-  std::string message = sweep::UnknownName("metric", metric, sweep::Nearest(metric, known), known);
-  if (metric.find('.') != std::string::npos) {
+  std::string message = sweep::UnknownName("metric", named, sweep::Nearest(named, known), known);
+  if (named.find('.') != std::string::npos) {
     message +=
         "\nA task's metrics appear once it is in the sweep's eval.tasks and a run has ended.";
   }
   throw BadInput(message);
 }
 
-Comparison SweepResults::Compare(const std::string& metric, double margin) const {
+std::vector<RunResult> SweepResults::ValuesOf(const std::string& metric) const {
   const std::string plain = PlainMetric(metric);
   // With the state, which may be newer than that of `runs_`.
   const Table table = read_(R"(
@@ -86,10 +110,20 @@ Comparison SweepResults::Compare(const std::string& metric, double margin) const
     result.state = TextOf(row[3]);
     result.evaluation = TextOf(row[4]);
   }
-  return {.sweep = sweep_,
-          .metric = metric,
-          .margin = margin,
-          .findings = Judge(GroupIntoCells(results), metric, margin)};
+  return results;
+}
+
+Comparison SweepResults::Compare(const std::string& metric, std::optional<double> margin) const {
+  Comparison comparison = {
+      .sweep = sweep_, .metric = metric, .margin = margin.value_or(0), .parameters = parameters_};
+  if (adaptive_) {
+    const SeedRule& rule = comparison.seed_rule.emplace(adaptive_->rule());
+    if (!margin && metric == rule.metric) comparison.margin = rule.margin;
+    comparison.findings = adaptive_->Judge(ValuesOf(metric), metric, comparison.margin);
+  } else {
+    comparison.findings = Judge(GroupIntoCells(ValuesOf(metric)), metric, comparison.margin);
+  }
+  return comparison;
 }
 
 }  // namespace ablate

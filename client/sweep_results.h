@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "client/render/comparison.h"
 #include "client/source.h"
+#include "common/statistics/adaptive_seeds.h"
 
 namespace ablate {
 
@@ -24,20 +27,29 @@ class SweepResults {
 
   const Reader& reader() const { return read_; }
   const std::string& sweep() const { return sweep_; }
-  const std::vector<StoredRun>& runs() const { return runs_; }  // In the sweep's order.
+  // In the sweep's order. With adaptive seeds, only those that its verdicts rest on, or wait for.
+  const std::vector<StoredRun>& runs() const { return runs_; }
 
   // Those that some run has reported, by name.
   std::vector<std::string> Metrics() const;
 
-  // Throws BadInput with the nearest name unless the metric is one of those or of training.
-  void RequireMetric(const std::string& metric) const;
+  // The metric that the user has named, or else that of the sweep's rule for seeds, or else
+  // val_loss. Throws BadInput with the nearest name unless it is one of those above or of training.
+  std::string ChooseMetric(const std::string& named) const;
 
-  Comparison Compare(const std::string& metric, double margin = 0) const;
+  // Without a margin, the rule's metric has the rule's margin, and any other has none.
+  Comparison Compare(const std::string& metric, std::optional<double> margin = {}) const;
 
  private:
+  void ReadRuns();
+  void ReadSeedRule();
+  std::vector<RunResult> ValuesOf(const std::string& metric) const;
+
   Reader read_;
   std::string sweep_;
   std::vector<StoredRun> runs_;
+  std::map<CellLabels, int64_t> parameters_;
+  std::optional<AdaptiveSeeds> adaptive_;
 };
 
 }  // namespace ablate

@@ -37,8 +37,8 @@ void ReportCommand(const ReportOptions& options) {
   const bool to_file = options.file != "-";
   if (to_file) RequireReplaceable(options.file);
   const SweepResults results(OpenReader(options.source), options.sweep);
-  results.RequireMetric(options.metric);
-  const std::string page = ReportPage(ReportContent(results, options.metric, options.margin));
+  const std::string page =
+      ReportPage(ReportContent(results, results.ChooseMetric(options.metric), options.margin));
   if (to_file) {
     WriteFileAtomically(options.file, page);
     Note(std::format("Wrote {} ({}).", options.file.string(),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "client/source.h"
@@ -10,8 +11,9 @@ namespace ablate {
 struct ReportOptions {
   std::string sweep;
   std::filesystem::path file;
-  std::string metric = "val_loss";  // The one that the page opens with, and that `margin` is for.
-  double margin = 0;
+  // The page opens with this metric, and `margin` is for it. Both default as in ResultsOptions.
+  std::string metric;
+  std::optional<double> margin;
   Source source;
 };
 

@@ -32,8 +32,8 @@ void ResultsCommand(const ResultsOptions& options) {
     Print(PaperPivot(results.Metrics(), compare), options);
     return;
   }
-  results.RequireMetric(options.metric);
-  const Comparison comparison = results.Compare(options.metric, options.margin);
+  const Comparison comparison =
+      results.Compare(results.ChooseMetric(options.metric), options.margin);
   if (options.layout == Layout::kGrid) {
     Print(GridPivot(comparison), options);
   } else if (options.format != Format::kTable) {

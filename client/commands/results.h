@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "client/render/format.h"
@@ -14,12 +15,12 @@ enum class Markup { kTerminal, kMarkdown, kLatex };
 
 struct ResultsOptions {
   std::string sweep;
-  std::string metric = "val_loss";
+  std::string metric;  // Empty for that of the sweep's rule for seeds, or else val_loss.
   Source source;
   Format format = Format::kTable;
   Markup markup = Markup::kTerminal;  // For Format::kTable.
   Layout layout = Layout::kList;
-  double margin = 0;  // 0 tests no equivalence.
+  std::optional<double> margin;  // 0 tests no equivalence. Empty for the rule's, if it applies.
 };
 
 // Prints the sweep's verdicts on standard output, whether or not its runs have ended.

@@ -19,6 +19,8 @@ enum class Squeeze { kNothing, kHeadings, kLayerMaps, kMeanIntervals };
 Value Low(const Summary& summary) { return summary.interval ? summary.interval->low : Value(); }
 Value High(const Summary& summary) { return summary.interval ? summary.interval->high : Value(); }
 
+Value CountOrNull(std::optional<int64_t> count) { return count ? *count : Value(); }
+
 JsonText SeedList(const std::vector<uint64_t>& seeds) {
   std::string list;
   for (const uint64_t seed : seeds) list += (list.empty() ? "" : ",") + std::to_string(seed);
@@ -41,7 +43,8 @@ std::string PValue(std::optional<double> p) {
 
 // The columns, each with its entry for one finding. A sheet takes the longest heading that came
 // with an entry that is not empty, and leaves out a column that has none.
-std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Finding& finding, int decimals,
+std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparison,
+                                                      const Finding& finding, int decimals,
                                                       Squeeze squeeze) {
   const Cell& cell = finding.cell;
   SheetEntry mean = Estimate(cell.summary, decimals);
@@ -59,6 +62,8 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Finding& finding, in
           {{"placement"}, {cell.labels.placement}},
           {{"layers", Kind::kLayerMap},
            {squeeze >= Squeeze::kLayerMaps ? "" : LayerMap(cell.labels.layer_mixers)}},
+          {{"params", Kind::kNumber},
+           {squeeze >= Squeeze::kLayerMaps ? "" : ParameterExcess(comparison, finding)}},
           {{"n", Kind::kNumber}, {std::to_string(cell.values.size())}},
           {{brief ? "div" : "diverged", Kind::kNumber}, count(cell.diverged.size())},
           {{brief ? "mis" : "missing", Kind::kNumber}, count(cell.missing.size())},
@@ -88,7 +93,7 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
       point = &finding.cell.point;
       sheet.sections.push_back({.heading = GridLabel(*point)});
     }
-    auto row = RowOf(finding, decimals.Of(finding.cell), squeeze);
+    auto row = RowOf(comparison, finding, decimals.Of(finding.cell), squeeze);
     sheet.columns.resize(row.size());
     auto& entries = sheet.sections.back().rows.emplace_back();
     for (size_t i = 0; i < row.size(); ++i) {
@@ -98,20 +103,27 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
       }
       entries.push_back(std::move(entry));
     }
-    tests += finding.p_adjusted ? 1 : 0;
+    const bool counts = comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
+                                             : finding.p_adjusted.has_value();
+    tests += counts ? 1 : 0;
   }
   DropEmptyColumns(sheet);
 
   if (tests > 0) {
     sheet.notes.push_back(
-        std::format("diff: from the baseline of the same seed; adj. p: its paired t test, "
+        std::format("diff: from the baseline of the same seed; adj. p: its {}, "
                     "Holm-adjusted over {}",
-                    Counted(tests, "cell")));
+                    TestName(comparison), Counted(tests, "cell")));
   }
   if (std::ranges::any_of(sheet.columns, [](const SheetColumn& column) {
         return column.heading == "div" || column.heading == "mis";
       })) {
     sheet.notes.emplace_back("div: diverged seeds; mis: missing seeds");
+  }
+  if (std::ranges::count(sheet.columns, "params", &SheetColumn::heading) > 0) {
+    sheet.notes.emplace_back("params: the model's parameter count against the baseline's");
+  } else {
+    for (std::string& note : ParameterNotes(comparison)) sheet.notes.push_back(std::move(note));
   }
   if (squeeze >= Squeeze::kMeanIntervals) {
     sheet.notes.emplace_back("the means' intervals do not fit: --format markdown has them");
@@ -125,6 +137,15 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
 }
 
 }  // namespace
+
+std::optional<int64_t> Comparison::ParametersOf(const Finding& finding) const {
+  const auto found = parameters.find(finding.cell.labels);
+  return found == parameters.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<int64_t> Comparison::BaselineParametersOf(const Finding& finding) const {
+  return finding.cell.baseline ? ParametersOf(findings[*finding.cell.baseline]) : std::nullopt;
+}
 
 Table ListTable(const Comparison& comparison) {
   Table table;
@@ -151,12 +172,16 @@ Table ListTable(const Comparison& comparison) {
         {"p_equivalence_adjusted", NumberOrNull(finding.p_equivalence_adjusted)},
         {"verdict", TextOrNull(std::string(NameOf(finding.verdict)))},
         {"reason", TextOrNull(std::string(NameOf(finding.reason)))},
-        {"seeds_needed", finding.seeds_needed ? *finding.seeds_needed : Value()},
+        {"seeds_needed", CountOrNull(finding.seeds_needed)},
         {"diverged_seeds", SeedList(cell.diverged)},
         {"missing_seeds", SeedList(cell.missing)},
         {"metric", finding.metric},
         {"evaluation", TextOrNull(cell.evaluation)},
-        {"layer_mixers", JsonText{cell.labels.layer_mixers}}};
+        {"layer_mixers", JsonText{cell.labels.layer_mixers}},
+        {"parameters", CountOrNull(comparison.ParametersOf(finding))},
+        {"baseline_parameters", CountOrNull(comparison.BaselineParametersOf(finding))},
+        {"margin", comparison.margin > 0 ? comparison.margin : Value()},
+        {"method", MethodName(comparison)}};
     std::vector<Value>& row = table.rows.emplace_back();
     for (auto& [name, value] : fields) {
       if (table.rows.size() == 1) table.columns.emplace_back(name);

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "ablate/submission.h"
 #include "ablate/table.h"
 #include "client/render/sheet.h"
 #include "common/statistics/verdicts.h"
@@ -15,6 +19,12 @@ struct Comparison {
   std::string metric;
   double margin = 0;
   std::vector<Finding> findings;
+  std::optional<SeedRule> seed_rule;  // The sweep's, which may be about another metric or margin.
+  std::map<CellLabels, int64_t> parameters;
+
+  // Of the finding's cell, and of its baseline.
+  std::optional<int64_t> ParametersOf(const Finding& finding) const;
+  std::optional<int64_t> BaselineParametersOf(const Finding& finding) const;
 };
 
 // A row for each cell: for scripts, and for people.

@@ -119,11 +119,21 @@ void AddReference(PivotBuilder& builder, const std::string& label, size_t column
   }
 }
 
+// Appends the notes that both layouts end with.
+void AddClosingNotes(Pivot& pivot, const Comparison& comparison) {
+  if (comparison.seed_rule) pivot.notes.push_back(SeedRuleNote(*comparison.seed_rule));
+  for (std::string& note : ParameterNotes(comparison)) pivot.notes.push_back(std::move(note));
+  pivot.notes.emplace_back(kLayerMapLegend);
+  for (std::string& note : LayerMapNotes(comparison)) pivot.notes.push_back(std::move(note));
+}
+
 }  // namespace
 
 Pivot GridPivot(const Comparison& comparison) {
-  Pivot pivot{.title = TitleOf(comparison), .notes = {std::string(kLayerMapLegend)}};
-  for (std::string& note : LayerMapNotes(comparison)) pivot.notes.push_back(std::move(note));
+  Pivot pivot{.title = TitleOf(comparison),
+              .method = MethodName(comparison),
+              .notes = {std::format("verdicts are by {}s, Holm-adjusted", TestName(comparison))}};
+  AddClosingNotes(pivot, comparison);
   std::map<std::string, size_t> columns;
   for (const Finding& finding : comparison.findings) {
     const std::string& placement = finding.cell.labels.placement;
@@ -152,12 +162,13 @@ Pivot PaperPivot(const std::vector<std::string>& metrics,
   const Comparison losses = compare("val_loss");
   Pivot pivot{
       .title = losses.sweep + ": means over seeds (accuracy in %, perplexity and validation loss)",
+      .method = MethodName(losses),
       .columns = columns,
-      .notes = {"verdicts are by paired t tests, Holm-adjusted within each metric",
-                "skip: the hybrid, scored without its variant layers"}};
+      .notes = {
+          std::format("verdicts are by {}s, Holm-adjusted within each metric", TestName(losses)),
+          "skip: the hybrid, scored without its variant layers"}};
   if (columns.size() == 1) pivot.notes.emplace_back("no task scores: add eval.tasks to the sweep");
-  pivot.notes.emplace_back(kLayerMapLegend);
-  for (std::string& note : LayerMapNotes(losses)) pivot.notes.push_back(std::move(note));
+  AddClosingNotes(pivot, losses);
 
   PivotBuilder builder(std::move(pivot));
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -193,6 +204,7 @@ Table PivotTable(const Pivot& pivot) {
       table.columns.push_back(column.name + suffix);
     }
   }
+  table.columns.emplace_back("method");
   for (const PivotRow& row : pivot.rows) {
     std::vector<Value>& values = table.rows.emplace_back();
     values = {JsonText{row.point}, TextOrNull(row.block), row.label};
@@ -206,6 +218,7 @@ Table PivotTable(const Pivot& pivot) {
                                    std::ssize(cell.diverged), std::ssize(cell.missing),
                                    TextOrNull(std::string(NameOf(entry->finding.verdict)))});
     }
+    values.emplace_back(pivot.method);
   }
   return table;
 }

@@ -29,6 +29,7 @@ struct PivotRow {
 // A layout with several cells or metrics to a row. The rows of a point and block are together.
 struct Pivot {
   std::string title;
+  std::string method;  // For scripts.
   std::vector<PivotColumn> columns;
   std::vector<PivotRow> rows;
   std::vector<std::string> notes;
@@ -43,6 +44,7 @@ Pivot PaperPivot(const std::vector<std::string>& metrics,
                  const std::function<Comparison(const std::string& metric)>& compare);
 
 // For each column NAME, the mean in NAME, then NAME_n, _diverged, _missing and _verdict.
+// The method comes last.
 Table PivotTable(const Pivot& pivot);
 Sheet PivotSheet(const Pivot& pivot);
 

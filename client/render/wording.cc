@@ -21,8 +21,10 @@ std::string VariantLabel(const Cell& cell) {
   const Json shared = ParseJson(cell.point, "a grid point");
   for (const auto& axis : shared.items()) own.erase(axis.key());
   std::string values;
-  for (const Json& value : own) {
+  const std::string option = "options." + cell.labels.variant + ".";
+  for (const auto& [axis, value] : own.items()) {
     values.append(values.empty() ? "" : ", ");
+    if (axis.starts_with(option)) values.append(axis, option.size()).append("=");
     values.append(value.is_string() ? value.get<std::string>() : DumpJson(value));
   }
   return std::format("{} ({})", cell.labels.variant, values);
@@ -46,8 +48,8 @@ std::string VerdictPhrase(const Finding& finding) {
       return "unresolved: one seed";
     case Reason::kNoDirection:
       return "unresolved: differs";
-    case Reason::kMoreSeeds:
-      return "unresolved: more to come";
+    case Reason::kUnfinished:
+      return "unresolved: unfinished";
     case Reason::kSeedNoise:
       return finding.seeds_needed ? std::format("unresolved: ~{} seeds", *finding.seeds_needed)
                                   : std::format("unresolved: >{} seeds", kMaxSeedsNeeded);
@@ -55,11 +57,63 @@ std::string VerdictPhrase(const Finding& finding) {
   return std::string(NameOf(finding.verdict));
 }
 
+std::string MethodName(const Comparison& comparison) {
+  return comparison.seed_rule ? "group_sequential_t_holm" : "paired_t_holm";
+}
+
+std::string TestName(const Comparison& comparison) {
+  return comparison.seed_rule ? "group-sequential paired t test" : "paired t test";
+}
+
+std::string SeedRuleNote(const SeedRule& rule) {
+  return std::format(
+      "adaptive seeds: {} to {}, until {} had a verdict{}; tests and intervals allow for a look "
+      "after each",
+      rule.min, rule.max, rule.metric,
+      rule.margin > 0 ? std::format(" with a margin of {:g}", rule.margin) : "");
+}
+
+std::string ParameterExcess(const Comparison& comparison, const Finding& finding) {
+  const std::optional<int64_t> own = comparison.ParametersOf(finding);
+  const std::optional<int64_t> baseline = comparison.BaselineParametersOf(finding);
+  if (!own || !baseline || own == baseline) return "";
+  // A unit of a gated MLP's width is 3 * hidden parameters, and rounding is off by half a unit.
+  const CellLabels& labels = finding.cell.labels;
+  const auto hidden = ParseJson(labels.setting, "a run's spec").at("model").value("hidden", 0.0);
+  const auto layers = static_cast<double>(std::ranges::count(LayerMap(labels.layer_mixers), '.'));
+  const auto excess = static_cast<double>(*own - *baseline);
+  if (std::abs(excess) <= 1.5 * hidden * layers) return "";
+  const double percent = 100 * excess / static_cast<double>(*baseline);
+  return std::abs(percent) < 1 ? std::format("{:+.2g}%", percent)
+                               : std::format("{:+.1f}%", percent);
+}
+
+std::vector<std::string> ParameterNotes(const Comparison& comparison) {
+  std::vector<std::string> notes;
+  for (const Finding& finding : comparison.findings) {
+    const std::string excess = ParameterExcess(comparison, finding);
+    if (excess.empty()) continue;
+    const Cell& cell = finding.cell;
+    const std::string point = GridLabel(cell.point);
+    notes.push_back(std::format("parameters against the baseline's: {} for {} {}{}{}", excess,
+                                VariantLabel(cell), cell.labels.placement, point.empty() ? "" : " ",
+                                point));
+  }
+  return notes;
+}
+
 std::vector<std::string> Caveats(const Comparison& comparison) {
   std::vector<std::string> notes;
   const auto note_if = [&](bool (*applies)(const Finding&), std::string note) {
     if (std::ranges::any_of(comparison.findings, applies)) notes.push_back(std::move(note));
   };
+  if (const std::optional<SeedRule>& rule = comparison.seed_rule) {
+    notes.push_back(SeedRuleNote(*rule));
+    if (rule->metric != comparison.metric || rule->margin != comparison.margin) {
+      notes.emplace_back(
+          "this table asks another question, so a cell may have stopped too early for it");
+    }
+  }
   if (const std::string plain = PlainMetric(comparison.metric); plain != comparison.metric) {
     notes.push_back(std::format("the baseline has no layers to skip, so it shows its {}", plain));
   }

@@ -17,6 +17,20 @@ std::string VariantLabel(const Cell& cell);
 // Such as "worse" or "unresolved: ~12 seeds".
 std::string VerdictPhrase(const Finding& finding);
 
+// How the verdicts were reached: for scripts, and as in "paired t test".
+std::string MethodName(const Comparison& comparison);
+std::string TestName(const Comparison& comparison);
+
+// What adaptive seeds mean for a table.
+std::string SeedRuleNote(const SeedRule& rule);
+
+// The cell's parameter count against its baseline's, such as "+3.2%". Empty where they differ by no
+// more than the rounding of a layer's width can leave.
+std::string ParameterExcess(const Comparison& comparison, const Finding& finding);
+
+// A line for each cell that has such an excess.
+std::vector<std::string> ParameterNotes(const Comparison& comparison);
+
 // What a reader must know of these findings beyond their rows. Often nothing.
 std::vector<std::string> Caveats(const Comparison& comparison);
 

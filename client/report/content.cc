@@ -63,12 +63,13 @@ class ContentWriter {
  public:
   explicit ContentWriter(const SweepResults& results) : results_(results) {}
 
-  Json Write(const std::string& first_metric, double margin) {
+  Json Write(const std::string& first_metric, std::optional<double> margin) {
     const std::vector<std::string> reported = results_.Metrics();
     std::map<std::string, Comparison> comparisons;
     const auto compare = [&](const std::string& metric) -> const Comparison& {
       const auto [entry, is_new] = comparisons.try_emplace(metric);
-      if (is_new) entry->second = results_.Compare(metric, metric == first_metric ? margin : 0);
+      if (is_new)
+        entry->second = results_.Compare(metric, metric == first_metric ? margin : std::nullopt);
       return entry->second;
     };
     AddCells(compare(first_metric));
@@ -101,6 +102,7 @@ class ContentWriter {
                    {"point", GridLabel(finding.cell.point)},
                    {"axes", ParseJson(finding.cell.point, "a grid point")},
                    {"layers", LayerMap(labels.layer_mixers)},
+                   {"parameterExcess", ParameterExcess(comparison, finding)},
                    {"setting", ParseJson(labels.setting, "a run's spec")},
                    {"loss", ToJson(series.loss)},
                    {"divergedLoss", Json::array()},
@@ -170,6 +172,7 @@ class ContentWriter {
             {"meaning", DescribeMetric(comparison.metric)},
             {"sign", (direction == Direction::kHigher) - (direction == Direction::kLower)},
             {"margin", comparison.margin},
+            {"test", TestName(comparison)},
             {"caveats", Caveats(comparison)},
             {"findings", std::move(findings)}};
   }
@@ -201,7 +204,8 @@ class ContentWriter {
 
 }  // namespace
 
-std::string ReportContent(const SweepResults& results, const std::string& metric, double margin) {
+std::string ReportContent(const SweepResults& results, const std::string& metric,
+                          std::optional<double> margin) {
   Json content = ContentWriter(results).Write(metric, margin);
   MakePrintable(content);
   return DumpJson(content);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "client/sweep_results.h"
@@ -8,6 +9,7 @@ namespace ablate {
 
 // All that the page shows, as the JSON that page/content.js describes. The page only draws it.
 // It opens with `metric`, and `margin` is for that one alone.
-std::string ReportContent(const SweepResults& results, const std::string& metric, double margin);
+std::string ReportContent(const SweepResults& results, const std::string& metric,
+                          std::optional<double> margin);
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <tuple>
 
 #include "client/commands/query.h"
@@ -24,6 +25,8 @@ size_t IndexOfChoice(const std::string& flag, const std::string& typed,
   return found - choices.begin();
 }
 
+constexpr double kNoMargin = -1;  // Which nobody can type.
+
 void AddQuestion(Arguments& arguments, std::string& metric, double& margin) {
   constexpr double kMaxMargin = 1e15;
   arguments.Add({"--metric", "NAME", "What to compare; val_loss by default"}, metric);
@@ -39,6 +42,9 @@ is better or worse by a paired t test with Holm's adjustment, equivalent if the
 difference lies within --margin, and else unresolved, with the number of seeds
 that would probably settle it. The sweep need not have ended.
 
+With adaptive seeds the test is group-sequential, and the metric and the margin
+are by default those of the sweep file.
+
 The grid layout is variants by placements. The paper layout is uniform, hybrid
 and skipped variants by tasks.)",
     R"(  ablate results quickstart --margin 0.05
@@ -47,11 +53,11 @@ and skipped variants by tasks.)",
 
 int Results(Arguments& arguments) {
   ResultsOptions options;
-  std::string metric;
+  double margin = kNoMargin;
   std::string layout = "list";
   std::string format = "table";
   arguments.Add(SweepName(), options.sweep);
-  AddQuestion(arguments, metric, options.margin);
+  AddQuestion(arguments, options.metric, margin);
   arguments.Add({"--layout", "NAME", "list (the default), grid or paper"}, layout);
   arguments.Add({"--format", "NAME", "table (the default), json, csv, markdown or latex"}, format);
   AddSource(arguments, options.source);
@@ -66,10 +72,10 @@ int Results(Arguments& arguments) {
                                                                 {Format::kTable, Markup::kLatex}}};
   std::tie(options.format, options.markup) =
       kForms.at(IndexOfChoice("--format", format, {"table", "json", "csv", "markdown", "latex"}));
-  if (options.layout == Layout::kPaper && (!metric.empty() || options.margin > 0)) {
+  if (options.layout == Layout::kPaper && (!options.metric.empty() || margin != kNoMargin)) {
     throw BadInput("--layout paper shows every task; leave out --metric and --margin");
   }
-  if (!metric.empty()) options.metric = metric;
+  if (margin != kNoMargin) options.margin = margin;
   ResultsCommand(options);
   return kExitSuccess;
 }
@@ -83,18 +89,22 @@ the runs behind each number. The sweep need not have ended.)",
 
 int Report(Arguments& arguments) {
   ReportOptions options;
+  double margin = kNoMargin;
   arguments.Add(SweepName(), options.sweep);
   arguments.Add({"-o,--output", "FILE", "Where to write it, also as -o FILE", true}, options.file);
-  AddQuestion(arguments, options.metric, options.margin);
+  AddQuestion(arguments, options.metric, margin);
   AddSource(arguments, options.source);
-  return ParseAndRun(arguments, ReportCommand, options);
+  if (!arguments.Parse()) return kExitSuccess;
+  if (margin != kNoMargin) options.margin = margin;
+  ReportCommand(options);
+  return kExitSuccess;
 }
 
 constexpr CommandHelp kQuery = {
     "query", "Run read-only SQL on the results",
-    R"(One SQLite statement on the views runs, results, curves, indicators, attempts
-and logs. It is read-only: it cannot change the database, attach another or load
-an extension, and it is limited in time and rows.)",
+    R"(One SQLite statement on the views sweeps, runs, results, curves, indicators,
+attempts and logs. It is read-only: it cannot change the database, attach
+another or load an extension, and it is limited in time and rows.)",
     R"(  ablate query "SELECT variant, seed, state FROM runs"
   ablate query "SELECT * FROM curves WHERE metric = 'lr'" --format csv)"};
 

@@ -131,7 +131,7 @@ std::vector<Finding> AdaptiveSeeds::Judge(const std::vector<RunResult>& runs,
     const Course& course = courses_.at(finding.cell.labels);
     if (finding.reason == Reason::kSeedNoise &&
         (course.open || finding.test.difference.count < course.seeds)) {
-      finding.reason = Reason::kMoreSeeds;
+      finding.reason = Reason::kUnfinished;
     }
     // With what later cells hand on, it may pass the test of equivalence too.
     if (metric == rule_.metric && margin == rule_.margin &&

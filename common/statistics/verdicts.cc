@@ -128,7 +128,7 @@ std::string_view NameOf(Verdict verdict) {
 std::string_view NameOf(Reason reason) {
   constexpr std::array kNames = {
       "",         "not_measured", "no_baseline",  "diverged",   "baseline_diverged",
-      "no_pairs", "one_pair",     "no_direction", "seed_noise", "more_seeds"};
+      "no_pairs", "one_pair",     "no_direction", "seed_noise", "unfinished"};
   return kNames.at(static_cast<size_t>(reason));
 }
 

@@ -25,7 +25,7 @@ enum class Reason {
   kOnePair,
   kNoDirection,  // It differs, in a metric of which neither way is better.
   kSeedNoise,
-  kMoreSeeds,  // With adaptive seeds, it has not had its last look.
+  kUnfinished,  // With adaptive seeds, it has not had its last look.
 };
 
 // As scripts see them, such as "seed_noise". Empty for kNone.

@@ -60,6 +60,29 @@ def test_the_papers_table_has_its_blocks_and_reference_rows(printed):
     assert re.search(r"chance +25\.0 +50\.0 .* 39\.3\n", printed("hybrids", "paper"))
 
 
+def test_a_variants_options_share_the_baseline_and_show_their_parameters(printed):
+    rows = json.loads(printed("own", "list", "json"))
+    assert [row["verdict"] for row in rows] == ["baseline", "worse", "worse", "worse"]
+    assert [row["parameters"] - row["baseline_parameters"] for row in rows] == [0, 8192, 0, -256]
+    text = printed("own")
+    assert max(map(len, text.splitlines())) <= 100
+    assert re.search(r"^sliding \(window=null\) +even", text, re.M)
+    for layout in LAYOUTS:
+        text = printed("own", layout, "markdown")
+        assert re.findall(r"[+-][\d.]+%", text) == ["+3.1%"], "mlp's is a rounding remainder"
+        assert re.search(r"sliding \(window=16\).*\+3.1%|\+3.1% for sliding \(window=16\)", text)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_table_names_its_method(printed, layout):
+    for sweep, method in (("own", "group_sequential_t_holm"), ("hybrids", "paired_t_holm")):
+        assert {row["method"] for row in json.loads(printed(sweep, layout, "json"))} == {method}
+        for form in ("table", "markdown", "latex"):
+            text = " ".join(printed(sweep, layout, form).split())
+            assert "paired t test" in text
+            assert ("group-sequential" in text) == ("seeds: 3 to 12" in text) == (sweep == "own")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

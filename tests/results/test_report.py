@@ -116,6 +116,16 @@ def test_a_number_leads_to_its_runs(ablate, show, browser, studies):
     assert all(part in text for part in ("Made-up CPU on node-1", "ablate 0.0.7, LibTorch 2.9.8"))
 
 
+def test_adaptive_seeds_and_a_python_variant_show_for_what_they_are(show, browser, tmp_path):
+    show("own")
+    assert texts(browser, "#verdicts .verdict") == ["baseline", "worse", "worse", "worse"]
+    assert texts(browser, "#verdicts .excess") == ["+3.1% parameters"]
+    assert "group-sequential paired t test" in texts(browser, "#verdicts")[0]
+    page = (tmp_path / "report.html").read_text()
+    assert content_of(page)["metrics"][0]["margin"] == 0.02
+    assert "onerror=alert" not in page, "the variant's source is no part of a report"
+
+
 def test_hostile_names_stay_text_in_the_page_and_in_saved_figures(show, browser, tmp_path):
     show(HOSTILE)
     saved = tmp_path / "saved"

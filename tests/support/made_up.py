@@ -58,6 +58,10 @@ class MadeUp:
         statement = f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({marks})"
         self._database.execute(statement, list(row.values()))
 
+    def seed_rule(self, sweep, least, most, margin=0, metric="val_loss"):
+        rule = {"min_seeds": least, "max_seeds": most, "margin": margin, "metric": metric}
+        self._insert("_sweep", name=sweep, priority=0, **rule)
+
     def cell(self, sweep, variant, placement, values, metric="val_loss", **options):
         """A run for each value. NaN has diverged, and None is queued."""
         for seed, value in enumerate(values):
@@ -86,10 +90,13 @@ class MadeUp:
         losses=(),
         indicators=(),
         host="node-1",
+        source=None,
+        extra_parameters=0,
     ):
         grid = grid or {}
         keeps = KEEPS_STANDARD.get(placement, KEEPS_STANDARD["even"])
-        mixers = ["standard" if keeps(i, layers) else variant for i in range(1, layers + 1)]
+        mixer = "python" if source else variant
+        mixers = ["standard" if keeps(i, layers) else mixer for i in range(1, layers + 1)]
         hidden = grid.get("model.hidden", 64)
         spec = {
             "model": {"hidden": hidden, "context": 128, "layer_mixers": mixers},
@@ -99,11 +106,16 @@ class MadeUp:
             "variant_versions": dict.fromkeys(mixers, 1),
             "numerics_version": 1,
         }
+        if source:
+            spec["model"]["python"] = {"source": source, "parameters": extra_parameters}
+        prefix = f"options.{variant}."
+        if own := {k.removeprefix(prefix): v for k, v in grid.items() if k.startswith(prefix)}:
+            spec["model"]["variant_options"] = own
         run = digest([sweep, placement, grid, spec])[:16]
         position = self._positions[sweep] = self._positions.get(sweep, -1) + 1
         ended = int(state in ("succeeded", "diverged"))
         self._insert("_sweep", name=sweep, priority=0)
-        sizes = {"parameters": 16 * layers * hidden**2, "dataset": dataset}
+        sizes = {"parameters": 16 * layers * hidden**2 + extra_parameters, "dataset": dataset}
         texts = {"layer_mixers": json.dumps(mixers), "spec": json.dumps(spec)}
         self._insert("_spec", run=run, **sizes, **texts)
         counts = {"attempts": ended, "result_attempt": ended, "crashes": 0, "saved_step": 0}

@@ -42,6 +42,7 @@
  * @property {string} point Its grid point as text; empty without a grid.
  * @property {Record<string, unknown>} axes The same by axis.
  * @property {string} layers "S" for each standard layer, and "." for each other.
+ * @property {string} parameterExcess Over the baseline's count, such as "+3.2%". Mostly empty.
  * @property {Setting} setting
  * @property {Band} loss
  * @property {Band[]} divergedLoss
@@ -69,6 +70,7 @@
  * @property {string} meaning
  * @property {number} sign 1 if higher is better, -1 if lower is, and else 0.
  * @property {number} margin
+ * @property {string} test Such as "paired t test".
  * @property {string[]} caveats
  * @property {Finding[]} findings
  *

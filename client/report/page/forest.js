@@ -119,7 +119,7 @@ export const forestPlot = ({ metric }) => {
   return {
     node: canvas(width, bottom + 46, [...frame, ...rows]),
     caption:
-      "The mean difference from the baseline of the same seed, with its 95% t interval. Verdicts " +
+      "The mean difference from the baseline of the same seed, with its 95% interval. Verdicts " +
       "are adjusted for the number of cells and intervals are not, so an interval can miss zero " +
       `and stay unresolved. ${metric.margin > 0 ? "The green band is the margin. " : ""}` +
       LAYER_MAP_KEY,

@@ -36,6 +36,7 @@ function factsOf(cells) {
   const code = Object.fromEntries(runs.flatMap((run) => Object.entries(run.versions)));
   return {
     Model: cells.map((cell) => fieldsText(cell.setting.model)),
+    Parameters: runs.map((run) => run.parameters.toLocaleString("en")),
     Recipe: cells.map((cell) => fieldsText(cell.setting.recipe)),
     Data: cells.map((cell) => cell.setting.dataset),
     Versions: cells.map((cell) => fieldsText({ numerics: cell.setting.numerics_version, ...code })),

@@ -38,7 +38,7 @@ const sentence = (note) => `${note[0].toUpperCase()}${note.slice(1)}.`;
  * @param {boolean} isRuled
  */
 function verdictRow(finding, isRuled) {
-  const { variant, placement, layers } = cellOf(finding);
+  const { variant, placement, layers, parameterExcess } = cellOf(finding);
   const { value, diff, decimals } = finding;
   const width = layerMapWidth(layers, 96);
   /** @param {string} text */
@@ -50,7 +50,10 @@ function verdictRow(finding, isRuled) {
       "data-metric": finding.metric,
       class: isRuled ? "block" : undefined,
     },
-    textEntry(traceButton(finding.cell, finding.metric, variant)),
+    textEntry(
+      traceButton(finding.cell, finding.metric, variant),
+      parameterExcess && html("span", { class: "excess" }, `${parameterExcess} parameters`),
+    ),
     textEntry(placement),
     textEntry(
       svg("svg", { width, height: 10, "aria-label": layers }, layerMap(0, 5, layers, width)),
@@ -93,7 +96,7 @@ export const verdictTable = ({ metric }) => {
     node: table(headings, rows),
     caption: [
       `${metric.name}: ${metric.meaning}. Each cell is paired with the baseline of the same seed, ` +
-        "and its t test's p has Holm's adjustment over this table.",
+        `and the p of its ${metric.test} has Holm's adjustment over this table.`,
       ...metric.caveats.map(sentence),
       LAYER_MAP_KEY,
     ].join(" "),
