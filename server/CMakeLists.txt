@@ -23,11 +23,13 @@ target_include_directories(ablate_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(ablate_store SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})
 
 find_package(gRPC CONFIG REQUIRED)
+add_subdirectory(slurm)
+
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 ablate_sources(sources . artifacts metrics security service)
 ablate_library(ablate_server
   SOURCES ${sources}
   PUBLIC ablate_store
-  PRIVATE ablate_digest ablate_rpc ablate_statistics
+  PRIVATE ablate_digest ablate_rpc ablate_slurm ablate_statistics
     gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull)

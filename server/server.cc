@@ -4,12 +4,43 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <optional>
+#include <utility>
 
+#include "ablate/error.h"
 #include "common/rpc/logging.h"
+#include "server/coordinator.h"
 #include "server/log.h"
 #include "server/service/listener.h"
+#include "server/slurm/provisioner.h"
 
 namespace ablate {
+namespace {
+
+struct SlurmAccess {
+  slurm::Config config;
+  slurm::Commands commands;
+};
+
+std::optional<SlurmAccess> OpenSlurm(const ServerOptions& options) {
+  if (options.slurm.empty()) return std::nullopt;
+  slurm::Config config = slurm::ReadConfig(options.slurm);
+  if (options.listen.empty()) {
+    throw BadInput(
+        "with --slurm the nodes must reach the coordinator, which listens on loopback by default; "
+        "add --listen 0.0.0.0:7070, or another address or port");
+  }
+  return SlurmAccess{.config = std::move(config)};
+}
+
+slurm::Provisioner::Hooks HooksInto(server::Coordinator& coordinator) {
+  return {.observe = [&] { return coordinator.ObserveLoad(); },
+          .set_notices =
+              [&](std::vector<std::string> notices) { coordinator.SetNotices(std::move(notices)); },
+          .log = server::Log};
+}
+
+}  // namespace
 
 void RunServer(const ServerOptions& options) {
   // Every thread inherits the mask, so that only sigwait receives these.
@@ -25,7 +56,14 @@ void RunServer(const ServerOptions& options) {
   setenv("SQLITE_TMPDIR", std::filesystem::absolute(options.dir).c_str(), /*replace=*/0);
   SilenceGrpcNotes();
 
+  // It may be refused, so it comes before the folder is made.
+  const std::optional<SlurmAccess> access = OpenSlurm(options);
   const server::Listener listener(options);
+  std::optional<slurm::Provisioner> provisioner;
+  if (access) {
+    provisioner.emplace(access->config, access->commands, std::filesystem::canonical(options.dir),
+                        HooksInto(listener.coordinator()));
+  }
   int signal = 0;
   sigwait(&stops, &signal);
   server::Log("stopping; runs go on, and a restart adopts them");

@@ -30,7 +30,8 @@ file and nothing else: it holds the address, a token and the certificate for
 TLS, and stays valid over a restart.)",
     R"(  ablate server --dir runs
   ablate server --dir runs --listen 0.0.0.0:7070 --lease 10
-  ablate server --dir runs --metrics 127.0.0.1:9470)"};
+  ablate server --dir runs --metrics 127.0.0.1:9470
+  ablate server --dir runs --listen 0.0.0.0:7070 --slurm slurm.yaml)"};
 
 int Server(Arguments& arguments) {
   using Seconds = std::chrono::duration<double>;
@@ -48,6 +49,7 @@ int Server(Arguments& arguments) {
                       options.plaintext);
   arguments.Add({"--only-sweep", "NAME", "Starts the runs of this sweep alone"},
                 options.only_sweep);
+  arguments.Add({"--slurm", "FILE", "Gets workers from Slurm, as this file says"}, options.slurm);
   if (!arguments.Parse()) return kExitSuccess;
   options.lease = std::chrono::round<std::chrono::milliseconds>(Seconds(lease));
   RunServer(options);
@@ -66,6 +68,9 @@ int Worker(Arguments& arguments) {
   AddConnect(arguments, options.connect_file);
   arguments.Add({"--dir", "DIR", "The worker's own folder", true}, options.dir);
   AddSlots(arguments, options.slots);
+  arguments.AddChoice("--device", "What its slots are; GPUs, if any, by default",
+                      {"auto", "cpu", "cuda"},
+                      [&](const std::string& device) { options.device = device; });
   AddTimeout(arguments, "--freeze-timeout", "Kills a rank silent for so long",
              options.freeze_timeout_seconds);
   AddTimeout(arguments, "--hang-timeout", "Kills a rank stuck for so long",

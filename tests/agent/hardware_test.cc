@@ -5,6 +5,7 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "tests/support/temporary_directory.h"
+#include "worker/agent/allocation.h"
 #include "worker/agent/route.h"
 
 namespace ablate {
@@ -26,6 +27,12 @@ TEST(NameGpus, EndsWhereCudaDoes) {
   EXPECT_EQ(NameGpus("0,2,-1,1", 4), (Names{"0", "2"}));
   EXPECT_EQ(NameGpus("1,9", 1), Names{"1"});
   EXPECT_EQ(NameGpus("2,3", 0), Names{});
+}
+
+TEST(TimeToWork, LeavesAtLeastHalfOfAShortJobForTraining) {
+  using std::chrono::minutes;
+  EXPECT_EQ(TimeToWork(minutes(60), minutes(2)), minutes(58));
+  EXPECT_EQ(TimeToWork(minutes(2), minutes(2)), minutes(1));
 }
 
 TEST(DivideIntoSlots, SharesTheCores) {

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.hosts import pretend_gpus
 from support.lab import ONE_RUN, is_alive, until
 from support.scripted import DEAF, HELD, QUICK, starts, use_engine
 
@@ -298,3 +299,29 @@ def test_a_missing_engine_is_named(lab):
     (lab.path / "bin" / "ablate-engine").unlink()
     assert "ablate-engine is missing" in lab.ablate("run", lab.sweep(), code=1).stderr
     assert not lab.dir.exists()
+
+
+def test_a_worker_that_may_give_up_does_so_only_once_its_runs_have_ended(lab):
+    use_engine(lab, HELD)
+    server, worker = lab.server(), lab.worker("worker", "--give-up", 1)
+    lab.remote("submit", lab.sweep(**ONE_RUN))
+    until(lambda: starts(lab))
+    server.kill()
+    time.sleep(2)
+    assert worker.family("train")
+    (lab.path / "go").touch()
+    assert worker.wait() == 1
+    assert "the coordinator has not answered for 1 s" in worker.stderr
+
+
+def test_a_worker_in_a_job_without_gpus_takes_none_of_the_node(lab, namespace):
+    pretend_gpus(lab, namespace)
+    use_engine(lab, QUICK, gpus=2)
+    lab.server(wrapper=namespace.wrapper)
+    unset = (*namespace.wrapper, "--unset=CUDA_VISIBLE_DEVICES")
+    outside = lab.worker("outside", "--device", "cuda", wrapper=unset)
+    until(lambda: "device cuda" in outside.stderr)
+    job = {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": "n1"}
+    inside = lab.worker("inside", "--device", "cuda", wrapper=unset, env=job)
+    assert inside.wait() == 2
+    assert "no GPU is usable here" in inside.stderr

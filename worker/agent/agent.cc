@@ -258,7 +258,8 @@ void RunWorker(const WorkerOptions& options) {
   }
   ReadConnectFile(options.connect_file);
   const std::filesystem::path engine = FindEngine();
-  Agent(options, engine, DivideIntoSlots(DetectHardware(engine), options.slots), FindAllocation())
+  Agent(options, engine, DivideIntoSlots(DetectHardware(engine, options.device), options.slots),
+        FindAllocation())
       .Run();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace ablate {
 
@@ -8,6 +9,8 @@ struct WorkerOptions {
   std::filesystem::path connect_file;
   std::filesystem::path dir;
   int slots = 0;  // 0 is one for each GPU, or without a GPU one for each core.
+  // --device: cpu leaves the GPUs alone, cuda refuses to start without one, auto takes any.
+  std::string device = "auto";
   // --freeze-timeout: a rank whose heartbeat has been silent for this long is killed.
   int freeze_timeout_seconds = 60;
   // --hang-timeout: so is a run whose rank 0 has finished no piece of work for this long.

@@ -69,13 +69,18 @@ int CountGpus(const fs::path& engine) {
 
 }  // namespace
 
-Hardware DetectHardware(const fs::path& engine) {
+Hardware DetectHardware(const fs::path& engine, std::string_view device) {
   const std::optional<Allocation> allocation = FindAllocation();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   // Slurm names the GPUs that it grants, but does not everywhere hide those of other jobs.
-  if (allocation && visible == nullptr) visible = "";
+  if (device == "cpu" || (allocation && visible == nullptr)) visible = "";
   const bool may_have_gpus = !NameGpus(visible, 1).empty() && HasGpuDevice();
   const std::vector<std::string> gpus = NameGpus(visible, may_have_gpus ? CountGpus(engine) : 0);
+  if (device == "cuda" && gpus.empty()) {
+    throw BadInput(
+        "no GPU is usable here; check the driver, CUDA_VISIBLE_DEVICES and that ablate was built "
+        "for CUDA");
+  }
   int cores = UsableCores();
   if (allocation && allocation->cores) cores = std::min(cores, *allocation->cores);
   return {.cores = cores, .gpus = gpus, .model = DeviceModel("/", !gpus.empty())};

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ablate {
@@ -13,8 +14,9 @@ struct Hardware {
   std::string model;              // Of the GPUs if there are any, and else of the CPU.
 };
 
-// Asks `engine` for the number of GPUs, but only on a host that has some.
-Hardware DetectHardware(const std::filesystem::path& engine);
+// Asks `engine` for the number of GPUs, but only on a host that has some. Finds none if `device` is
+// cpu, and throws BadInput if it is cuda and there is none.
+Hardware DetectHardware(const std::filesystem::path& engine, std::string_view device = "auto");
 
 // Names the `count` GPUs that CUDA finds under this value of CUDA_VISIBLE_DEVICES (null if unset).
 std::vector<std::string> NameGpus(const char* visible_devices, int count);
