@@ -52,7 +52,7 @@ Variant PythonVariant() {
   variant.relaxes = "unknown";
   variant.summary = "A user's own, from a Python file.";
   variant.parameters = "0";
-  variant.cache = "B*L*d";
+  variant.cache = "2*B*L*d + L*dh";
   return variant;
 }
 

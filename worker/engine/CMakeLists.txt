@@ -1,4 +1,5 @@
 # The engine depends on LibTorch and ablate_core alone, and for its tuned CPU kernels on Highway.
+# It loads Python when a variant needs it, and so builds without.
 
 option(ABLATE_CPU_KERNELS "Build the tuned CPU kernels, which need Highway" ON)
 
@@ -6,11 +7,11 @@ include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
 # Objects, because a linker would drop from an archive the variants that only register themselves.
 ablate_sources(sources
-  commands distributed eval model ops ops/portable ops/tuned runtime storage train)
+  check commands distributed eval model ops ops/portable ops/tuned python runtime storage train)
 add_library(ablate_engine OBJECT ${sources})
 ablate_join_sources(ablate_engine)
 target_sources(ablate_engine PRIVATE ${ABLATE_MIXER_SOURCES})  # Alone, so that each has any names.
-target_link_libraries(ablate_engine PUBLIC ablate_core ablate_torch)
+target_link_libraries(ablate_engine PUBLIC ablate_core ablate_torch ${CMAKE_DL_LIBS})
 target_include_directories(ablate_engine SYSTEM PRIVATE distributed/gloo_declarations)
 target_precompile_headers(ablate_engine PRIVATE
   <ATen/TensorOperators.h> <ATen/core/Tensor.h> <filesystem> <format> <map>)
@@ -30,3 +31,8 @@ if(ABLATE_CPU_KERNELS)
 endif()
 
 ablate_program(ablate-engine SOURCES main.cc LIBRARIES ablate_engine)
+
+# The engine finds its Python library from its own place, in a build folder as in an installation.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ablate)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/ablate/python SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/ablate PATTERN __pycache__ EXCLUDE)

@@ -15,9 +15,11 @@ constexpr std::string_view kUsage = R"(ablate starts this program; see `ablate -
   ablate-engine generate MODEL --tokens FILE --settings JSON [--skip]
   ablate-engine evaluate MODEL --evaluations FILE [--threads N]
   ablate-engine multiply SIZE [--threads N] [--repeats N]
+  ablate-engine check RUNS.jsonl [--kernels tuned|portable] [--device auto|cpu|cuda] [--threads N]
   ablate-engine devices
 Commands on a MODEL, and multiply, also take
   [--kernels tuned|portable] [--device auto|cpu|cuda] [--precision float32|bf16]
+and a MODEL with a Python variant needs --allow-code.
 )";
 
 int Run(std::span<char*> words) {
@@ -28,6 +30,7 @@ int Run(std::span<char*> words) {
   if (command == "generate") return ablate::GenerateCommand(words.subspan(1));
   if (command == "evaluate") return ablate::EvaluateCommand(words.subspan(1));
   if (command == "multiply") return ablate::MultiplyCommand(words.subspan(1));
+  if (command == "check") return ablate::CheckCommand(words.subspan(1));
   if (command == "devices") {
     std::cout << "{\"gpus\": " << ablate::CountGpus() << "}\n";
     return ablate::kExitSuccess;

@@ -15,8 +15,9 @@
 namespace ablate {
 
 int EvaluateCommand(std::span<char*> words) {
-  const Arguments arguments(
-      words, {"--evaluations", "--kernels", "--device", "--precision", "--threads"}, {});
+  const Arguments arguments(words,
+                            {"--evaluations", "--kernels", "--device", "--precision", "--threads"},
+                            {"--allow-code"});
   if (!arguments.Has("--evaluations")) throw BadInput("evaluate needs --evaluations FILE");
   PrepareProcess(arguments.Has("--threads") ? std::stoi(arguments.Get("--threads"))
                                             : UsableCores());

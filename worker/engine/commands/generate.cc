@@ -30,7 +30,7 @@ const char* NameOf(GenerationEnd end) {
 int GenerateCommand(std::span<char*> words) {
   const Arguments arguments(
       words, {"--tokens", "--tokens-name", "--settings", "--kernels", "--device", "--precision"},
-      {"--skip"});
+      {"--skip", "--allow-code"});
   const GenerationSettings settings = ParseSettings(arguments.Get("--settings"));
   PrepareProcess(UsableCores());
   const auto [kernels, model] = OpenModel(arguments);

@@ -13,8 +13,9 @@
 namespace ablate {
 
 int InspectCommand(std::span<char*> words) {
-  const Arguments arguments(
-      words, {"--tokens", "--tokens-name", "--kernels", "--device", "--precision"}, {});
+  const Arguments arguments(words,
+                            {"--tokens", "--tokens-name", "--kernels", "--device", "--precision"},
+                            {"--allow-code"});
   PrepareProcess(UsableCores());
   const auto [kernels, model] = OpenModel(arguments);
   const std::vector<Sequence> inputs = ReadSequences(arguments, model->config(), /*spare_ids=*/0);

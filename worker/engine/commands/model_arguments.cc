@@ -35,7 +35,7 @@ OpenedModel OpenModel(const Arguments& arguments) {
   auto kernels =
       MakeKernels(arguments.kernel_choice(), OpenDevice(arguments.Get("--device", "auto")),
                   PrecisionNamed(arguments.Get("--precision", "float32")));
-  auto model = LoadModelFolder(arguments.path(), *kernels);
+  auto model = LoadModelFolder(arguments.path(), *kernels, {.any = arguments.Has("--allow-code")});
   return {std::move(kernels), std::move(model)};
 }
 

@@ -15,7 +15,7 @@ struct OpenedModel {
   std::unique_ptr<Decoder> model;
 };
 
-// From the path, --kernels, --device and --precision. It comes after PrepareProcess.
+// From the path, --kernels, --device, --precision and --allow-code. It comes after PrepareProcess.
 OpenedModel OpenModel(const Arguments& arguments);
 
 // From --skip.

@@ -47,8 +47,9 @@ void ScoreAll(Decoder& model, const std::vector<Sequence>& sequences, Layers lay
 }  // namespace
 
 int ScoreCommand(std::span<char*> words) {
-  const Arguments arguments(
-      words, {"--tokens", "--gradients", "--kernels", "--device", "--precision"}, {"--skip"});
+  const Arguments arguments(words,
+                            {"--tokens", "--gradients", "--kernels", "--device", "--precision"},
+                            {"--skip", "--allow-code"});
   PrepareProcess(UsableCores());
   const auto [kernels, model] = OpenModel(arguments);
   const Layers layers = LayersOf(arguments);

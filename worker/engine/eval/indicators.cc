@@ -68,7 +68,7 @@ class LayerIndicators {
     for (int64_t begin = 0; begin < length; begin += rows) {
       const Tensor scores = map.scores(begin, std::min(begin + rows, length)).squeeze(0);
       sums.Add(CausalWeights(scores, map.weighting), begin);
-      CountScores(scores.cpu().contiguous(), begin);
+      if (map.has_own_scores) CountScores(scores.cpu().contiguous(), begin);
       NoteWork();
     }
     const auto h = static_cast<double>(heads);

@@ -4,8 +4,9 @@
 
 namespace ablate {
 
-// Throws BadInput, with the position that leaked, if changing later tokens changes the model's
-// earlier outputs. A leak would lower the loss and look like a discovery.
+// Throws BadInput, with the position that leaked, if later tokens reach the model's earlier
+// outputs. A leak would lower the loss and look like a discovery. A Python variant must also keep
+// the sequences of a batch apart, and keep nothing between calls.
 void RequireCausal(Decoder& model);
 
 }  // namespace ablate

@@ -1,15 +1,14 @@
 #include "worker/engine/model/decoder.h"
 
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/pow.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <format>
 
 #include "ablate/error.h"
+#include "worker/engine/model/rotary.h"
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/vocabulary.h"
 #include "worker/engine/runtime/heartbeat.h"
@@ -38,8 +37,8 @@ Decoder::Decoder(ModelConfig config, const Kernels& kernels)
   head_ = config_.tie_embeddings ? embedding_ : add_table("lm_head.weight");
   for (const std::string& variant : config_.layer_mixers) {
     const std::string prefix = std::format("model.layers.{}.", layers_.size());
-    layers_.push_back({add_gain(prefix + "input_layernorm"),
-                       MakeMixer(variant, {config_, kernels, parameters_, prefix + "self_attn."}),
+    const MixerSite site{config_, kernels, parameters_, prefix + "self_attn.", std::ssize(layers_)};
+    layers_.push_back({add_gain(prefix + "input_layernorm"), MakeMixer(variant, site),
                        add_gain(prefix + "post_attention_layernorm"),
                        GatedMlp({config_, kernels, parameters_, prefix + "mlp."}, config_.ffn)});
   }
@@ -65,6 +64,7 @@ void Decoder::Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens) {
 
 NamedTensors Decoder::Tensors() const {
   NamedTensors tensors = parameters_.Named(parameters_.values());
+  tensors.insert(parameters_.constants().begin(), parameters_.constants().end());
   if (fixed_start_.defined()) {
     tensors[fixed_stream_ == FixedStream::kText ? kFixedTokens : kFixedEmbeddings] = fixed_start_;
   }
@@ -88,12 +88,7 @@ Tensor Decoder::FixedStart(int64_t length) const {
 
 RotaryTable Decoder::Rotary(int64_t length) {
   if (!rotary_.cos.defined() || rotary_.cos.size(0) < length) {
-    const auto options = at::device(kernels_.device()).dtype(at::kDouble);
-    const int64_t head_dim = config_.head_dim();
-    const Tensor rates =
-        at::pow(config_.rope_theta, at::arange(0, head_dim, 2, options) / -head_dim);
-    const Tensor angles = at::arange(length, options).outer(rates);
-    rotary_ = {angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)};
+    rotary_ = MakeRotaryTable(config_, length, kernels_.device());
   }
   return {rotary_.cos.narrow(0, 0, length), rotary_.sin.narrow(0, 0, length)};
 }

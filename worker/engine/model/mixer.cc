@@ -4,6 +4,7 @@
 
 #include "ablate/json.h"
 #include "ablate/variants.h"
+#include "worker/engine/python/python_mixer.h"
 
 namespace ablate {
 namespace {
@@ -32,6 +33,7 @@ bool RegisterMixer(std::string_view description, MixerFactory factory) {
 }
 
 std::unique_ptr<Mixer> MakeMixer(const std::string& variant, const MixerSite& site) {
+  if (variant == kPythonVariant) return MakePythonMixer(site);
   return Factories().at(VariantNamed(variant).name)(site);
 }
 

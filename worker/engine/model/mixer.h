@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ablate/run_spec.h"
 #include "worker/engine/model/cache.h"
@@ -19,6 +20,7 @@ struct MixerSite {
   const Kernels& kernels;
   Parameters& parameters;
   std::string prefix;
+  int64_t layer = 0;  // Counts from 0.
 };
 
 // Every tensor here has been through the layer's input norm.
@@ -38,6 +40,16 @@ struct AttentionMap {
   // end]. Entries above the diagonal are ignored.
   std::function<Tensor(int64_t begin, int64_t end)> scores;
   Weighting weighting = Weighting::kExponential;
+  // False where the scores are only the logarithms of given weights, and so have no quantiles.
+  bool has_own_scores = true;
+};
+
+// What `check` cannot see from a mixer's results.
+struct MixerAudit {
+  std::vector<std::string> unread_options;
+  // Parameters and constants that have come, gone or been swapped since it was built.
+  std::vector<std::string> replaced_tensors;
+  bool exact_gradients = true;  // False if it means them to differ from its output's slopes.
 };
 
 inline constexpr int64_t kMostStepPositions = 128;
@@ -56,6 +68,8 @@ class Mixer {
 
   // A mixer without one has no indicators.
   virtual std::optional<AttentionMap> Map(const MixerInput& /*input*/) const { return {}; }
+
+  virtual MixerAudit Audit() const { return {}; }
 };
 
 using MixerFactory = std::unique_ptr<Mixer> (*)(const MixerSite&);

@@ -54,9 +54,17 @@ at::Tensor Parameters::Add(std::vector<Part> parts, Role role, int64_t columns) 
   at::Tensor leaf =
       at::empty({}, at::device(device_).dtype(at::kFloat)).expand(sizes).tensor_data();
   leaf.set_requires_grad(true);
-  all_.push_back({leaf, role, std::move(parts), size_});
-  size_ = RoundUp(size_ + leaf.numel(), kAlignment);
+  Append(leaf, role, /*decays=*/role == Role::kMatrix, std::move(parts));
   return leaf;
+}
+
+void Parameters::Adopt(const std::string& name, const at::Tensor& leaf, Role role, bool decays) {
+  Append(leaf, role, decays, {{name, leaf.dim() > 0 ? leaf.size(0) : 1}});
+}
+
+void Parameters::Append(const at::Tensor& leaf, Role role, bool decays, std::vector<Part> parts) {
+  all_.push_back({leaf, role, decays, std::move(parts), size_});
+  size_ = RoundUp(size_ + leaf.numel(), kAlignment);
 }
 
 void Parameters::Allocate() {
@@ -79,13 +87,15 @@ void Parameters::Initialize(uint64_t seed) const {
   for (const Parameter& parameter : all_) {
     for (const Part& part : parameter.parts) {
       const at::Tensor& view = named.at(part.name);
-      if (parameter.role == Role::kMatrix) {
-        view.copy_(InitialMatrix(seed, part.name, view.size(0), view.size(1)));
+      if (parameter.role == Role::kMatrix && view.numel() > 0) {
+        view.copy_(
+            InitialMatrix(seed, part.name, part.rows, view.numel() / part.rows).view_as(view));
       } else {
         view.fill_(parameter.role == Role::kGain ? 1 : 0);
       }
     }
   }
+  for (const Initializer& initialize : initializers_) initialize(seed);
 }
 
 int64_t Parameters::count() const {
@@ -104,7 +114,7 @@ NamedTensors Parameters::Named(const at::Tensor& flat) const {
     const at::Tensor whole = ViewOf(parameter, flat);
     int64_t row = 0;
     for (const Part& part : parameter.parts) {
-      named[part.name] = whole.narrow(0, row, part.rows);
+      named[part.name] = whole.dim() == 0 ? whole : whole.narrow(0, row, part.rows);
       row += part.rows;
     }
   }

@@ -3,6 +3,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,8 +12,8 @@ namespace ablate {
 
 using NamedTensors = std::map<std::string, at::Tensor>;
 
-// Decides how a parameter starts (N(0, 0.02²), 0 or 1), and whether it decays (matrices alone).
-enum class Role { kMatrix, kBias, kGain };
+// Decides how a parameter starts: as N(0, 0.02²), 0 or 1, or by an initializer of its owner's.
+enum class Role { kMatrix, kBias, kGain, kOwn };
 
 // One tensor of the model folder.
 struct Part {
@@ -24,6 +25,7 @@ struct Part {
 struct Parameter {
   at::Tensor tensor;  // A float32 leaf.
   Role role;
+  bool decays;
   std::vector<Part> parts;
   int64_t offset;  // In the flat arrays.
 };
@@ -37,8 +39,17 @@ class Parameters {
   // These return the leaf, which has no memory until Allocate.
   at::Tensor AddMatrix(std::vector<Part> parts, int64_t columns);
   at::Tensor AddVector(std::vector<Part> parts, Role role);
+  // Takes a float32 leaf of any shape that was made elsewhere. Allocate replaces its memory.
+  void Adopt(const std::string& name, const at::Tensor& leaf, Role role, bool decays);
   void Allocate();
 
+  // A tensor that is stored with the parameters, but is not trained or counted.
+  void AddConstant(const std::string& name, const at::Tensor& tensor) { constants_[name] = tensor; }
+  const NamedTensors& constants() const { return constants_; }
+
+  // Initialize ends with these, which set the constants and the parameters of Role::kOwn.
+  using Initializer = std::function<void(uint64_t seed)>;
+  void AddInitializer(Initializer initializer) { initializers_.push_back(std::move(initializer)); }
   void Initialize(uint64_t seed) const;
 
   const std::vector<Parameter>& all() const { return all_; }
@@ -56,9 +67,12 @@ class Parameters {
 
  private:
   at::Tensor Add(std::vector<Part> parts, Role role, int64_t columns);
+  void Append(const at::Tensor& leaf, Role role, bool decays, std::vector<Part> parts);
 
   at::Device device_;
   std::vector<Parameter> all_;
+  NamedTensors constants_;
+  std::vector<Initializer> initializers_;
   int64_t size_ = 0;
   at::Tensor values_;
   at::Tensor gradients_;

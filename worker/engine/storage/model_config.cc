@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ablate/error.h"
+#include "ablate/files.h"
 #include "ablate/variants.h"
 
 namespace ablate {
@@ -90,7 +91,16 @@ void RefuseWhatIsNotImplemented(const Json& json) {
   RequireIfSet(json, "mlp_bias", false);
 }
 
-ModelConfig ConfigFromJson(const Json& json) {
+void ReadVariant(const Json& json, const std::filesystem::path& dir, ModelConfig& model) {
+  if (IsSet(json, "variant_options")) {
+    if (!json["variant_options"].is_object()) throw BadInput("variant_options must be an object");
+    model.variant_options = DumpJson(json["variant_options"]);
+  }
+  if (std::ranges::count(model.layer_mixers, kPythonVariant) == 0) return;
+  model.python = {ReadFile(dir / kMixerFile), WholeNumber(json, "python_parameters")};
+}
+
+ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
   if (!json.is_object() || !json.value("model_type", Json()).is_string())
     throw BadInput("not a model's configuration: it has no model_type");
   if (RealNumber(json, "ablate_format", kModelFormat) > kModelFormat)
@@ -119,6 +129,7 @@ ModelConfig ConfigFromJson(const Json& json) {
                     .qkv_bias = type != "llama",
                     .norm_epsilon = RealNumber(json, "rms_norm_eps", 1e-6)};
   if (IsSet(json, "head_dim")) model.head_size = WholeNumber(json, "head_dim");
+  ReadVariant(json, dir, model);
   Validate(model);
   // So that a run's model comes back with the run's configuration.
   if (model.head_size * heads == model.hidden) model.head_size = 0;
@@ -148,6 +159,9 @@ Json ConfigToJson(const ModelConfig& model) {
                {"qk_norm", model.qk_norm},
                {"dtype", "float32"},
                {"layer_mixers", model.layer_mixers}};
+  if (model.variant_options != "{}")
+    json["variant_options"] = ParseJson(model.variant_options, "the variant's options");
+  if (!model.python.source.empty()) json["python_parameters"] = model.python.parameters;
   if (std::ranges::count(model.layer_mixers, kStandardVariant) == model.layers()) {
     json["model_type"] = model.qk_norm ? "qwen3" : "qwen2";
     json["architectures"] = {model.qk_norm ? "Qwen3ForCausalLM" : "Qwen2ForCausalLM"};
@@ -158,7 +172,7 @@ Json ConfigToJson(const ModelConfig& model) {
 ModelConfig ReadModelConfig(const std::filesystem::path& path) {
   const Json json = ReadJsonFile(path);
   try {
-    return ConfigFromJson(json);
+    return ConfigFromJson(json, path.parent_path());
   } catch (const std::exception& error) {
     throw BadInput(std::format("{}: {}", path.string(), error.what()));
   }

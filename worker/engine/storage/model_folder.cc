@@ -81,7 +81,9 @@ class StoredWeights {
 
 // Without what some folders store although it follows from the rest.
 NamedTensors WithoutRepetitions(NamedTensors tensors, const ModelConfig& config) {
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".inv_freq"); });
+  // A Python variant may have a buffer of this name.
+  if (config.python.source.empty())
+    std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".inv_freq"); });
   if (!config.tie_embeddings) return tensors;
   // Either name may be the one that was kept of a tied pair.
   if (const auto head = tensors.extract("lm_head.weight"))
@@ -97,13 +99,22 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
   for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
     WriteFileAtomically(dir / name, ReadFile(dataset_dir / name));
   }
+  if (const std::string& source = model.config().python.source; !source.empty())
+    WriteFileAtomically(dir / kMixerFile, source);
   Json config = ConfigToJson(model.config());
   config["eos_token_id"] = EndOfTextId(dataset_dir);
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
 }
 
-std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& kernels) {
+std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& kernels,
+                                         const AllowedCode& allowed) {
   const ModelConfig config = ReadModelConfig(dir / kConfigFile);
+  if (!config.python.source.empty() && !allowed.any && config.python.source != allowed.source) {
+    throw BadInput(std::format(
+        "{}: this model's variant is Python code, which would run with your rights; read it, and "
+        "pass --allow-code if you trust it",
+        (dir / kMixerFile).string()));
+  }
   const StoredWeights weights(dir);
   const std::string& origin = weights.origin();
   // Before a wrong size in the configuration can ask for all the machine's memory.
@@ -118,7 +129,7 @@ std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& ker
   auto model = std::make_unique<Decoder>(config, kernels);
   CopyByName(stored, model->Tensors(), origin);
   for (const auto& [name, tensor] : stored) {
-    if (!tensor.is_floating_point() &&
+    if (!tensor.is_floating_point() && !model->parameters().constants().contains(name) &&
         ((tensor < 0) | (tensor >= config.vocabulary)).any().item<bool>()) {
       throw BadInput(std::format("{}: {} has an id outside the vocabulary", origin, name));
     }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 
 #include "worker/engine/model/decoder.h"
 
@@ -12,7 +13,15 @@ namespace ablate {
 void SaveModelFolder(const Decoder& model, const std::filesystem::path& dataset_dir,
                      const std::filesystem::path& dir);
 
-// Throws BadInput for a damaged folder, and by name for a feature that is not implemented.
-std::unique_ptr<Decoder> LoadModelFolder(const std::filesystem::path& dir, const Kernels& kernels);
+// The Python code that a folder may bring and have run.
+struct AllowedCode {
+  bool any = false;
+  std::string source;  // Or else just this.
+};
+
+// Throws BadInput for a damaged folder, for code that is not allowed, and by name for a feature
+// that is not implemented.
+std::unique_ptr<Decoder> LoadModelFolder(const std::filesystem::path& dir, const Kernels& kernels,
+                                         const AllowedCode& allowed = {});
 
 }  // namespace ablate

@@ -21,11 +21,13 @@ struct Type {
   std::string_view name;
   at::ScalarType scalar;
 };
-constexpr std::array<Type, 5> kTypes = {{{"F64", at::kDouble},
+constexpr std::array<Type, 7> kTypes = {{{"F64", at::kDouble},
                                          {"I64", at::kLong},
                                          {"F32", at::kFloat},
+                                         {"I32", at::kInt},
                                          {"BF16", at::kBFloat16},
-                                         {"F16", at::kHalf}}};
+                                         {"F16", at::kHalf},
+                                         {"U8", at::kByte}}};
 
 at::Tensor ParseTensor(const std::string& name, const Json& entry, std::string_view data) {
   const std::string type_name = entry.at("dtype");

@@ -48,7 +48,8 @@ Finished RunEvaluations(const AttemptSpec& spec, const fs::path& model_dir, cons
   RequireSameVersions(spec.run);
   const int64_t step = spec.run.recipe.steps;
   hooks.report(StartedAt(step, spec, kernels));
-  const std::unique_ptr<Decoder> model = LoadModelFolder(model_dir, kernels);
+  const std::unique_ptr<Decoder> model =
+      LoadModelFolder(model_dir, kernels, {.source = spec.run.model.python.source});
 
   std::string failures;
   bool may_pass = false;

@@ -37,7 +37,7 @@ Optimizer::Optimizer(Parameters& parameters, const Recipe& recipe)
       squares_(at::zeros_like(parameters.values())) {
   groups_[1].weight_decay = recipe.weight_decay;
   for (const Parameter& parameter : parameters.all()) {
-    Group& group = groups_[parameter.role == Role::kMatrix ? 1 : 0];
+    Group& group = groups_[parameter.decays ? 1 : 0];
     group.values.push_back(Parameters::ViewOf(parameter, parameters.values()));
     group.gradients.push_back(Parameters::ViewOf(parameter, parameters.Gradients()));
     group.means.push_back(Parameters::ViewOf(parameter, means_));

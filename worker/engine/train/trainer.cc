@@ -7,7 +7,9 @@
 #include <format>
 
 #include "ablate/error.h"
+#include "worker/engine/model/training_pass.h"
 #include "worker/engine/runtime/device.h"
+#include "worker/engine/runtime/random.h"
 
 namespace ablate {
 namespace {
@@ -79,6 +81,8 @@ Trainer::StepResult Trainer::Step(int64_t step, const std::function<bool()>& wan
       for (int64_t i = first; i < end; ++i)
         starts.push_back(order_.Window((step - 1) * batch + i) * context);
       if (end == share.end) reducer_.Arm();
+      const TrainingPass pass(
+          RandomBits(RandomKey(run_.seed, "training pass"), (step - 1) * batch + first));
       // Every token weighs the same, however the batch is split.
       const Tensor scores =
           model_.Score(Windows(train_, starts, context), Layers::kAll, 1 / tokens);

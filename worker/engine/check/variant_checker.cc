@@ -1,0 +1,113 @@
+#include "worker/engine/check/variant_checker.h"
+
+#include <algorithm>
+#include <format>
+
+#include "ablate/error.h"
+
+namespace ablate {
+namespace {
+
+std::vector<int64_t> LayersToCheck(const ModelConfig& model) {
+  std::vector<int64_t> layers;
+  for (int64_t layer = 0; layer < model.layers(); ++layer) {
+    if (model.layer_mixers[layer] != kStandardVariant) layers.push_back(layer);
+  }
+  return layers.empty() ? std::vector<int64_t>{0} : layers;
+}
+
+// All that a mixer can know.
+std::string KeyOf(const ProbeSite& site) {
+  RunSpec spec{.model = site.model};
+  std::ranges::fill(spec.model.layer_mixers, site.model.layer_mixers[site.layer]);
+  spec.model.python.parameters = 0;
+  return std::format("{} {}", site.layer, Serialize(spec));
+}
+
+ModelConfig Narrowed(ModelConfig model) {
+  constexpr int64_t kWidestAsItIs = 256;
+  if (model.hidden <= kWidestAsItIs || model.heads <= 2) return model;
+  model.hidden = 2 * model.head_dim();
+  model.kv_heads = model.kv_heads == model.heads ? 2 : 1;
+  model.heads = 2;
+  return model;
+}
+
+// A fault in bf16 does not stop a run in float32, so the other layers are still of interest.
+bool AnyFailed(const std::map<MixerCheck, MixerFinding>& checks) {
+  return std::ranges::any_of(checks, [](const auto& entry) {
+    return entry.first != MixerCheck::kBf16 && entry.second.status == MixerStatus::kFailed;
+  });
+}
+
+void KeepWorst(const LayerFindings& findings, const std::string& where, MixerReport& report) {
+  report.has_map |= findings.has_map;
+  for (const auto& [check, finding] : findings.checks) {
+    if (finding.status <= report.checks[check].status) continue;
+    report.checks[check] = {finding.status,
+                            (finding.status > MixerStatus::kPassed ? where : "") + finding.detail};
+  }
+}
+
+}  // namespace
+
+int64_t VariantChecker::Count(const ProbeSite& site) {
+  const std::string key = KeyOf(site);
+  if (!counts_.contains(key)) counts_.emplace(key, CountMixerParameters(site));
+  return counts_.at(key);
+}
+
+const LayerFindings& VariantChecker::Findings(const ProbeSite& site, ProbeDepth depth) {
+  const auto key = std::pair(KeyOf(site), depth);
+  if (!findings_.contains(key)) findings_.emplace(key, CheckLayer(site, depth, scope_));
+  return findings_.at(key);
+}
+
+MixerReport VariantChecker::Check(const ModelConfig& model) {
+  MixerReport report;
+  for (int check = 0; check <= static_cast<int>(MixerCheck::kBf16); ++check)
+    report.checks[static_cast<MixerCheck>(check)] = {};
+  MixerFinding& loading = report.checks[MixerCheck::kLoading];
+  const std::vector<int64_t> layers = LayersToCheck(model);
+  try {
+    for (const int64_t layer : layers) report.parameters.push_back(Count({model, layer, kernels_}));
+    loading = {MixerStatus::kPassed, std::format("built for {} layer(s)", layers.size())};
+  } catch (const BadInput& error) {
+    loading = {MixerStatus::kFailed, error.what()};
+    return report;
+  }
+
+  const ModelConfig narrow = Narrowed(model);
+  std::optional<std::vector<std::string>> unread;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    // Two, for a mixer that alternates.
+    const ProbeDepth depth = i < 2 ? ProbeDepth::kThorough : ProbeDepth::kQuick;
+    const LayerFindings* findings = &Findings({narrow, layers[i], kernels_}, depth);
+    // The mixer may just need its true width, and its author expects its true sizes in a message.
+    const auto failed = [&](MixerCheck check) {
+      return findings->checks.contains(check) &&
+             findings->checks.at(check).status == MixerStatus::kFailed;
+    };
+    if (failed(MixerCheck::kLoading) || failed(MixerCheck::kForward) ||
+        failed(MixerCheck::kDeterminism)) {
+      findings = &Findings({model, layers[i], kernels_}, depth);
+    }
+    KeepWorst(*findings, i == 0 ? "" : std::format("with config.layer = {}, ", layers[i]), report);
+    if (AnyFailed(report.checks)) return report;
+    if (!unread) unread = findings->unread_options;
+    std::erase_if(*unread, [&](const std::string& name) {
+      return std::ranges::count(findings->unread_options, name) == 0;
+    });
+  }
+  if (narrow != model)
+    KeepWorst(Findings({model, layers[0], kernels_}, ProbeDepth::kGlance), "", report);
+  if (scope_ == ProbeScope::kAll && !unread->empty()) {
+    loading = {MixerStatus::kFailed,
+               std::format("the mixer never reads the option '{0}'; correct its name, or read "
+                           "config.{0} in __init__",
+                           unread->front())};
+  }
+  return report;
+}
+
+}  // namespace ablate

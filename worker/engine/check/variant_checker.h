@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "worker/engine/check/layer_checks.h"
+
+namespace ablate {
+
+struct MixerReport {
+  std::map<MixerCheck, MixerFinding> checks;  // Every one, as the layer that did worst had it.
+  std::vector<int64_t> parameters;            // Of each layer that was checked.
+  bool has_map = false;
+};
+
+// Checks the variant layers of a model, or the first layer of a standard one. What several models
+// have in common is done once.
+//
+// A wide model's layers are checked with two heads of the same size, if the mixer takes that, and
+// only the first also at full width. So the time depends little on the model's size.
+class VariantChecker {
+ public:
+  // `kernels` are float32, and must outlive this.
+  VariantChecker(const Kernels& kernels, ProbeScope scope) : kernels_(kernels), scope_(scope) {}
+
+  MixerReport Check(const ModelConfig& model);
+
+ private:
+  int64_t Count(const ProbeSite& site);
+  const LayerFindings& Findings(const ProbeSite& site, ProbeDepth depth);
+
+  const Kernels& kernels_;
+  ProbeScope scope_;
+  std::map<std::string, int64_t> counts_;
+  std::map<std::pair<std::string, ProbeDepth>, LayerFindings> findings_;
+};
+
+}  // namespace ablate

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <iostream>
+#include <numeric>
+#include <sstream>
+
+#include "ablate/cores.h"
+#include "ablate/error.h"
+#include "ablate/files.h"
+#include "ablate/json.h"
+#include "ablate/variants.h"
+#include "worker/engine/check/variant_checker.h"
+#include "worker/engine/commands/arguments.h"
+#include "worker/engine/commands/commands.h"
+#include "worker/engine/python/python_mixer.h"
+#include "worker/engine/runtime/device.h"
+
+namespace ablate {
+namespace {
+
+struct NamedRun {
+  std::string name;
+  RunSpec spec;
+};
+
+std::vector<NamedRun> ReadNamedRuns(const std::string& path) {
+  std::vector<NamedRun> runs;
+  std::istringstream lines(ReadFile(path));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+    const Json json = ParseJson(line, path);
+    if (!json.contains("name") || !json["name"].is_string() || !json.contains("spec"))
+      throw BadInput(path + ": each line must be an object with a name and a spec");
+    runs.push_back({json["name"], ParseRunSpec(DumpJson(json["spec"]))});
+    for (const std::string& variant : runs.back().spec.model.layer_mixers) VariantNamed(variant);
+  }
+  return runs;
+}
+
+std::string WithFileName(std::string text, const std::string& name) {
+  for (size_t at = 0; (at = text.find(kPythonSourceName, at)) != std::string::npos;
+       at += name.size()) {
+    text.replace(at, kPythonSourceName.size(), name);
+  }
+  return text;
+}
+
+Json ReportToJson(const NamedRun& run, MixerReport report) {
+  MixerStatus& bf16 = report.checks[MixerCheck::kBf16].status;
+  if (run.spec.recipe.precision != "bf16") bf16 = std::min(bf16, MixerStatus::kWarning);
+  Json checks = Json::array();
+  bool passed = true;
+  for (const auto& [check, finding] : report.checks) {
+    passed &= finding.status != MixerStatus::kFailed;
+    checks.push_back({{"check", NameOf(check)},
+                      {"status", NameOf(finding.status)},
+                      {"detail", WithFileName(finding.detail, run.name)}});
+  }
+  const std::vector<int64_t>& counts = report.parameters;
+  const bool is_python = !run.spec.model.python.source.empty();
+  return {{"name", run.name},
+          {"passed", passed},
+          {"parameters", is_python ? std::reduce(counts.begin(), counts.end()) : 0},
+          {"mixer_parameters", counts.empty() ? 0 : counts.front()},
+          {"standard_parameters", StandardMixerParameters(run.spec.model)},
+          {"has_map", report.has_map},
+          {"checks", checks}};
+}
+
+}  // namespace
+
+int CheckCommand(std::span<char*> words) {
+  const Arguments arguments(words, {"--kernels", "--device", "--threads"}, {});
+  const std::vector<NamedRun> runs = ReadNamedRuns(arguments.path());
+  // Its tensors are small, so that more threads would mostly wait for each other.
+  constexpr int kMostThreads = 4;
+  PrepareProcess(arguments.Has("--threads") ? std::stoi(arguments.Get("--threads"))
+                                            : std::min(UsableCores(), kMostThreads));
+  const auto kernels = MakeKernels(arguments.kernel_choice(),
+                                   OpenDevice(arguments.Get("--device", "auto")), at::kFloat);
+  VariantChecker checker(*kernels, ProbeScope::kAll);
+  for (const NamedRun& run : runs) {
+    const Json report = ReportToJson(run, checker.Check(run.spec.model));
+    std::cout << DumpJson(report) << '\n' << std::flush;
+  }
+  return kExitSuccess;
+}
+
+}  // namespace ablate

@@ -1,0 +1,16 @@
+#include "worker/engine/model/rotary.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/pow.h>
+
+namespace ablate {
+
+RotaryTable MakeRotaryTable(const ModelConfig& model, int64_t length, at::Device device) {
+  const auto options = at::device(device).dtype(at::kDouble);
+  const int64_t head_dim = model.head_dim();
+  const Tensor rates = at::pow(model.rope_theta, at::arange(0, head_dim, 2, options) / -head_dim);
+  const Tensor angles = at::arange(length, options).outer(rates);
+  return {angles.cos().to(at::kFloat), angles.sin().to(at::kFloat)};
+}
+
+}  // namespace ablate

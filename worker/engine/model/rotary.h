@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ablate/run_spec.h"
+#include "worker/engine/ops/kernels.h"
+
+namespace ablate {
+
+// For the positions from 0 to `length`.
+RotaryTable MakeRotaryTable(const ModelConfig& model, int64_t length, at::Device device);
+
+}  // namespace ablate

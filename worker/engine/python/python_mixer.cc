@@ -1,0 +1,116 @@
+#include "worker/engine/python/python_mixer.h"
+
+#include <iostream>
+
+#include "worker/engine/model/training_pass.h"
+#include "worker/engine/python/interpreter.h"
+#include "worker/engine/python/operators.h"
+#include "worker/engine/runtime/heartbeat.h"
+#include "worker/engine/runtime/random.h"
+
+namespace ablate {
+namespace {
+
+Json PythonConfig(const MixerSite& site) {
+  const ModelConfig& model = site.model;
+  return {{"hidden", model.hidden},
+          {"heads", model.heads},
+          {"kv_heads", model.kv_heads},
+          {"head_dim", model.head_dim()},
+          {"context", model.context},
+          {"layer", site.layer},
+          {"layers", model.layers()},
+          {"qk_norm", model.qk_norm},
+          {"rope_theta", model.rope_theta},
+          {"norm_epsilon", model.norm_epsilon},
+          {"options", ParseJson(model.variant_options, "the variant's options")}};
+}
+
+class EmbeddedMixer : public Mixer {
+ public:
+  explicit EmbeddedMixer(const MixerSite& site) : prefix_(site.prefix) {
+    const bool tuned = site.kernels.name() == "tuned" && site.kernels.device().is_cpu();
+    OfferOperators(tuned);
+    const PythonAnswer created = CallPython({{"action", "create"},
+                                             {"source", site.model.python.source},
+                                             {"config", PythonConfig(site)},
+                                             {"device", site.kernels.device().str()},
+                                             {"bf16", site.kernels.dtype() == at::kBFloat16},
+                                             {"tuned", tuned}});
+    id_ = created.fields.at("layer");
+    has_map_ = created.fields.at("has_map");
+    for (size_t i = 0; i < created.tensors.size(); ++i)
+      Declare(created.fields.at("tensors").at(i), created.tensors[i], site.parameters);
+    site.parameters.AddInitializer([this](uint64_t seed) {
+      Ask("initialize", {{"seed", RandomKey(seed, prefix_)}});
+      NoteWork();
+    });
+    NoteWork();
+  }
+
+  EmbeddedMixer(const EmbeddedMixer&) = delete;
+  EmbeddedMixer& operator=(const EmbeddedMixer&) = delete;
+
+  ~EmbeddedMixer() override {
+    try {
+      Ask("drop", Json::object());
+    } catch (const std::exception& error) {
+      std::cerr << "cannot free a Python mixer: " << error.what() << '\n';
+    }
+  }
+
+  Tensor Forward(const MixerInput& input) const override {
+    const OfferedInput offered(input);
+    const Json arguments = {{"training", TrainingPass::Key().has_value()}, {"seed", PassSeed()}};
+    return Ask("forward", arguments, {input.x}).tensors.at(0);
+  }
+
+  std::optional<AttentionMap> Map(const MixerInput& input) const override {
+    if (!has_map_) return {};
+    const OfferedInput offered(input);
+    const Tensor weights = Ask("attention_map", {{"seed", PassSeed()}}, {input.x}).tensors.at(0);
+    const auto scores = [weights](int64_t begin, int64_t end) {
+      return weights.slice(2, begin, end).slice(3, 0, end).log();
+    };
+    return AttentionMap{.scores = scores, .has_own_scores = false};
+  }
+
+  MixerAudit Audit() const override {
+    const Json audit = Ask("audit", Json::object()).fields;
+    return {audit.at("unread_options"), audit.at("replaced_tensors"), audit.at("exact_gradients")};
+  }
+
+ private:
+  void Declare(const Json& entry, const Tensor& tensor, Parameters& parameters) const {
+    const std::string name = prefix_ + entry.at("name").get<std::string>();
+    if (entry.at("origin") == "constant") {
+      parameters.AddConstant(name, tensor);
+    } else {
+      const Role role = tensor.dim() >= 2 ? Role::kMatrix : Role::kBias;
+      parameters.Adopt(name, tensor, entry.at("origin") == "own" ? Role::kOwn : role,
+                       entry.at("decays"));
+    }
+  }
+
+  // The same when a layer is run again for its backward pass, and after a restart.
+  uint64_t PassSeed() const { return RandomKey(TrainingPass::Key().value_or(0), prefix_); }
+
+  PythonAnswer Ask(const char* action, Json request,
+                   const std::vector<Tensor>& tensors = {}) const {
+    request["action"] = action;
+    request["layer"] = id_;
+    return CallPython(request, tensors);
+  }
+
+  std::string prefix_;
+  int64_t id_ = 0;
+  bool has_map_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Mixer> MakePythonMixer(const MixerSite& site) {
+  return std::make_unique<EmbeddedMixer>(site);
+}
+
+}  // namespace ablate
