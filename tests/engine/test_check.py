@@ -67,6 +67,15 @@ HONEST = {
             "self.expert = nn.Linear(D, D, bias=False)",
         )
     ),
+    "top k": case(
+        mixer(
+            """
+            scores = (h @ x.mT).tril()
+            kept = (scores >= scores.topk(min(L, 3)).values[..., -1:]) * (scores > 0)
+            return (scores * kept) @ h
+            """
+        )
+    ),
     "lazy cache": case(
         mixer(
             """

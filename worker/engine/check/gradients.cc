@@ -34,7 +34,7 @@ class SlopeTest {
       : probe_(probe),
         input_(probe.RandomInput(2, length)),
         weights_(probe.RandomOutput(2, length)),
-        output_size_(SizeOf(probe.Output(input_, ProbeMode::kTraining))) {}
+        output_(probe.Output(input_, ProbeMode::kTraining)) {}
 
   std::optional<std::string> Run() {
     const Tensor by_input = probe_.Gradient(input_, weights_, ProbeMode::kTraining);
@@ -67,11 +67,12 @@ class SlopeTest {
     return {};
   }
 
-  // A long step may cross a kink and a short one drowns in rounding, so any of them may agree.
+  // How far the two sides of a step disagree shows how far its slope can be trusted: that takes in
+  // curvature, rounding, and a jump such as a top-k choice makes.
   std::optional<double> ContradictingSlope(const Tensor& values, const Tensor& direction,
                                            double claimed) const {
     constexpr double kTolerance = 0.03;
-    constexpr double kRounding = 1e-6;
+    constexpr double kRounding = 3e-7;
     const Tensor original = values.clone();
     const auto output_at = [&](double step) {
       values.copy_(original + step * direction);
@@ -79,21 +80,25 @@ class SlopeTest {
       values.copy_(original);
       return output;
     };
-    std::vector<double> slopes;
-    for (const double step : {1e-3, 1e-2, 1e-4, 2e-5}) {
-      const Tensor change = (output_at(step) - output_at(-step)) / (2 * step);
-      const double slope = slopes.emplace_back(Dot(change, weights_));
+    double slope = 0;
+    for (const double step : {1e-3, 2e-4}) {
+      const Tensor ahead = (output_at(step) - output_) / step;
+      const Tensor behind = (output_ - output_at(-step)) / step;
+      const Tensor change = (ahead + behind) / 2;
+      slope = Dot(change, weights_);
+      const double doubt = 2.5 * SizeOf(ahead - behind) + kRounding * SizeOf(output_) / step;
       const double usual = std::max(SizeOf(change), std::abs(claimed));
-      if (std::abs(slope - claimed) <= kTolerance * usual + kRounding * output_size_ / step)
+      // Where the step leaves the mixer's domain, there is nothing to compare with.
+      if (!std::isfinite(doubt) || std::abs(slope - claimed) <= kTolerance * usual + doubt)
         return {};
     }
-    return slopes.front();
+    return slope;
   }
 
   MixerProbe& probe_;
   Tensor input_;
   Tensor weights_;
-  double output_size_;
+  Tensor output_;
 };
 
 }  // namespace
