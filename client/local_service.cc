@@ -52,12 +52,14 @@ LocalWorker FitLocalWorker(const Submission& submission, int slots) {
   int64_t ranks = 0;
   bool needs_gpu = false;
   bool wants_gpu = false;
+  bool runs_code = false;
   for (const SweepRun& run : submission.runs) {
     threads = std::max(threads, run.execution.threads);
     largest_gang = std::max(largest_gang, run.execution.ranks);
     ranks += run.execution.ranks;
     needs_gpu = needs_gpu || run.execution.device == "cuda";
     wants_gpu = wants_gpu || run.execution.device != "cpu";
+    runs_code = runs_code || !run.spec.model.python.source.empty();
   }
   Hardware hardware = DetectHardware(FindEngine());
   if (!wants_gpu) hardware.gpus.clear();
@@ -84,7 +86,8 @@ LocalWorker FitLocalWorker(const Submission& submission, int slots) {
   }
   return {.slots = slots,
           .uses_gpus = !hardware.gpus.empty(),
-          .lacks_gpu = wants_gpu && hardware.gpus.empty()};
+          .lacks_gpu = wants_gpu && hardware.gpus.empty(),
+          .runs_code = runs_code};
 }
 
 LocalService::Part::Part(const fs::path& dir, const std::string& command,
@@ -158,9 +161,12 @@ LocalService::~LocalService() {
 fs::path LocalService::connect_file() const { return dir_ / kConnectFileName; }
 
 void LocalService::StartWorker(const LocalWorker& worker) {
-  const std::vector<std::string> options = {"--connect", fs::absolute(connect_file()),
-                                            "--dir",     fs::absolute(dir_ / "worker"),
-                                            "--slots",   std::to_string(worker.slots)};
+  std::vector<std::string> options = {"--connect", fs::absolute(connect_file()),
+                                      "--dir",     fs::absolute(dir_ / "worker"),
+                                      "--slots",   std::to_string(worker.slots)};
+  // Within a Slurm job, it would otherwise leave by itself shortly before the job's time is up.
+  options.insert(options.end(), {"--save-time", "0"});
+  if (worker.runs_code) options.emplace_back("--allow-code");
   std::map<std::string, std::string> environment;
   if (!worker.uses_gpus) environment["CUDA_VISIBLE_DEVICES"] = "";
   worker_.emplace(dir_, "worker", options, environment);

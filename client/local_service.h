@@ -20,6 +20,7 @@ struct LocalWorker {
   int slots = 1;
   bool uses_gpus = false;
   bool lacks_gpu = false;  // The sweep would use one if there were any.
+  bool runs_code = false;  // The sweep has a Python variant.
 };
 
 // Fits a worker to the sweep and this host; `slots` 0 leaves their number open. Throws BadInput if

@@ -40,21 +40,19 @@ std::vector<std::string> EngineArguments(const std::string& command,
   pass_on("--kernels", options.kernels);
   pass_on("--device", options.device);
   pass_on("--precision", options.precision);
+  if (options.allow_code) arguments.emplace_back("--allow-code");
   return arguments;
 }
 
-int CallEngine(const std::string& command, const std::filesystem::path& model,
-               const EngineOptions& options, const std::vector<std::string>& arguments,
-               std::string_view input, const std::function<void(std::string_view)>& on_line) {
+ExitStatus RunEngine(std::vector<std::string> arguments, std::string_view input,
+                     const std::function<void(std::string_view)>& on_line) {
   const Descriptor input_file = FileInMemory(input);
   Pipe output = OpenPipe();
-  Command call{.program = FindEngine(),
-               .arguments = EngineArguments(command, model, options),
-               .out = output.write_end.get(),
-               .err = STDERR_FILENO,
-               .extra = input_file.get()};
-  call.arguments.insert(call.arguments.end(), arguments.begin(), arguments.end());
-  ChildProcess engine(call);
+  ChildProcess engine({.program = FindEngine(),
+                       .arguments = std::move(arguments),
+                       .out = output.write_end.get(),
+                       .err = STDERR_FILENO,
+                       .extra = input_file.get()});
   output.write_end = Descriptor();
 
   std::string pending;
@@ -67,7 +65,15 @@ int CallEngine(const std::string& command, const std::filesystem::path& model,
       }
     }
   });
-  const ExitStatus status = engine.Wait();
+  return engine.Wait();
+}
+
+int CallEngine(const std::string& command, const std::filesystem::path& model,
+               const EngineOptions& options, const std::vector<std::string>& arguments,
+               std::string_view input, const std::function<void(std::string_view)>& on_line) {
+  std::vector<std::string> all = EngineArguments(command, model, options);
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  const ExitStatus status = RunEngine(std::move(all), input, on_line);
   if (status.signal != 0) throw Error("the engine " + status.Describe());
   return status.code;
 }

@@ -62,6 +62,12 @@ void ExportCommand(const ExportOptions& options) {
     CopyModel(model_dir, options.destination);
   }
   Note(std::format("Exported run {} to {}", run, options.destination.string()));
+  for (const fs::directory_entry& entry : fs::directory_iterator(options.destination)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".py") continue;
+    Note(std::format("Its variant is the code in {}, so commands load it only with --allow-code.",
+                     file.filename().string()));
+  }
 }
 
 }  // namespace ablate

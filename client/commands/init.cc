@@ -16,14 +16,19 @@ constexpr std::string_view kStarter =
     R"(# One run for each variant, placement and seed, and a baseline with standard attention for each
 # seed. `ablate plan` on this file lists them, and `ablate run` trains them, in minutes on a CPU.
 
-# What stands in for attention. `ablate variants` describes each.
+# What stands in for attention. `ablate variants` describes each. Or your own, in
+# PyTorch, as in ./my_mixer.py; `ablate check ./my_mixer.py` tests it.
 variants: [mlp, nonapprox]
 # Which layers keep standard attention: none, and every other one.
 placements: [uniform, even]
-# An interval needs at least two.
+# An interval needs at least two. With {min: 3, max: 12, margin: 0.02}, only the cells whose
+# verdict is open get more than three.
 seeds: 3
 
-# Further axes, over any key of model, data and train:
+# What your variant reads as config.window:
+# options: {my_mixer: {window: 16}}
+
+# Further axes, over any key of model, data, train and options:
 # grid:
 #   train.lr: [1e-3, 3e-3]
 

@@ -10,6 +10,7 @@
 #include "ablate/error.h"
 #include "client/commands/results.h"
 #include "client/commands/submit.h"
+#include "client/commands/trial_runner.h"
 #include "client/commands/wait.h"
 #include "client/connection.h"
 #include "client/local_service.h"
@@ -157,7 +158,7 @@ int Train(const SweepPlan& plan, const LocalWorker& worker, const RunOptions& op
 int RunCommand(const RunOptions& options) {
   // Whatever can be refused is, before the folder is made.
   if (!options.metrics.empty()) server::ChooseMetricsEndpoint(options.metrics, options.dir);
-  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note);
+  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
   const LocalWorker worker = FitLocalWorker(plan.submission, options.slots);
 
   const int exit_code = Train(plan, worker, options);

@@ -6,9 +6,11 @@
 #include <optional>
 #include <thread>
 
+#include "client/commands/trial_runner.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
+#include "client/submission_wire.h"
 #include "common/rpc/channel.h"
 
 namespace ablate {
@@ -43,7 +45,7 @@ void WarnOfRunsThatCannotStart(Connection& connection, const std::string& name) 
   if (const std::string infeasible = InfeasibleRuns(sweep); !infeasible.empty()) {
     Note("Warning: " + infeasible);
   } else if (status.workers == 0 && sweep.Count("queued") > 0) {
-    Note("No worker is taking runs, so these wait for one; `ablate worker` starts one.");
+    Note("No run can start yet: " + Obstacle(sweep));
   }
 }
 
@@ -67,22 +69,30 @@ SubmitCounts SubmitPlan(Connection& connection, const SweepPlan& plan) {
 }
 
 std::string DescribeSubmission(const std::string& sweep, const SubmitCounts& counts) {
-  return std::format("Sweep {} has {}: {} reused, {} new; {} dropped.", Printable(sweep),
+  const std::string reserve =
+      counts.in_reserve == 0 ? ""
+                             : std::format(" In reserve for open verdicts: {}.", counts.in_reserve);
+  return std::format("Sweep {} has {}: {} reused, {} new; {} dropped.{}", Printable(sweep),
                      Counted(counts.reused + counts.added, "run"), counts.reused, counts.added,
-                     counts.dropped);
+                     counts.dropped, reserve);
 }
 
 void SubmitCommand(const SubmitOptions& options) {
-  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note);
+  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
+  if (!options.to_file.empty()) {
+    WriteSubmissionFile(plan, options.to_file);
+    Note(std::format("Wrote {}; nothing was submitted.", options.to_file.string()));
+    return;
+  }
   Connection connection(ConnectFileOf(options.source));
   const SubmitCounts counts = SubmitPlan(connection, plan);
   const std::string& sweep = plan.submission.name;
   if (options.format == Format::kTable) {
     std::cout << DescribeSubmission(sweep, counts) << '\n';
   } else {
-    Print({.columns = {"sweep", "runs", "reused", "new", "dropped", "priority"},
+    Print({.columns = {"sweep", "runs", "reused", "new", "dropped", "priority", "in_reserve"},
            .rows = {{sweep, counts.reused + counts.added, counts.reused, counts.added,
-                     counts.dropped, int64_t{plan.submission.priority}}}},
+                     counts.dropped, int64_t{plan.submission.priority}, counts.in_reserve}}},
           options.format, std::cout);
   }
   std::cout.flush();

@@ -22,6 +22,7 @@ struct SubmitOptions {
   std::filesystem::path file;
   std::vector<std::string> overrides;
   Source source;
+  std::filesystem::path to_file;  // If set, the plan goes there and to no coordinator.
   Format format = Format::kTable;
 };
 

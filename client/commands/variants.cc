@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "ablate/json.h"
+#include "ablate/variant_options.h"
 #include "ablate/variants.h"
 #include "common/sweep/spelling.h"
 
@@ -20,11 +21,12 @@ Table Overview() {
 
 Table Manifest() {
   Table table{.columns = {"variant", "version", "relaxes", "summary", "aliases", "parameters",
-                          "flops", "cache", "activations"}};
+                          "flops", "cache", "activations", "options"}};
   for (const Variant& variant : Variants()) {
     table.rows.push_back({variant.name, int64_t{variant.version}, variant.relaxes, variant.summary,
                           JsonText{DumpJson(variant.aliases)}, variant.parameters, variant.flops,
-                          variant.cache, variant.activations});
+                          variant.cache, variant.activations,
+                          JsonText{DumpJson(DeclaredOptions(variant.name))}});
   }
   return table;
 }

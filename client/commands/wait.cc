@@ -1,9 +1,12 @@
 #include "client/commands/wait.h"
 
+#include <algorithm>
 #include <chrono>
 #include <format>
 #include <optional>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "ablate/error.h"
 #include "client/names.h"
@@ -83,11 +86,16 @@ WaitOutcome WaitForSweep(Connection& connection, const std::string& sweep,
   Display display;
   Outage outage;
   StatusRequest request = {.sweep = sweep, .max_runs = kRunsListed, .wait = kRefresh};
+  std::vector<std::string> notices;
   while (!should_stop()) {
     ServiceStatus status;
     // The signal that stops this process may have reached the coordinator first.
     const bool answered = outage.Try([&] { status = connection.GetStatus(request); }, should_stop);
     if (answered) {
+      for (const std::string& notice : status.notices) {
+        if (std::ranges::count(notices, notice) == 0) Note(notice);
+      }
+      notices = std::move(status.notices);
       SweepProgress& progress = status.sweeps.at(0);
       if (progress.Unfinished() == 0) return ReportEnd(progress);
       display.Show(std::move(progress));

@@ -155,6 +155,9 @@ std::string StateCounts(const SweepProgress& sweep) {
     if (sweep.Count(state) == 0) continue;
     text += std::format("{}{} {}", text.empty() ? "" : ", ", sweep.Count(state), state);
   }
+  if (sweep.runs_in_reserve > 0 && sweep.Unfinished() > 0) {
+    text += std::format(", {} in reserve", sweep.runs_in_reserve);
+  }
   return text;
 }
 

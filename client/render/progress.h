@@ -57,7 +57,7 @@ class SpeedSmoother {
   std::map<std::string, Mean> means_;  // By run.
 };
 
-// Such as "4 succeeded, 2 running, 9 queued".
+// Such as "4 succeeded, 2 running, 9 queued, 30 in reserve".
 std::string StateCounts(const SweepProgress& sweep);
 
 // Such as "2 runs cannot start: " and the first one's reason, or empty.

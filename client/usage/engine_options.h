@@ -15,6 +15,8 @@ inline void AddEngineOptions(Arguments& arguments, EngineOptions& options) {
                       into(options.device));
   arguments.AddChoice("--precision", "The precision to compute in", {"float32", "bf16"},
                       into(options.precision));
+  arguments.AddSwitch("--allow-code", "Runs the Python variant that the folder holds",
+                      options.allow_code);
 }
 
 }  // namespace ablate::usage

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "client/commands/check.h"
 #include "client/commands/export.h"
 #include "client/commands/generate.h"
 #include "client/commands/inspect.h"
@@ -92,9 +93,10 @@ int Generate(Arguments& arguments) {
   return arguments.Parse() ? GenerateCommand(options) : kExitSuccess;
 }
 
-constexpr CommandHelp kVariants = {"variants", "List the attention variants",
-                                   "These are the names that a sweep file's `variants` takes.",
-                                   R"(  ablate variants
+constexpr CommandHelp kVariants = {
+    "variants", "List the attention variants",
+    "A sweep file's `variants` takes these names, and paths such as ./my_mixer.py.",
+    R"(  ablate variants
   ablate variants --format json)"};
 
 int ListVariants(Arguments& arguments) {
@@ -104,14 +106,32 @@ int ListVariants(Arguments& arguments) {
   return kExitSuccess;
 }
 
+constexpr CommandHelp kCheck = {
+    "check", "Test a variant for leaks, wrong gradients and other faults",
+    R"(Tests that no position sees a later one or another sequence, the gradients,
+determinism and bf16, and counts the parameters. The exit code is 1 if a check
+fails; `run` and `submit` refuse such a variant. A .py file is run as it is.
+The model is a small one, unless --sweep or --set gives another.)",
+    R"(  ablate check nonapprox --set model.preset=70m
+  ablate check examples/mixers/sliding_window.py --option window=8
+  ablate check my_mixer.py --sweep sweep.yaml)"};
+
+int CheckVariant(Arguments& arguments) {
+  CheckOptions options;
+  arguments.Add(Positional("VARIANT", "A variant's name, or a .py file"), options.variant);
+  arguments.Add({"--option", "NAME=VALUE", "An option of the variant; may be repeated"},
+                options.options);
+  arguments.Add({"--sweep", "FILE", "Tests it in each model of this sweep"}, options.sweep);
+  arguments.Add({"--set", "KEY=VALUE", "Overrides a setting; may be repeated"}, options.overrides);
+  AddFormat(arguments, options.format);
+  return arguments.Parse() ? CheckCommand(options) : kExitSuccess;
+}
+
 }  // namespace
 
 std::vector<Subcommand> ModelCommands() {
-  return {{kExport, Export},
-          {kScore, Score},
-          {kInspect, Inspect},
-          {kGenerate, Generate},
-          {kVariants, ListVariants}};
+  return {{kExport, Export},     {kScore, Score},           {kInspect, Inspect},
+          {kGenerate, Generate}, {kVariants, ListVariants}, {kCheck, CheckVariant}};
 }
 
 }  // namespace ablate::usage

@@ -38,9 +38,10 @@ int Run(Arguments& arguments) {
   return arguments.Parse() ? RunCommand(options) : kExitSuccess;
 }
 
-constexpr CommandHelp kPlan = {"plan", "Check a sweep file and list its runs with their costs",
-                               "Trains nothing and queues nothing.",
-                               R"(  ablate plan sweep.yaml
+constexpr CommandHelp kPlan = {
+    "plan", "Check a sweep file and list its runs with their costs",
+    "Trains nothing and queues nothing. It runs Python variants, to check them.",
+    R"(  ablate plan sweep.yaml
   ablate plan sweep.yaml --set seeds=5 --format csv)"};
 
 int Plan(Arguments& arguments) {
@@ -61,6 +62,8 @@ Runs of a higher `priority` start first, and others save and make room for them.
 int Submit(Arguments& arguments) {
   SubmitOptions options;
   AddSweepFile(arguments, options.file, options.overrides);
+  arguments.Add({"--to-file", "FILE", "Writes the runs for a gRPC client, and submits none"},
+                options.to_file);
   return ParseAndPrint(arguments, SubmitCommand, options);
 }
 

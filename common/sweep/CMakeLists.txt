@@ -14,4 +14,4 @@ list(FILTER sources EXCLUDE REGEX "/(node|spelling|values|yaml).cc$")
 ablate_library(ablate_sweep
   SOURCES ${sources}
   PUBLIC ablate_catalog ablate_core ablate_text ablate_yaml
-  PRIVATE ablate_digest ablate_tasks)
+  PRIVATE ablate_digest ablate_statistics ablate_tasks)

@@ -6,12 +6,17 @@
 #include <optional>
 
 #include "common/sweep/eval_section.h"
+#include "common/sweep/options.h"
+#include "common/sweep/seed_rule.h"
 #include "common/sweep/settings.h"
 #include "common/sweep/spelling.h"
 #include "common/sweep/yaml.h"
 
 namespace ablate::sweep {
 namespace {
+
+// Only options could make so many.
+constexpr size_t kMaxKeys = 2000;
 
 const std::vector<std::string>& TopKeys() {
   static const std::vector<std::string> keys = {"name",  "variants", "placements",
@@ -20,8 +25,8 @@ const std::vector<std::string>& TopKeys() {
 }
 
 const std::vector<std::string>& Sections() {
-  static const std::vector<std::string> sections = {"grid",  "model", "data",
-                                                    "train", "eval",  "resources"};
+  static const std::vector<std::string> sections = {"grid",  "options", "model",    "data",
+                                                    "train", "eval",    "resources"};
   return sections;
 }
 
@@ -40,11 +45,14 @@ std::string_view WithoutGrid(std::string_view key) {
 }
 
 bool IsSection(std::string_view key) {
-  return Contains(Sections(), WithoutGrid(key)) && key != "grid.grid" && key != "grid.eval";
+  return key == "seeds" ||
+         (Contains(Sections(), WithoutGrid(key)) && key != "grid.grid" && key != "grid.eval");
 }
 
-bool IsValue(std::string_view key) {
-  return Contains(TopKeys(), key) || Contains(EvalKeys(), key) ||
+bool IsValue(const Entry& entry) {
+  const std::string& key = entry.key;
+  if (key == "seeds") return entry.value.entries.empty();
+  return Contains(TopKeys(), key) || Contains(EvalKeys(), key) || Contains(SeedRuleKeys(), key) ||
          Contains(SettingKeys(), WithoutGrid(key));
 }
 
@@ -57,7 +65,9 @@ std::vector<std::string> KeysAfter(std::string_view prefix) {
     return keys;
   }
   prefix = WithoutGrid(prefix);
-  for (const std::string& key : prefix == kEvalPrefix ? EvalKeys() : SettingKeys()) {
+  for (const std::string& key : prefix == kEvalPrefix    ? EvalKeys()
+                                : prefix == kSeedsPrefix ? SeedRuleKeys()
+                                                         : SettingKeys()) {
     if (key.starts_with(prefix)) keys.push_back(key.substr(prefix.size()));
   }
   return keys;
@@ -110,7 +120,7 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
     entry.where.Fail(
         std::format("unknown key {}; a comma ends a value, so write 1_000 or 0.5", Quote(name)));
   }
-  if (prefix == kGridPrefix && Contains(TopKeys(), name)) {
+  if (prefix == kGridPrefix && (Contains(TopKeys(), name) || name.starts_with(kSeedsPrefix))) {
     entry.where.Fail(std::format("{} belongs at the top of the file, not under grid", name));
   }
   const std::vector<std::string> choices = KeysAfter(prefix);
@@ -123,6 +133,9 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
 }
 
 void AddOnce(Entry entry, std::vector<Entry>& entries) {
+  if (entries.size() >= kMaxKeys) {
+    entry.where.Fail(std::format("a sweep may set at most {} keys", WithCommas(kMaxKeys)));
+  }
   for (const Entry& earlier : entries) {
     if (earlier.key == entry.key) {
       entry.where.Fail(
@@ -138,15 +151,20 @@ void AddOnce(Entry entry, std::vector<Entry>& entries) {
 }
 
 void Flatten(Entry entry, std::vector<Entry>& entries) {
-  if (IsValue(entry.key)) {
+  // The user chooses the names under options, so only the form tells a section from a value.
+  const bool in_options = IsWithin(WithoutGrid(entry.key), "options");
+  const bool is_option =
+      in_options && !entry.value.is_map() && std::ranges::count(WithoutGrid(entry.key), '.') >= 2;
+  if (is_option || IsValue(entry)) {
     AddOnce(std::move(entry), entries);
     return;
   }
-  if (!IsSection(entry.key)) FailUnknown(entry);
+  if (!in_options && !IsSection(entry.key)) FailUnknown(entry);
   // A section whose lines are all commented out is empty.
   if (!entry.value.is_map() && !entry.value.is_empty()) {
     FailExpected(entry.value, entry.key, "a map of keys and values",
-                 "its keys are " + Join(KeysAfter(entry.key + ".")));
+                 in_options ? "options go under a variant's name, as in options.my_mixer.window"
+                            : "its keys are " + Join(KeysAfter(entry.key + ".")));
   }
   for (Entry& inner : entry.value.entries) {
     inner.key = std::format("{}.{}", entry.key, inner.key);
@@ -168,7 +186,7 @@ Entry ReadOption(std::string_view option) {
                            : Node{Node::Kind::kScalar, where, std::string(value)}};
 }
 
-void Override(std::string_view text, std::vector<Entry>& entries, Notes& notes) {
+void OverrideOne(std::string_view text, std::vector<Entry>& entries, Notes& notes) {
   const Entry option = ReadOption(text);
   std::vector<Entry> added;
   Flatten(option, added);
@@ -188,8 +206,7 @@ void Override(std::string_view text, std::vector<Entry>& entries, Notes& notes) 
 
 }  // namespace
 
-std::vector<Entry> ReadAssignments(const std::filesystem::path& file,
-                                   const std::vector<std::string>& overrides, Notes& notes) {
+std::vector<Entry> ReadAssignments(const std::filesystem::path& file) {
   Node root = ReadYamlFile(file);
   if (root.is_empty()) root.where.Fail("the file is empty; it needs variants, model and data");
   if (!root.is_map()) {
@@ -197,8 +214,12 @@ std::vector<Entry> ReadAssignments(const std::filesystem::path& file,
   }
   std::vector<Entry> entries;
   for (Entry& entry : root.entries) Flatten(std::move(entry), entries);
-  for (const std::string& option : overrides) Override(option, entries, notes);
   return entries;
+}
+
+void Override(const std::vector<std::string>& overrides, std::vector<Entry>& entries,
+              Notes& notes) {
+  for (const std::string& option : overrides) OverrideOne(option, entries, notes);
 }
 
 }  // namespace ablate::sweep

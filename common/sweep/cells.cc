@@ -4,7 +4,10 @@
 #include <format>
 #include <map>
 
-#include "ablate/run_spec.h"
+#include "ablate/submission.h"
+#include "ablate/variant_options.h"
+#include "ablate/variants.h"
+#include "common/sweep/options.h"
 
 namespace ablate::sweep {
 namespace {
@@ -42,26 +45,49 @@ Arrangements Arrange(const std::vector<Placement>& placements, int64_t layers, N
 
 }  // namespace
 
-std::vector<std::string> Cell::LayerMixers() const {
-  std::vector<std::string> mixers;
-  mixers.reserve(standard_layers.size());
+bool Cell::ReadsFixedText() const {
+  return VariantNamed(variant->mixer()).fixed_stream == FixedStream::kText;
+}
+
+ModelConfig Cell::Model(ModelConfig shape) const {
+  shape.layer_mixers.clear();
   for (const bool standard : standard_layers) {
-    mixers.emplace_back(standard ? kStandardVariant : variant);
+    shape.layer_mixers.emplace_back(standard ? kStandardVariant : variant->mixer());
   }
-  return mixers;
+  shape.variant_options = OptionsAt(*variant, options, DeclaredOptions(variant->mixer()));
+  shape.python.source = variant->source;
+  return shape;
+}
+
+std::string Cell::Label(GridPoint point) const {
+  if (!ReadsFixedText()) {
+    // One run serves every value of that axis, so it has none of its own.
+    std::erase_if(point, [](const Setting* value) { return value->key == "data.fixed_text"; });
+  }
+  point.insert(point.end(), options.begin(), options.end());
+  return GridLabel(point);
 }
 
 std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) {
+  static const VariantChoice standard{.name = std::string(kStandardVariant)};
   const Arrangements arrangements = Arrange(sweep.placements, layers, notes);
   std::vector<Cell> cells;
   if (sweep.baseline || arrangements.has_baseline ||
-      std::ranges::count(sweep.variants, kStandardVariant) > 0) {
-    cells.push_back({std::string(kStandardVariant), std::string(kUniformPlacement),
-                     std::vector<bool>(layers, true)});
+      std::ranges::count(sweep.variants, kStandardVariant, &VariantChoice::name) > 0) {
+    cells.push_back({.variant = &standard,
+                     .placement = std::string(kUniformPlacement),
+                     .standard_layers = std::vector<bool>(layers, true)});
   }
-  for (const std::string& variant : sweep.variants) {
-    if (variant == kStandardVariant) continue;
-    for (const Cell& cell : arrangements.distinct) cells.emplace_back(cell).variant = variant;
+  for (const VariantChoice& variant : sweep.variants) {
+    if (variant.name == kStandardVariant) continue;
+    const int64_t points = CountPoints(variant.option_axes, kMaxRunsInSweep);
+    for (int64_t index = 0; index < points && std::ssize(cells) <= kMaxRunsInSweep; ++index) {
+      for (Cell cell : arrangements.distinct) {
+        cell.variant = &variant;
+        cell.options = PointAt(variant.option_axes, index);
+        cells.push_back(std::move(cell));
+      }
+    }
   }
   return cells;
 }

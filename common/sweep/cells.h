@@ -4,21 +4,30 @@
 #include <string>
 #include <vector>
 
+#include "ablate/run_spec.h"
+#include "common/sweep/grid.h"
 #include "common/sweep/sweep_file.h"
 
 namespace ablate::sweep {
 
-// A variant in a placement: one row of the comparison.
+// A variant with its options in a placement: one row of the comparison. It points into its sweep.
 struct Cell {
-  std::string variant;
+  const VariantChoice* variant = nullptr;
+  GridPoint options;  // Its value on each of the variant's own axes.
   std::string placement;
   std::vector<bool> standard_layers;
 
-  std::vector<std::string> LayerMixers() const;
+  bool is_baseline() const { return variant->name == kStandardVariant; }
+  bool ReadsFixedText() const;
+  // `shape` with the cell's layers, options and code. Python parameters are not counted yet.
+  ModelConfig Model(ModelConfig shape) const;
+  // SweepRun::grid at a point of the sweep's grid: the axes that make a difference to this cell.
+  std::string Label(GridPoint point) const;
 };
 
-// The sweep's cells for a model of this depth: the baseline, then each variant in each placement.
-// No two have the same layers. Throws BadInput for a placement that needs a deeper model.
+// The sweep's cells for a model of this depth: the baseline, then each variant with each choice of
+// options in each placement. It stops soon after kMaxRunsInSweep of them. Throws BadInput for a
+// placement that needs a deeper model.
 std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes);
 
 }  // namespace ablate::sweep

@@ -8,6 +8,7 @@
 #include "common/digest/digest.h"
 #include "common/sweep/evaluation_cache.h"
 #include "common/sweep/spelling.h"
+#include "common/tasks/definition.h"
 
 namespace ablate::sweep {
 namespace {
@@ -84,6 +85,31 @@ void SweepEvaluations::NoteTrainingOnTasks(const std::vector<fs::path>& text_fil
       }
     }
   }
+}
+
+std::vector<std::string> SweepEvaluations::CommonMetrics() const {
+  std::vector<std::string> names;
+  size_t averaged = 0;
+  for (const auto& [task, where] : tasks_) {
+    const auto add = [&](std::string_view metric, int64_t context = 0) {
+      names.push_back(MetricName(task.name, metric, /*skip=*/false, context));
+    };
+    averaged += std::ranges::count(kAveragedTasks, task.name);
+    if (task.measure != Measure::kPerplexity) {
+      add("acc");
+      if (task.measure == Measure::kLastWord) add("perplexity");
+      if (task.definition->normalized) add("acc_norm");
+      continue;
+    }
+    for (const char* metric : {"word_perplexity", "byte_perplexity", "bits_per_byte"}) {
+      add(metric);
+      for (const auto& [context, place] : section_.contexts) add(metric, context);
+    }
+  }
+  if (averaged == kAveragedTasks.size()) {
+    names.push_back(MetricName(kAverageTask, "acc", /*skip=*/false, 0));
+  }
+  return names;
 }
 
 const std::vector<std::string>& SweepEvaluations::Prepare(const Dataset& dataset) {

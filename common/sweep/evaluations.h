@@ -23,6 +23,8 @@ class SweepEvaluations {
   // That the model can take every context.
   void Check(const ModelConfig& model) const;
   void NoteTrainingOnTasks(const std::vector<std::filesystem::path>& text_files) const;
+  // The tasks' metrics that every run will have and that say how good it is.
+  std::vector<std::string> CommonMetrics() const;
 
   // The digests for the runs on a dataset. Tokenizes the tasks unless the cache has the result.
   const std::vector<std::string>& Prepare(const Dataset& dataset);

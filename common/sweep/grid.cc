@@ -15,6 +15,8 @@ Json ToJson(const Setting& setting) {
       Json paths = Json::array();
       for (const UserPath& path : value) paths.push_back(path.text);
       return paths.size() == 1 ? paths.front() : paths;
+    } else if constexpr (std::is_same_v<T, JsonText>) {
+      return ParseJson(value.text, "an option");
     } else {
       return Json(value);
     }

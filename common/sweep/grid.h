@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/sweep/sweep_file.h"
+#include "common/sweep/notes.h"
+#include "common/sweep/settings.h"
 
 namespace ablate::sweep {
 

@@ -42,6 +42,7 @@ struct Node {
   std::string text;            // Of a scalar.
   std::vector<Node> items;     // Of a list.
   std::vector<Entry> entries;  // Of a map, as written. No key repeats.
+  bool quoted = false;         // A scalar that is text whatever it looks like.
 
   bool is_empty() const { return kind == Kind::kEmpty; }
   bool is_scalar() const { return kind == Kind::kScalar; }

@@ -10,23 +10,22 @@
 #include "common/digest/digest.h"
 #include "common/sweep/cells.h"
 #include "common/sweep/data.h"
+#include "common/sweep/estimate.h"
 #include "common/sweep/evaluations.h"
 #include "common/sweep/grid.h"
 #include "common/sweep/resolve.h"
 #include "common/sweep/spelling.h"
+#include "common/sweep/trial_list.h"
 
 namespace ablate {
 namespace sweep {
 namespace {
 
-// Over all runs. It bounds a plan's memory, which the limit on runs alone does not.
+// Over all runs. They bound a plan's memory, which the limit on runs alone does not.
 constexpr int64_t kMaxLayersAndFixedTokens = 20'000'000;
+constexpr int64_t kMaxCodeAndOptionBytes = 200'000'000;
 // Beyond about this many passes over its text, a model starts to learn it by heart.
 constexpr double kManyEpochs = 4;
-
-bool ReadsFixedText(const Cell& cell) {
-  return VariantNamed(cell.variant).fixed_stream == FixedStream::kText;
-}
 
 // What the runs at one grid point share.
 struct Point {
@@ -35,7 +34,9 @@ struct Point {
   Recipe recipe;
   Execution execution;
   DataChoice data;
+  std::optional<int64_t> memory_bytes;
   const std::vector<Cell>* cells = nullptr;
+  std::vector<int64_t> python_parameters;  // Of each cell.
 };
 
 int64_t TokensOf(const Point& point) {
@@ -50,18 +51,20 @@ class Planner {
         sweep_(ReadSweepFile(file, overrides, notes_)),
         paths_(file),
         data_(paths_, missing_, notes_, note) {
-    DropRepeats(sweep_.grid, notes_);
     // All that can be checked without the data is checked first, at every point.
     points_ = ResolvePoints();
     if (sweep_.eval) CheckEvaluations();
+    if (sweep_.adaptive) CheckAdaptiveSeeds();
   }
 
   const Missing& missing() const { return missing_; }
 
-  SweepPlan Plan() {
+  SweepPlan Plan(const TrialJudge& judge) {
+    RunTrials(judge);
     for (const Point& point : points_) AddCells(point);
 
     Submission submission{.name = sweep_.name, .priority = sweep_.priority};
+    if (sweep_.adaptive) submission.seed_rule = sweep_.adaptive->rule;
     submission.runs.reserve(sweep_.seeds.size() * cells_.size());
     for (const uint64_t seed : sweep_.seeds) {
       for (const SweepRun& cell : cells_) {
@@ -81,37 +84,65 @@ class Planner {
     evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     evaluations_->NoteTrainingOnTasks(data_.TextFiles());
     for (const Point& point : points_) {
-      ModelConfig model = point.model;
-      for (const Cell& cell : *point.cells) {
-        model.layer_mixers = cell.LayerMixers();
-        evaluations_->Check(model);
+      for (const Cell& cell : *point.cells) evaluations_->Check(cell.Model(point.model));
+    }
+  }
+
+  void CheckAdaptiveSeeds() const {
+    CheckSeedMetric(*sweep_.adaptive,
+                    evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>());
+    for (const Point& point : points_) {
+      if (point.cells->front().is_baseline()) continue;
+      sweep_.adaptive->where.Fail(
+          "adaptive seeds go by verdicts against the baseline; remove `baseline: false`");
+    }
+  }
+
+  void RunTrials(const TrialJudge& judge) {
+    TrialList list;
+    std::vector<std::pair<int64_t*, size_t>> counts;  // Where each trial's count goes.
+    for (Point& point : points_) {
+      point.python_parameters.resize(point.cells->size());
+      for (size_t i = 0; i < point.cells->size(); ++i) {
+        const Cell& cell = (*point.cells)[i];
+        if (cell.is_baseline()) continue;
+        counts.emplace_back(&point.python_parameters[i],
+                            list.Add(cell, point.values, point.model, point.recipe.precision,
+                                     point.execution.device));
       }
     }
+    const std::vector<int64_t> parameters = judge(list.trials());
+    for (const auto& [count, trial] : counts) *count = parameters.at(trial);
   }
 
   std::vector<Point> ResolvePoints() {
     const int64_t seeds = std::ssize(sweep_.seeds);
     const int64_t count = CountPoints(sweep_.grid, kMaxRunsInSweep);
-    CheckSize(count * seeds, 0);
+    CheckSize(count * seeds, 0, 0);
     std::vector<Point> points;
     int64_t runs = 0;
     int64_t layers_and_tokens = 0;
+    int64_t bytes = 0;
     for (int64_t index = 0; index < count; ++index) {
       const Point& point = points.emplace_back(Resolve(PointAt(sweep_.grid, index)));
-      const int64_t readers =
-          point.data.fixed_text.empty() ? 0 : std::ranges::count_if(*point.cells, ReadsFixedText);
+      const int64_t readers = point.data.fixed_text.empty()
+                                  ? 0
+                                  : std::ranges::count_if(*point.cells, &Cell::ReadsFixedText);
       if (!point.data.fixed_text.empty() && readers == 0) {
         notes_.Add("data.fixed_text has no effect on variants without a fixed text");
       }
       runs += seeds * std::ssize(*point.cells);
       layers_and_tokens +=
           seeds * (std::ssize(*point.cells) * point.model.layers() + readers * point.model.context);
-      CheckSize(runs, layers_and_tokens);
+      for (const Cell& cell : *point.cells) {
+        bytes += seeds * (std::ssize(cell.variant->source) + cell.variant->option_bytes);
+      }
+      CheckSize(runs, layers_and_tokens, bytes);
     }
     return points;
   }
 
-  void CheckSize(int64_t runs, int64_t layers_and_tokens) const {
+  void CheckSize(int64_t runs, int64_t layers_and_tokens, int64_t bytes) const {
     if (runs > kMaxRunsInSweep) {
       sweep_.where.Fail(
           std::format("variants, placements, seeds and grid multiply past the limit of {} runs; "
@@ -123,6 +154,11 @@ class Planner {
           "the runs' layers and fixed tokens add up past the limit of {}; split the sweep",
           WithCommas(kMaxLayersAndFixedTokens)));
     }
+    if (bytes > kMaxCodeAndOptionBytes) {
+      sweep_.where.Fail(std::format(
+          "the runs' Python files and options add up past the limit of {} bytes; split the sweep",
+          WithCommas(kMaxCodeAndOptionBytes)));
+    }
   }
 
   Point Resolve(GridPoint values) {
@@ -133,6 +169,7 @@ class Planner {
     Point point{.values = std::move(values), .model = ResolveModel(settings, sweep_.where)};
     point.recipe = ResolveRecipe(settings, sweep_.where, point.model.context, notes_);
     point.execution = ResolveExecution(settings, point.recipe.batch);
+    point.memory_bytes = settings.Get<int64_t>("resources.memory");
     point.data = data_.Choose(settings, sweep_.where, TokensOf(point));
     const auto [cells, is_new] = cells_by_depth_.try_emplace(point.model.layers());
     if (is_new) cells->second = CellsOf(sweep_, point.model.layers(), notes_);
@@ -148,45 +185,48 @@ class Planner {
       NoteShortData(point, dataset);
       if (evaluations_) evaluations = evaluations_->Prepare(dataset);
     }
-    for (const Cell& cell : *point.cells) {
-      SweepRun run = RunOf(point, cell, dataset);
+    for (size_t i = 0; i < point.cells->size(); ++i) {
+      SweepRun run = RunOf(point, (*point.cells)[i], dataset);
+      run.spec.model.python.parameters = point.python_parameters[i];
       run.evaluations = evaluations;
-      const auto [first, is_new] = grid_by_id_.emplace(RunId(run.spec), run.grid);
+      const auto [entry, is_new] = cell_by_id_.emplace(RunId(run.spec), cells_.size());
       if (is_new) {
-        NoteRemainder(cell, point.model);
+        NoteRemainder(run);
+        if (point.memory_bytes) {
+          FitToMemory(run.spec, run.execution, static_cast<double>(*point.memory_bytes), notes_);
+        }
         cells_.push_back(std::move(run));
-      } else if (first->second != run.grid) {
+      } else if (const SweepRun& first = cells_[entry->second]; first.variant != run.variant) {
+        notes_.Add(
+            std::format("{} has the code and options of {}, so they are one run, shown as {}",
+                        run.variant, first.variant, first.variant));
+      } else if (first.grid != run.grid) {
         notes_.Add(std::format("grid point {} gives the same runs as {}, and is left out", run.grid,
-                               first->second));
+                               first.grid));
       }
     }
   }
 
   // At seed 0, and without an id.
   SweepRun RunOf(const Point& point, const Cell& cell, const Dataset& dataset) {
-    RunSpec spec{.model = point.model,
+    RunSpec spec{.model = cell.Model(point.model),
                  .recipe = point.recipe,
                  .dataset = dataset.digest,
                  .numerics_version = kNumericsVersion};
     spec.model.vocabulary = dataset.vocabulary;
-    spec.model.layer_mixers = cell.LayerMixers();
     for (const std::string& mixer : spec.model.layer_mixers) {
       spec.variant_versions[mixer] = VariantNamed(mixer).version;
     }
-    GridPoint values = point.values;
-    if (ReadsFixedText(cell)) {
+    if (cell.ReadsFixedText()) {
       if (missing_.empty()) {
         spec.fixed_tokens = data_.FixedTokens(point.data, point.model.context);
       } else {
         spec.dataset += point.data.fixed_text.string();  // Keeps the runs of two texts apart.
       }
-    } else {
-      // One run serves every value of that axis, so it has none of its own.
-      std::erase_if(values, [](const Setting* value) { return value->key == "data.fixed_text"; });
     }
-    return {.variant = cell.variant,
+    return {.variant = cell.variant->name,
             .placement = cell.placement,
-            .grid = GridLabel(values),
+            .grid = cell.Label(point.values),
             .spec = std::move(spec),
             .execution = point.execution};
   }
@@ -206,13 +246,22 @@ class Planner {
         WithCommas(budget), WithCommas(dataset.train_tokens), epochs));
   }
 
-  void NoteRemainder(const Cell& cell, const ModelConfig& model) {
+  void NoteRemainder(const SweepRun& run) {
+    const ModelConfig& model = run.spec.model;
     const int64_t standard = StandardMixerParameters(model);
-    const int64_t own = CostOf(VariantNamed(cell.variant), model, 1).parameters;
+    if (const int64_t layers = std::ranges::count(model.layer_mixers, kPythonVariant); layers > 0) {
+      if (model.python.parameters == layers * standard) return;
+      notes_.Add(
+          std::format("{} has {} parameters in {} of {} layers, where standard attention has {}",
+                      run.variant, WithCommas(model.python.parameters), layers, model.layers(),
+                      WithCommas(layers * standard)));
+      return;
+    }
+    const int64_t own = CostOf(VariantNamed(run.variant), model, 1).parameters;
     if (own == standard) return;
     notes_.Add(std::format(
         "each {} layer has a remainder of {:+} parameters: {} against standard attention's {}",
-        cell.variant, own - standard, WithCommas(own), WithCommas(standard)));
+        run.variant, own - standard, WithCommas(own), WithCommas(standard)));
   }
 
   Notes notes_;
@@ -224,22 +273,22 @@ class Planner {
   std::vector<Point> points_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<SweepRun> cells_;  // One seed's runs, in order.
-  std::map<std::string, std::string> grid_by_id_;
+  std::map<std::string, size_t> cell_by_id_;
 };
 
 }  // namespace
 }  // namespace sweep
 
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
-                    const std::function<void(std::string_view)>& note) {
+                    const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
   sweep::Planner planner(file, overrides, note);
   planner.missing().Refuse();
-  return planner.Plan();
+  return planner.Plan(judge);
 }
 
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
-                       const std::function<void(std::string_view)>& note) {
-  return sweep::Planner(file, overrides, note).Plan();
+                       const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
+  return sweep::Planner(file, overrides, note).Plan(judge);
 }
 
 std::vector<hub::Request> MissingDownloads(const std::filesystem::path& file,

@@ -8,6 +8,7 @@
 
 #include "ablate/submission.h"
 #include "common/hub/catalog.h"
+#include "common/sweep/trials.h"
 #include "common/text/dataset.h"
 
 namespace ablate {
@@ -28,14 +29,15 @@ struct SweepPlan {
 // Reads a sweep file, applies overrides such as "train.lr=1e-3", prepares its data in the cache and
 // resolves its runs. Throws BadInput with the file, line and cause. `note` gets lines for the user:
 // progress, and choices such as two placements that are one run. Public data that is not in the
-// cache is bad input, with the command that fetches it.
+// cache is bad input, with the command that fetches it. `judge` gets the trials of all but the
+// baseline, before any data is prepared.
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
-                    const std::function<void(std::string_view)>& note);
+                    const std::function<void(std::string_view)>& note, const TrialJudge& judge);
 
 // The same, for showing alone. While anything is missing it prepares no data, and the runs have
 // neither ids nor evaluations.
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
-                       const std::function<void(std::string_view)>& note);
+                       const std::function<void(std::string_view)>& note, const TrialJudge& judge);
 
 // What a sweep needs fetched. It checks the file, and prepares nothing.
 std::vector<hub::Request> MissingDownloads(const std::filesystem::path& file,

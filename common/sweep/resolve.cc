@@ -95,7 +95,8 @@ Execution ResolveExecution(const Settings& settings, int64_t batch) {
           .checkpoint_every = number("train.checkpoint_every", 0),
           .ranks = static_cast<int>(ranks),
           .threads = static_cast<int>(number("resources.threads", 0)),
-          .device = settings.Get<std::string>("resources.device").value_or("auto")};
+          .device = settings.Get<std::string>("resources.device").value_or("auto"),
+          .recompute = settings.Get<bool>("train.recompute").value_or(false)};
 }
 
 }  // namespace ablate::sweep

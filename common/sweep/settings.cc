@@ -26,6 +26,7 @@ SettingValue Size(const Node& node, std::string_view key) {
 }
 
 SettingValue Flag(const Node& node, std::string_view key) { return ReadFlag(node, key); }
+SettingValue ByteSize(const Node& node, std::string_view key) { return ReadBytes(node, key); }
 SettingValue Text(const Node& node, std::string_view key) { return ReadText(node, key); }
 
 SettingValue Positive(const Node& node, std::string_view key) {
@@ -167,10 +168,12 @@ constexpr auto kKeys = std::to_array<Key>({
     {"train.clip", NotNegative},
     {"train.precision", Precision},
     {"train.micro_batch", Size<1, 1 << 20>, false},
+    {"train.recompute", Flag, false},
     {"train.checkpoint_every", Count<1, kMaxSteps>, false},
     {"resources.ranks", Size<1, 1 << 16>, false},
     {"resources.threads", Size<1, 1 << 12>, false},
     {"resources.device", Device, false},
+    {"resources.memory", ByteSize, false},
 });
 
 const Key& KeyNamed(std::string_view name) {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "ablate/table.h"
 #include "common/sweep/node.h"
 #include "common/sweep/paths.h"
 
@@ -19,13 +20,17 @@ inline constexpr int64_t kMaxSteps = int64_t{1} << 36;
 inline constexpr int64_t kMaxTokens = 1'000'000'000'000'000;
 
 using Betas = std::array<double, 2>;
-using SettingValue = std::variant<bool, int64_t, double, std::string, Betas, UserPaths>;
+// JsonText is for a variant's options.
+using SettingValue = std::variant<bool, int64_t, double, std::string, Betas, UserPaths, JsonText>;
 
 struct Setting {
   std::string key;
   SettingValue value;  // Of the type and in the range that the key allows.
   Location where;
 };
+
+// The values that one key takes across the grid.
+using Axis = std::vector<Setting>;
 
 // In the order of the manual.
 const std::vector<std::string>& SettingKeys();

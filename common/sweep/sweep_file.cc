@@ -6,8 +6,10 @@
 #include <set>
 
 #include "ablate/submission.h"
-#include "ablate/variants.h"
+#include "ablate/variant_options.h"
 #include "common/sweep/assignments.h"
+#include "common/sweep/grid.h"
+#include "common/sweep/options.h"
 #include "common/sweep/spelling.h"
 #include "common/sweep/values.h"
 
@@ -23,28 +25,6 @@ std::string ReadName(const Node& node) {
     FailExpected(node, "name", std::format("at most {} bytes long", kMaxNameBytes));
   }
   return name;
-}
-
-std::string ReadVariant(const Node& node) {
-  const std::string typed = ReadText(node, "a variant");
-  if (typed.ends_with(".py")) {
-    node.where.Fail(
-        std::format("variants in Python, such as {}, are not supported yet; see `ablate variants`",
-                    Quote(typed)));
-  }
-  const std::string folded = Fold(typed);
-  std::vector<std::string> names;
-  for (const Variant& variant : Variants()) {
-    if (Fold(variant.name) == folded || std::ranges::count(variant.aliases, folded, Fold) > 0) {
-      return variant.name;
-    }
-    names.push_back(variant.name);
-  }
-  std::optional<std::string> meant = Nearest(typed, names);
-  for (const Variant& variant : Variants()) {
-    if (!meant && Nearest(typed, variant.aliases)) meant = variant.name;
-  }
-  node.where.Fail(UnknownName("variant", typed, meant, names));
 }
 
 // Tells whether each item of a list is new, and notes those that are not.
@@ -63,14 +43,45 @@ class Repeats {
   std::set<std::string> seen_;
 };
 
-std::vector<std::string> ReadVariants(const Node& node, Notes& notes) {
-  std::vector<std::string> variants;
+std::vector<VariantChoice> ReadVariants(const Node& node, const PathFinder& paths, Notes& notes) {
+  std::vector<VariantChoice> variants;
   Repeats repeats(notes);
   for (const Node& item : ReadNames(node, "variants")) {
-    std::string name = ReadVariant(item);
-    if (repeats.IsNew("variant " + name, item.where)) variants.push_back(std::move(name));
+    VariantChoice variant = ReadVariant(item, paths);
+    const auto namesake = std::ranges::find(variants, variant.name, &VariantChoice::name);
+    if (namesake != variants.end() && namesake->source != variant.source) {
+      item.where.Fail(std::format("{} and {} would both be shown as {}; rename one of them",
+                                  namesake->file, variant.file, variant.name));
+    }
+    if (repeats.IsNew("variant " + variant.name, item.where))
+      variants.push_back(std::move(variant));
   }
   return variants;
+}
+
+// `variants_where` is the place of the list of variants.
+void ReadOptionKey(const Entry& entry, const Location& variants_where, SweepFile& sweep,
+                   Notes& notes) {
+  const std::string name = VariantOfOption(entry.key);
+  const auto variant = std::ranges::find(sweep.variants, name, &VariantChoice::name);
+  if (variant != sweep.variants.end()) {
+    AddOption(entry, DeclaredOptions(variant->mixer()), *variant);
+    return;
+  }
+  if (entry.where.line > 0 && variants_where.line == 0) {
+    notes.Add(
+        std::format("{} leaves out {}, and so its options", variants_where.Text(), Quote(name)));
+    return;
+  }
+  std::vector<std::string> names;
+  for (const VariantChoice& each : sweep.variants) {
+    if (name.starts_with(each.name + ".") && name != each.name + ".py") {
+      entry.where.Fail("an option cannot be a map; give each of its keys an option of its own");
+    }
+    names.push_back(each.name);
+  }
+  entry.where.Fail("options are for the sweep's variants: " +
+                   UnknownName("variant", name, Nearest(NameOfVariant(name), names), names));
 }
 
 std::vector<Placement> ReadPlacements(const Node& node, Notes& notes) {
@@ -88,7 +99,8 @@ std::vector<Placement> ReadPlacements(const Node& node, Notes& notes) {
 std::vector<uint64_t> ReadSeeds(const Node& node, Notes& notes) {
   std::vector<uint64_t> seeds;
   if (!node.is_list()) {
-    if (!node.is_scalar()) FailExpected(node, "seeds", "a number of seeds or a list of them");
+    if (!node.is_scalar())
+      FailExpected(node, "seeds", "a number of seeds, a list of them, or {min: 3, max: 12}");
     seeds.resize(ReadCount(node, "seeds (a count; for one seed write [7])", 1, kMaxRunsInSweep));
     std::iota(seeds.begin(), seeds.end(), 0);
     return seeds;
@@ -118,18 +130,20 @@ void AddAxis(const Entry& entry, SweepFile& sweep, Notes& notes) {
 
 }  // namespace
 
-SweepFile ReadSweepFile(const std::filesystem::path& file,
-                        const std::vector<std::string>& overrides, Notes& notes) {
-  std::vector<Entry> entries = ReadAssignments(file, overrides, notes);
+SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& file, Notes& notes) {
   // The grid goes over the settings, wherever it is written.
   std::ranges::stable_partition(entries, [](const Entry& entry) { return !InGrid(entry); });
 
   SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
+  std::vector<const Entry*> options;
+  Location variants_where;
   for (const Entry& entry : entries) {
+    if (entry.key.starts_with(kSeedsPrefix)) continue;
     if (entry.key == "name") {
       sweep.name = ReadName(entry.value);
     } else if (entry.key == "variants") {
-      sweep.variants = ReadVariants(entry.value, notes);
+      sweep.variants = ReadVariants(entry.value, PathFinder(file), notes);
+      variants_where = entry.where;
     } else if (entry.key == "placements") {
       sweep.placements = ReadPlacements(entry.value, notes);
     } else if (entry.key == "seeds") {
@@ -141,6 +155,8 @@ SweepFile ReadSweepFile(const std::filesystem::path& file,
           static_cast<int>(ReadCount(entry.value, entry.key, -kMaxPriority, kMaxPriority));
     } else if (entry.key.starts_with(kEvalPrefix)) {
       ReadEvalKey(entry, sweep.eval ? *sweep.eval : sweep.eval.emplace());
+    } else if (entry.key.starts_with(kOptionsPrefix) || entry.key.starts_with("grid.options.")) {
+      options.push_back(&entry);
     } else if (InGrid(entry)) {
       AddAxis(entry, sweep, notes);
     } else {
@@ -158,7 +174,22 @@ SweepFile ReadSweepFile(const std::filesystem::path& file,
   if (sweep.variants.empty()) {
     sweep.where.Fail("variants is missing; `ablate variants` lists those that it can name");
   }
+  for (const Entry* option : options) ReadOptionKey(*option, variants_where, sweep, notes);
+  DropRepeats(sweep.grid, notes);
+  for (VariantChoice& variant : sweep.variants) DropRepeats(variant.option_axes, notes);
+  sweep.adaptive = ReadSeedSection(entries);
+  if (sweep.adaptive) {
+    sweep.seeds.resize(sweep.adaptive->rule.max);
+    std::iota(sweep.seeds.begin(), sweep.seeds.end(), 0);
+  }
   return sweep;
+}
+
+SweepFile ReadSweepFile(const std::filesystem::path& file,
+                        const std::vector<std::string>& overrides, Notes& notes) {
+  std::vector<Entry> entries = ReadAssignments(file);
+  Override(overrides, entries, notes);
+  return ReadSweep(std::move(entries), file, notes);
 }
 
 }  // namespace ablate::sweep

@@ -9,29 +9,30 @@
 #include "common/sweep/eval_section.h"
 #include "common/sweep/notes.h"
 #include "common/sweep/placement.h"
+#include "common/sweep/seed_rule.h"
 #include "common/sweep/settings.h"
+#include "common/sweep/variant_choice.h"
 
 namespace ablate::sweep {
 
-// The values that one key takes across the grid.
-using Axis = std::vector<Setting>;
-
 // What a sweep file asks for. Each value is valid by itself. Variants, placements and seeds are
-// never empty and have no repeats.
+// never empty, and neither they nor the axes have repeats.
 struct SweepFile {
   Location where;  // The file as a whole.
   std::string name;
-  std::vector<std::string> variants;  // By their names in the manifest.
+  std::vector<VariantChoice> variants;
   std::vector<Placement> placements;
-  std::vector<uint64_t> seeds;  // Ascending.
+  std::vector<uint64_t> seeds;  // Ascending. If they are adaptive, all that a cell may get.
+  std::optional<SeedSection> adaptive;
   bool baseline = true;
   int priority = 0;
   Settings settings;
-  std::vector<Axis> grid;
+  std::vector<Axis> grid;  // Without the axes over options, which their variants have.
   std::optional<EvalSection> eval;
 };
 
-// Reads the file alone, not the data that it names. Throws BadInput.
+// Both read the Python variants, but not the data, that the sweep names. They throw BadInput.
+SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& file, Notes& notes);
 SweepFile ReadSweepFile(const std::filesystem::path& file,
                         const std::vector<std::string>& overrides, Notes& notes);
 

@@ -95,6 +95,32 @@ int64_t ReadWhole(const Node& node, std::string_view key, int64_t low, int64_t h
                remedy);
 }
 
+std::optional<bool> ParseFlag(std::string_view text) {
+  const std::string word = Lower(Trim(text));
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
+// A scalar without quotes. Python's None counts too, since that is where the value goes.
+Json ReadPlain(const Node& node, std::string_view key) {
+  const std::string bare = Bare(node.text);
+  if (bare == "null" || bare == "~" || bare == "None") return nullptr;
+  if (const std::optional<bool> flag = ParseFlag(bare)) return *flag;
+  const std::optional<int64_t> whole = ParseAll<int64_t>(bare);
+  const bool is_number = ParseAll<double>(bare).has_value();
+  const bool has_only_digits = bare.find_first_not_of("-0123456789") == std::string::npos;
+  const bool nearly_number = ParseAll<double>(ExpandSuffix(bare)) || bare.ends_with(".inf") ||
+                             (bare.find_first_not_of("0123456789,.") == std::string::npos &&
+                              bare.find(',') != std::string::npos);
+  if (is_number ? IsAmbiguous(bare) || (has_only_digits && !whole) : nearly_number) {
+    FailExpected(node, key, "plainly a number or plainly text",
+                 "write a number as 2048, 1_000 or 0.5, a list in brackets, and text in quotes");
+  }
+  if (whole) return *whole;
+  return is_number ? Json(ReadReal(node, key)) : Json(ReadText(node, key));
+}
+
 }  // namespace
 
 int64_t ReadCount(const Node& node, std::string_view key, int64_t low, int64_t high) {
@@ -115,10 +141,37 @@ double ReadReal(const Node& node, std::string_view key) {
 }
 
 bool ReadFlag(const Node& node, std::string_view key) {
-  const std::string word = Lower(Trim(node.text));
-  if (word == "true" || word == "yes" || word == "on") return true;
-  if (word == "false" || word == "no" || word == "off") return false;
-  FailExpected(node, key, "true or false");
+  const std::optional<bool> flag = ParseFlag(node.text);
+  if (!flag) FailExpected(node, key, "true or false");
+  return *flag;
+}
+
+int64_t ReadBytes(const Node& node, std::string_view key) {
+  constexpr std::string_view kPrefixes = "kmgt";
+  const std::string text = Lower(Bare(node.text));
+  std::string_view number = text;
+  const bool binary = number.ends_with("i") || number.ends_with("ib");
+  if (number.ends_with('b')) number.remove_suffix(1);
+  if (binary) number.remove_suffix(1);
+  const size_t power = number.empty() ? 0 : kPrefixes.find(number.back()) + 1;
+  if (power > 0) number.remove_suffix(1);
+  const double bytes =
+      ParseAll<double>(Trim(number)).value_or(0) * std::pow(binary ? 1024 : 1000, power);
+  if (!(bytes >= 1e6 && bytes <= kLargestExact) || (binary && power == 0)) {
+    FailExpected(node, key, "a size such as 512MB, 24GB or 16GiB");
+  }
+  return std::llround(bytes);
+}
+
+Json ReadAnyValue(const Node& node, std::string_view key) {
+  if (node.is_empty()) return nullptr;
+  if (node.is_scalar()) {
+    return node.quoted ? Json(node.text.empty() ? "" : ReadText(node, key)) : ReadPlain(node, key);
+  }
+  Json value = node.is_list() ? Json::array() : Json::object();
+  for (const Node& item : node.items) value.push_back(ReadAnyValue(item, key));
+  for (const Entry& entry : node.entries) value[entry.key] = ReadAnyValue(entry.value, key);
+  return value;
 }
 
 std::string ReadText(const Node& node, std::string_view key) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/json.h"
 #include "common/sweep/node.h"
 
 // Typed values as people write them. Each function throws BadInput that names `key` if the node
@@ -23,6 +24,13 @@ double ReadReal(const Node& node, std::string_view key);
 
 // true, yes, on, and false, no, off, in any letter case.
 bool ReadFlag(const Node& node, std::string_view key);
+
+// At least 1 MB: a plain number, or with a unit as in 512MB, 24 GB and 16GiB.
+int64_t ReadBytes(const Node& node, std::string_view key);
+
+// For a key without a type: null, a flag, a whole or a real number, text, or a list or a map of
+// these, by how it is written. What is in quotes is text.
+Json ReadAnyValue(const Node& node, std::string_view key);
 
 // Printable and not empty.
 std::string ReadText(const Node& node, std::string_view key);

@@ -65,7 +65,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     CheckTag(mark, tag);
-    Add({.kind = Node::Kind::kScalar, .where = At(mark), .text = value}, anchor);
+    const bool quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
+    Add({.kind = Node::Kind::kScalar, .where = At(mark), .text = value, .quoted = quoted}, anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {

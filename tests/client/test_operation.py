@@ -156,7 +156,7 @@ def test_without_workers_that_is_said(lab):
     lab.server()
     assert "No worker is connected" in lab.remote("workers").stdout
     assert rows(lab, "workers") == []
-    assert "No worker is taking runs" in lab.remote("submit", lab.sweep()).stderr
+    assert "no worker is taking runs" in lab.remote("submit", lab.sweep()).stderr
 
 
 def test_a_run_that_fits_no_worker_is_reported_at_once(lab):

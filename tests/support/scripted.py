@@ -9,6 +9,12 @@ from pathlib import Path
 QUICK = "begin(); train(1, steps); finish()"
 HELD = "begin(); train(1, 5); await_file('go'); train(6, steps); finish()"
 DEAF = "on_term(Path('asked').touch); begin(); await_file('go'); finish()"
+PASS_CHECKS = """
+if sys.argv[1] == "check":
+    for _ in open(sys.argv[2]):
+        print('{"passed": true, "checks": []}')
+    sys.exit()
+"""
 
 
 def replace_engine(lab, text):
@@ -24,9 +30,8 @@ def replace_engine(lab, text):
 def use_engine(lab, script, gpus=0):
     prelude = Path(__file__).with_name("fake_engine.py").read_text()
     devices = f"import sys\nif sys.argv[1] == 'devices': print('{{\"gpus\": {gpus}}}'); sys.exit()"
-    replace_engine(
-        lab, f"#!{sys.executable} -IS\n{devices}\n{prelude}\n{textwrap.dedent(script)}\n"
-    )
+    parts = (f"#!{sys.executable} -IS", devices, PASS_CHECKS, prelude, textwrap.dedent(script))
+    replace_engine(lab, "\n".join(parts) + "\n")
 
 
 def starts(lab):

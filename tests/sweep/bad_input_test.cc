@@ -77,6 +77,9 @@ TEST_F(Refusing, ValuesThatDoNotSuitTheirKey) {
                  {"priority: high", 1, "a whole number from -1,000,000 to 1,000,000"},
                  {"priority: -010", 1, "leading zero"},
                  {"resources.ranks: 0", 1, "from 1 to 65,536"},
+                 {"resources.memory: 24", 1, "a size such as"},
+                 {"resources.memory: 2iB", 1, "a size such as"},
+                 {"resources.memory: nanGB", 1, "a size such as"},
                  {"baseline: maybe", 1, "true or false"},
                  {"name: [a]", 1, "name must be text"},
                  {"name:", 1, "not an empty value"},
@@ -135,10 +138,6 @@ TEST_F(Refusing, MissingKeys) {
                  {model, 0, "data.text is missing"},
                  {model + "data.text: corpus", 0, "data.tokenizer is missing"}},
                 "");
-}
-
-TEST_F(Refusing, WhatIsNotSupportedYetByName) {
-  ExpectRefused({{"variants: ./mlp.py", 1, "'./mlp.py', are not supported yet"}}, kSections);
 }
 
 TEST_F(Refusing, BrokenYaml) {

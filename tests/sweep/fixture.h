@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -52,8 +53,22 @@ class SweepFixture : public testing::Test {
 
   SweepPlan Plan(const std::string& text, const Strings& overrides = {}) {
     notes.clear();
-    return PlanSweep(Write("sweep.yaml", text), overrides,
-                     [&](std::string_view note) { (notes += note) += '\n'; });
+    return PlanSweep(
+        Write("sweep.yaml", text), overrides,
+        [&](std::string_view note) { (notes += note) += '\n'; },
+        [&](const std::vector<Trial>& asked) { return Judge(asked); });
+  }
+
+  // Passes everything, and gives a Python layer as many parameters as the model is wide.
+  std::vector<int64_t> Judge(const std::vector<Trial>& asked) {
+    trials = asked;
+    std::vector<int64_t> parameters;
+    parameters.reserve(asked.size());
+    for (const Trial& trial : asked) {
+      const ModelConfig& model = trial.spec.model;
+      parameters.push_back(model.hidden * std::ranges::count(model.layer_mixers, kPythonVariant));
+    }
+    return parameters;
   }
 
   std::vector<SweepRun> Runs(const std::string& text, const Strings& overrides = {}) {
@@ -80,6 +95,7 @@ class SweepFixture : public testing::Test {
 
   TemporaryDirectory folder;
   std::string notes;
+  std::vector<Trial> trials;  // Of the last plan.
 };
 
 }  // namespace ablate::test

@@ -305,9 +305,9 @@ TEST_F(Planning, EstimatesFollowTheUsualCounts) {
   EXPECT_EQ(baseline.flops, 640.0 * (6.0 * kMatrices + 6 * 4 * 8 * 16));
   EXPECT_EQ(baseline.cache_bytes, 4 * (4 * 8 * 16));
   EXPECT_EQ(baseline.disk_bytes, 28 * baseline.parameters);
-  const double activations = 4 * 32 * (4 * 16 + 3 * 64 + 4 * 16 + 2);
-  EXPECT_EQ(baseline.memory_bytes - 250e6,
-            16 * static_cast<double>(baseline.parameters) + 4 * (activations + 32 * 257));
+  EXPECT_EQ(baseline.activation_bytes, 4 * 32 * (4 * (2 * 16 + 2 * 64 + 4 * 16 + 2) + 16));
+  EXPECT_GT(baseline.memory_bytes,
+            baseline.activation_bytes + 16 * static_cast<double>(baseline.parameters));
 
   // A width of 22 gives 1,056 parameters where standard attention has 1,072.
   const RunEstimate hybrid = Estimate(runs.at(1).spec, runs.at(1).execution);

@@ -45,7 +45,7 @@ def choices(ablate):
 def test_the_schema_has_the_parsers_keys(choices):
     keys = SCHEMA["properties"]
     assert set(keys) == choices("zzz: 1")
-    for section in ("model", "data", "train", "eval", "resources"):
+    for section in ("seeds", "model", "data", "train", "eval", "resources"):
         assert set(keys[section]["properties"]) == choices(f"{section}.zzz: 1")
 
 

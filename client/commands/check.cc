@@ -1,0 +1,94 @@
+#include "client/commands/check.h"
+
+#include <algorithm>
+#include <format>
+#include <iostream>
+
+#include "ablate/error.h"
+#include "ablate/json.h"
+#include "client/commands/trial_runner.h"
+#include "client/render/labels.h"
+#include "client/render/text.h"
+#include "common/sweep/options.h"
+#include "common/sweep/spelling.h"
+
+namespace ablate {
+namespace {
+
+std::string ParameterRemark(const TrialResult& result) {
+  const int64_t excess = result.mixer_parameters - result.standard_parameters;
+  const std::string count = sweep::WithCommas(result.mixer_parameters) + " in a layer";
+  if (excess == 0) return count + ", as in standard attention";
+  return std::format(
+      "{}, against standard attention's {} ({:+.1f}%)", count,
+      sweep::WithCommas(result.standard_parameters),
+      100 * static_cast<double>(excess) / static_cast<double>(result.standard_parameters));
+}
+
+// It has none if the variant could not be built.
+bool HasCounts(const TrialResult& result) {
+  return result.standard_parameters > 0 && (result.passed || result.mixer_parameters > 0);
+}
+
+void PrintTrial(const Trial& trial, const TrialResult& result) {
+  const ModelConfig& model = trial.spec.model;
+  const std::string options = GridLabel(model.variant_options);
+  std::cout << Printable(std::format("{}{}: layers {}, hidden {}, {}{}, context {}, {}",
+                                     trial.variant, options.empty() ? "" : " (" + options + ")",
+                                     LayerMap(DumpJson(model.layer_mixers)), model.hidden,
+                                     Counted(model.heads, "head"),
+                                     model.kv_heads == model.heads
+                                         ? ""
+                                         : std::format(", kv_heads {}", model.kv_heads),
+                                     model.context, trial.spec.recipe.precision))
+            << '\n';
+  std::vector<CheckOutcome> rows = result.checks;
+  if (HasCounts(result)) rows.push_back({"parameters", "", ParameterRemark(result)});
+  std::cout << DescribeChecks(rows) << '\n';
+}
+
+Table ChecksTable(const std::vector<Trial>& trials, const std::vector<TrialResult>& results) {
+  Table table{.columns = {"variant", "placement", "grid", "check", "status", "detail",
+                          "mixer_parameters", "standard_parameters"}};
+  for (size_t i = 0; i < trials.size(); ++i) {
+    const TrialResult& result = results[i];
+    for (const CheckOutcome& check : result.checks) {
+      table.rows.push_back({trials[i].variant, trials[i].placement, JsonText{trials[i].grid},
+                            check.check, check.status, check.detail,
+                            HasCounts(result) ? Value(result.mixer_parameters) : Value(),
+                            HasCounts(result) ? Value(result.standard_parameters) : Value()});
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+int CheckCommand(const CheckOptions& options) {
+  std::vector<std::string> overrides = options.overrides;
+  for (const std::string& option : options.options) {
+    if (option.find('=') == option.npos) {
+      throw BadInput(
+          std::format("--option needs NAME=VALUE, as in window=8, not {}", sweep::Quote(option)));
+    }
+    overrides.push_back(std::format("{}{}.{}", sweep::kOptionsPrefix,
+                                    sweep::NameOfVariant(options.variant), option));
+  }
+  const std::vector<Trial> trials = TrialsOfVariant(options.variant, options.sweep, overrides);
+  const std::vector<TrialResult> results = RunTrials(trials);
+  const int64_t failed = std::ranges::count(results, false, &TrialResult::passed);
+  if (options.format == Format::kTable) {
+    for (size_t i = 0; i < trials.size(); ++i) PrintTrial(trials[i], results[i]);
+    std::cout << trials.front().variant << (failed == 0 ? " passes" : " fails");
+    if (trials.size() > 1) {
+      std::cout << std::format(" in {} of {} models", failed == 0 ? std::ssize(trials) : failed,
+                               trials.size());
+    }
+    std::cout << ".\n";
+  } else {
+    Print(ChecksTable(trials, results), options.format, std::cout);
+  }
+  return failed == 0 ? kExitSuccess : kExitFailure;
+}
+
+}  // namespace ablate

@@ -1,0 +1,212 @@
+#include "client/commands/trial_runner.h"
+
+#include <algorithm>
+#include <format>
+#include <optional>
+#include <sstream>
+
+#include "ablate/error.h"
+#include "ablate/files.h"
+#include "ablate/json.h"
+#include "client/commands/engine_call.h"
+#include "client/render/columns.h"
+#include "client/render/labels.h"
+#include "client/render/note.h"
+#include "common/digest/digest.h"
+#include "common/sweep/notes.h"
+#include "common/sweep/spelling.h"
+#include "common/text/cache.h"
+#include "common/text/dataset.h"
+#include "worker/agent/engine_command.h"
+
+namespace ablate {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Why this machine cannot check, or nothing if it can.
+std::optional<std::string> LackOfEngine() {
+  try {
+    FindEngine();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+void RequireEngineFor(const Trial& trial) {
+  if (const std::optional<std::string> lack = LackOfEngine()) {
+    throw Error(std::format("checking {} needs the engine{} on this machine, but {}", trial.variant,
+                            trial.file.empty() ? "" : " and its Python", *lack));
+  }
+}
+
+// A pass holds for one build of the engine, which has the checks and the built-in variants.
+class TrialPasses {
+ public:
+  TrialPasses() : engine_(Stamp(DefaultCacheDirectory(), {FindEngine()}).name()) {}
+
+  // The count of Python parameters, if the trial has passed.
+  std::optional<int64_t> Recall(const Trial& trial) const {
+    try {
+      const Json count = ReadJsonFile(PathOf(trial));
+      return count.is_number_unsigned() ? std::optional(count.get<int64_t>()) : std::nullopt;
+    } catch (const BadInput&) {
+      return std::nullopt;
+    }
+  }
+
+  void Store(const Trial& trial, const TrialResult& result) const {
+    const fs::path path = PathOf(trial);
+    std::error_code ignored;
+    try {
+      fs::create_directories(path.parent_path(), ignored);
+      if (!result.passed) {
+        fs::remove(path, ignored);
+        return;
+      }
+      WriteFileAtomically(path, std::to_string(result.python_parameters));
+    } catch (const Error&) {
+      return;  // The trial is run again next time.
+    }
+  }
+
+ private:
+  fs::path PathOf(const Trial& trial) const {
+    return DefaultCacheDirectory() / "checks/v1" /
+           DigestOf(std::format("{} {} {}", engine_, trial.device, Serialize(trial.spec)));
+  }
+
+  std::string engine_;
+};
+
+TrialResult ParseTrialResult(std::string_view line) {
+  const Json verdict = ParseJson(line, "the engine's verdict");
+  TrialResult result{.passed = verdict.at("passed"),
+                     .python_parameters = verdict.value("parameters", int64_t{0}),
+                     .mixer_parameters = verdict.value("mixer_parameters", int64_t{0}),
+                     .standard_parameters = verdict.value("standard_parameters", int64_t{0})};
+  for (const Json& check : verdict.at("checks")) {
+    result.checks.push_back({check.at("check"), check.at("status"), check.at("detail")});
+  }
+  return result;
+}
+
+// Has one engine go on from the first trial without a result, while they are for one device.
+void ContinueTrials(const std::vector<Trial>& trials, std::vector<TrialResult>& results) {
+  // A sweep for GPUs may be submitted from a machine that has none.
+  const auto device_of = [](const Trial& trial) { return trial.device == "cpu" ? "cpu" : "auto"; };
+  const std::string device = device_of(trials[results.size()]);
+  std::string input;
+  size_t end = results.size();
+  for (; end < trials.size() && device_of(trials[end]) == device; ++end) {
+    const Trial& trial = trials[end];
+    input += DumpJson({{"name", trial.file.empty() ? trial.variant : trial.file},
+                       {"spec", ParseJson(Serialize(trial.spec), "a trial")}}) +
+             '\n';
+  }
+  const ExitStatus status =
+      RunEngine({"check", kEngineInput, "--device", device}, input,
+                [&](std::string_view line) { results.push_back(ParseTrialResult(line)); });
+  if (results.size() >= end) return;
+  if (status.signal == 0 && status.code != kExitSuccess) {
+    throw Error(std::format("the engine {} before it had checked {}", status.Describe(),
+                            trials[results.size()].variant));
+  }
+  results.push_back(
+      {.checks = {{"engine", "failed", "it " + status.Describe() + " in this check"}}});
+}
+
+std::string RefusalOf(const Trial& trial, const TrialResult& result) {
+  std::vector<CheckOutcome> failed = result.checks;
+  std::erase_if(failed, [](const CheckOutcome& check) { return check.status != "failed"; });
+  return std::format(
+      "{}{} fails its check, so no run of the sweep can start:\n{}`ablate check` "
+      "tests a variant by itself.",
+      trial.file.empty() ? "" : trial.file + ": ", TrialLabel(trial), DescribeChecks(failed));
+}
+
+std::vector<int64_t> JudgeTrials(const std::vector<Trial>& trials, bool with_built_in) {
+  std::vector<int64_t> parameters(trials.size());
+  std::optional<TrialPasses> passes;
+  std::vector<size_t> places;
+  std::vector<Trial> open;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    const Trial& trial = trials[i];
+    if (trial.file.empty() && !with_built_in) continue;
+    if (!passes) {
+      RequireEngineFor(trial);
+      passes.emplace();
+    }
+    if (const std::optional<int64_t> count = passes->Recall(trial)) {
+      parameters[i] = *count;
+      continue;
+    }
+    places.push_back(i);
+    open.push_back(trial);
+    if (std::ranges::count(names, trial.variant) == 0) names.push_back(trial.variant);
+  }
+  if (open.empty()) return parameters;
+
+  Note(std::format("Checking {}.", sweep::Join(names)));
+  const std::vector<TrialResult> results = RunTrials(open);
+  sweep::Notes warnings(Note);
+  for (size_t i = 0; i < open.size(); ++i) {
+    if (!results[i].passed) throw BadInput(RefusalOf(open[i], results[i]));
+    for (const CheckOutcome& check : results[i].checks) {
+      if (check.status != "warning") continue;
+      warnings.Add(std::format("Warning: {}, {}: {}", open[i].variant, check.check, check.detail));
+    }
+    parameters[places[i]] = results[i].python_parameters;
+  }
+  return parameters;
+}
+
+}  // namespace
+
+std::vector<TrialResult> RunTrials(const std::vector<Trial>& trials) {
+  RequireEngineFor(trials.at(0));
+  const TrialPasses passes;
+  std::vector<TrialResult> results;
+  while (results.size() < trials.size()) ContinueTrials(trials, results);
+  for (size_t i = 0; i < trials.size(); ++i) passes.Store(trials[i], results[i]);
+  return results;
+}
+
+std::string TrialLabel(const Trial& trial) {
+  const std::string grid = GridLabel(trial.grid);
+  return std::format("{} {}{}{}", trial.variant, trial.placement, grid.empty() ? "" : " ", grid);
+}
+
+std::string DescribeChecks(const std::vector<CheckOutcome>& checks) {
+  std::vector<std::vector<std::string>> rows;
+  for (const CheckOutcome& check : checks) {
+    std::istringstream lines(check.detail);
+    std::string line;
+    std::getline(lines, line);
+    rows.push_back({check.check, check.status == "failed" ? "FAILED" : check.status, line});
+    while (std::getline(lines, line)) rows.push_back({"", "", line});
+  }
+  std::string text;
+  for (const std::string& line :
+       AlignColumns(std::move(rows), {Align::kLeft, Align::kLeft, Align::kLeft})) {
+    text += std::format("  {}\n", line);
+  }
+  return text;
+}
+
+std::vector<int64_t> JudgeAllVariants(const std::vector<Trial>& trials) {
+  const bool has_engine = !LackOfEngine();
+  std::vector<int64_t> parameters = JudgeTrials(trials, has_engine);
+  if (!has_engine && !trials.empty()) {
+    Note("This machine has no ablate-engine, so the built-in variants are not checked here.");
+  }
+  return parameters;
+}
+
+std::vector<int64_t> JudgePythonVariants(const std::vector<Trial>& trials) {
+  return JudgeTrials(trials, /*with_built_in=*/false);
+}
+
+}  // namespace ablate

@@ -1,0 +1,32 @@
+#include "common/sweep/trial_list.h"
+
+#include "ablate/version.h"
+#include "common/digest/digest.h"
+
+namespace ablate::sweep {
+namespace {
+
+// No mixer sees the vocabulary, so a trial needs no data.
+constexpr int64_t kTrialVocabulary = 256;
+
+}  // namespace
+
+size_t TrialList::Add(const Cell& cell, const GridPoint& point, const ModelConfig& shape,
+                      const std::string& precision, const std::string& device) {
+  RunSpec spec{.model = cell.Model(shape),
+               .recipe = {.steps = 1, .batch = 1, .precision = precision},
+               .numerics_version = kNumericsVersion};
+  spec.model.vocabulary = kTrialVocabulary;
+  const auto [entry, is_new] = index_by_id_.try_emplace(RunId(spec), trials_.size());
+  if (is_new) {
+    trials_.push_back({.variant = cell.variant->name,
+                       .placement = cell.placement,
+                       .grid = cell.Label(point),
+                       .file = cell.variant->file,
+                       .spec = std::move(spec),
+                       .device = device});
+  }
+  return entry->second;
+}
+
+}  // namespace ablate::sweep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/sweep/cells.h"
+#include "common/sweep/grid.h"
+#include "common/sweep/trials.h"
+
+namespace ablate::sweep {
+
+// Distinct trials, in the order in which they were first added.
+class TrialList {
+ public:
+  // Returns the index of the trial of a cell at a grid point, whose model is `shape`.
+  size_t Add(const Cell& cell, const GridPoint& point, const ModelConfig& shape,
+             const std::string& precision, const std::string& device);
+
+  const std::vector<Trial>& trials() const { return trials_; }
+
+ private:
+  std::vector<Trial> trials_;
+  std::map<std::string, size_t> index_by_id_;
+};
+
+}  // namespace ablate::sweep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ablate/run_spec.h"
+
+namespace ablate {
+
+// A variant in one model, for the engine to test before any run of it is trained.
+struct Trial {
+  std::string variant;  // With `placement` and `grid`, the labels of its first run.
+  std::string placement;
+  std::string grid = "{}";
+  std::string file;  // Of a Python variant; otherwise empty.
+  // The model and the precision. All else is a stand-in, so runs that differ in it share a trial.
+  RunSpec spec;
+  std::string device = "auto";
+};
+
+// Returns ModelConfig::python.parameters for each trial, or throws to refuse the sweep.
+using TrialJudge = std::function<std::vector<int64_t>(const std::vector<Trial>&)>;
+
+// The trials of a variant, given by its name or its path, in each model of a sweep file. The sweep
+// need not list the variant, and its data need not exist. Without a file there is one small model,
+// which the overrides change. Throws BadInput.
+std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesystem::path& file,
+                                   const std::vector<std::string>& overrides);
+
+}  // namespace ablate

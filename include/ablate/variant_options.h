@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "ablate/json.h"
+#include "ablate/run_spec.h"
+
+// A built-in variant declares its options, with their defaults, in its description:
+// "options": {"window": 64}. A run's spec leaves defaults out, so changing one needs a new version.
+namespace ablate {
+
+// An object, which is empty for a variant that takes none.
+const Json& DeclaredOptions(std::string_view variant);
+
+// Those, with the model's values in place of the defaults.
+Json OptionsOf(std::string_view variant, const ModelConfig& model);
+
+}  // namespace ablate
