@@ -119,7 +119,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
   // Weights, gradients and Adam's two moments, and in bf16 a copy of the layers' weights.
   const bool copies = half && !execution.recompute;
   const double state = parameters * 4 * kFloatBytes + (copies ? parameters - head : 0) * kHalfBytes;
-  const double process = on_gpu ? 1e9 : 170e6;
+  const double process = on_gpu ? 1e9 : 150e6;
   // A head's first values pass through a copy on the host.
   const double passing = std::max(kept + std::max(backward, loss), on_gpu ? 0 : head * kFloatBytes);
   return {kept, process + state + passing};

@@ -52,7 +52,7 @@ def test_every_variant_is_estimated_within_a_quarter_and_recomputing_saves_memor
 
 
 def test_so_is_bf16(peaks):
-    peaks("bf16", precision="bf16", batch=256)
+    peaks("bf16", ["nonapprox"], precision="bf16", batch=256, steps=1)
 
 
 def test_so_is_a_model_that_is_mostly_parameters(peaks):

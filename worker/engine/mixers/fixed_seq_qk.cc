@@ -30,7 +30,7 @@ const bool kRegistered = RegisterMixer<FixedSequenceAttention>(R"variant({
   "parameters": "standard",
   "flops": "2*B*L*d*(d + kv) + 4*L*d*(d + kv) + (B + 2)*L*L*d",
   "cache": "(B + 1)*L*kv",
-  "activations": "(B + 1)*L*(d + kv) + L*(d + kv)"
+  "activations": "(B + 1)*L*(2*d + kv) + L*(d + kv)"
 })variant");
 
 }  // namespace

@@ -18,8 +18,12 @@ constexpr int64_t kChunk = 32;
 Tensor Scan(const Tensor& scores, const Tensor& peaks, const Tensor& values) {
   const int64_t length = scores.size(-1);
   if (length <= kChunk) {
-    // Masked before exp as well, since a later score may be far above this position's peak.
-    return (scores.unsqueeze(-2) - peaks.unsqueeze(-1)).tril().exp().tril().matmul(values);
+    // Masked before exp, since a later score may be far above this position's peak.
+    const Tensor future = scores.new_ones({length, length}, at::kBool).triu_(1);
+    return (scores.unsqueeze(-2) - peaks.unsqueeze(-1))
+        .masked_fill_(future, -std::numeric_limits<float>::infinity())
+        .exp_()
+        .matmul(values);
   }
   const int64_t padding = -length & (kChunk - 1);
   const auto chunked = [&](const Tensor& x, float fill) {
