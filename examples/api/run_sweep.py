@@ -61,8 +61,9 @@ class Coordinator:
         request = api.GetStatusRequest(sweep=sweep, wait_ms=30_000)
         while True:
             status: api.GetStatusResponse = self._stub.GetStatus(request, metadata=self._token)
-            if not any(state in status.sweeps[0].runs_by_state for state in UNFINISHED):
-                return status.sweeps[0]
+            progress: api.SweepStatus = status.sweeps[0]
+            if not any(state in progress.runs_by_state for state in UNFINISHED):
+                return progress
             request.after_revision = status.revision
 
     def query(self, sql: str, *texts: str) -> Iterator[dict[str, int | float | str | None]]:

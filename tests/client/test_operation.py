@@ -137,6 +137,8 @@ def test_a_drained_worker_gives_up_its_run_until_it_is_back(lab):
     (worker,) = rows(lab, "workers")
     assert [worker[key] for key in ("state", "device", "slots")] == ["ready", "cpu", 2]
     assert worker["busy_slots"] > 0
+    assert (worker["allows_code"], worker["free_bytes"] > 0) == (False, True)
+    assert worker["version"] in lab.ablate("--version").stdout
 
     name = worker["worker"]
     assert lab.remote("drain", worker["host"], "--wait").stdout == f"Drained: {name}\n"

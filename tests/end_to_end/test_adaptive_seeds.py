@@ -20,10 +20,10 @@ LOSSES = """
 
 def test_only_open_cells_get_more_seeds_even_over_a_kill(lab):
     use_engine(lab, LOSSES)
-    sweep = lab.sweep(variants=["mlp", "nonapprox"], seeds={"min": 3, "max": 5})
+    sweep = lab.sweep(variants=["mlp", "nonapprox"])
     server = lab.server()
     lab.worker(slots=2)
-    lab.remote("submit", sweep)
+    lab.remote("submit", sweep, "--set", "seeds={min: 3, max: 5}")
     waiting = lab.start("wait", "tiny", "--connect", lab.connect_file)
     until(lambda: len(starts(lab)) == 11)
 
