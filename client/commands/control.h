@@ -18,4 +18,11 @@ struct ControlOptions {
 // so that a script may repeat the command.
 void ControlCommand(const ControlOptions& options);
 
+struct RemoveOptions {
+  std::string sweep;
+  Source source;
+};
+
+void RemoveCommand(const RemoveOptions& options);
+
 }  // namespace ablate

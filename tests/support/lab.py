@@ -148,7 +148,7 @@ class Lab:
         """Writes SWEEP with some keys changed, sections key by key, and returns the file's name."""
         sweep = SWEEP | changes
         for key, value in changes.items():
-            if isinstance(value, dict):
+            if isinstance(value, dict) and key != "seeds":
                 section = SWEEP.get(key, {}) | value
                 sweep[key] = {name: item for name, item in section.items() if item is not None}
         name = f"{sweep['name']}.yaml"

@@ -1,0 +1,133 @@
+#include "client/doctor/doctor.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <iostream>
+#include <iterator>
+
+#include "ablate/error.h"
+#include "client/connection.h"
+#include "client/doctor/fleet.h"
+#include "client/doctor/group_probe.h"
+#include "client/doctor/host.h"
+#include "client/render/columns.h"
+#include "client/render/text.h"
+#include "client/values.h"
+#include "common/rpc/channel.h"
+#include "common/text/dataset.h"
+
+namespace ablate {
+namespace doctor {
+namespace {
+
+std::string NameOf(Health health) {
+  return std::array{"ok", "skipped", "warning", "problem"}.at(static_cast<size_t>(health));
+}
+
+bool HasProblem(const Findings& findings) {
+  return std::ranges::count(findings, Health::kProblem, &Finding::health) > 0;
+}
+
+void Append(Findings more, Findings& findings) {
+  std::ranges::move(more, std::back_inserter(findings));
+}
+
+Findings CheckService(const std::filesystem::path& connect_file, const DoctorOptions& options) {
+  const ConnectInfo info = ReadConnectFile(connect_file);
+  const auto connection_is = [&](Health health, std::string text, std::string remedy = "") {
+    return Finding{"connection", info.address, health, std::move(text), std::move(remedy)};
+  };
+  if (info.role == "worker") {
+    return {connection_is(Health::kSkipped, "a worker's token may not look at the service",
+                          "use connect-user.json, or connect-reader.json")};
+  }
+  Connection connection(connect_file);
+  ServiceStatus status;
+  WorkerList fleet;
+  try {
+    status = connection.GetStatus({});  // First, so that the round trip leaves out connecting.
+    fleet = connection.ListWorkers();
+  } catch (const Unreachable& error) {
+    return {connection_is(Health::kProblem, error.what(),
+                          "from another host, it needs --listen with an address that this host "
+                          "can reach, and its port open")};
+  } catch (const Error& error) {
+    return {connection_is(Health::kProblem, error.what(),
+                          "copy the connect file anew from the coordinator's folder")};
+  }
+  Findings findings = {connection_is(
+      Health::kOk, std::format("answers in {} ms, {}", fleet.round_trip.count(),
+                               info.certificate.empty() ? "in plain text" : "over TLS"))};
+  Append(CheckFleet(fleet, status.notices), findings);
+  if (info.role == "reader") {
+    findings.push_back({"group", "workers", Health::kSkipped, "a reader may not start a gang",
+                        "use connect-user.json"});
+  } else {
+    Append(ProbeWorkers(connection, fleet.workers, options.ranks,
+                        std::chrono::seconds(options.timeout_seconds)),
+           findings);
+  }
+  return findings;
+}
+
+Findings Examine(const DoctorOptions& options) {
+  Source source = options.source;
+  const bool named =
+      !source.dir.empty() || !source.connect_file.empty() || !ConnectFileFromEnvironment().empty();
+  source = named ? ResolveSource(source) : Source{.dir = kDefaultDirectory};
+
+  Findings findings = {CheckDevices(), CheckFolder(DefaultCacheDirectory(), false)};
+  const bool can_train = HasEngine() && !HasProblem(findings);
+  if (!source.dir.empty()) {
+    findings.push_back(CheckFolder(source.dir, true));
+    if (std::error_code unknown; std::filesystem::exists(source.dir / kConnectFileName, unknown)) {
+      source.connect_file = source.dir / kConnectFileName;
+    }
+  }
+  if (!source.connect_file.empty()) {
+    Append(CheckService(source.connect_file, options), findings);
+    return findings;
+  }
+  if (can_train) {
+    findings.push_back(ProbeThisHost(options.ranks, std::chrono::seconds(options.timeout_seconds)));
+  }
+  findings.push_back({"connection", "coordinator", Health::kSkipped, "none is named or running",
+                      "--connect FILE checks one, with its workers and their clocks"});
+  return findings;
+}
+
+void PrintForReading(const Findings& findings) {
+  std::vector<std::vector<std::string>> rows;
+  for (const Finding& finding : findings) {
+    rows.push_back({NameOf(finding.health), finding.check, finding.subject + ": " + finding.text});
+    if (!finding.remedy.empty()) rows.push_back({"", "", "-> " + finding.remedy});
+  }
+  for (const std::string& line : AlignColumns(std::move(rows), std::vector(3, Align::kLeft))) {
+    std::cout << line << '\n';
+  }
+}
+
+Table FindingTable(const Findings& findings) {
+  Table table = {.columns = {"check", "subject", "status", "finding", "remedy"}};
+  for (const Finding& finding : findings) {
+    table.rows.push_back({finding.check, finding.subject, NameOf(finding.health), finding.text,
+                          TextOrNull(finding.remedy)});
+  }
+  return table;
+}
+
+}  // namespace
+}  // namespace doctor
+
+int DoctorCommand(const DoctorOptions& options) {
+  const doctor::Findings findings = doctor::Examine(options);
+  if (options.format == Format::kTable) {
+    doctor::PrintForReading(findings);
+  } else {
+    Print(doctor::FindingTable(findings), options.format, std::cout);
+  }
+  return doctor::HasProblem(findings) ? kExitFailure : kExitSuccess;
+}
+
+}  // namespace ablate
