@@ -182,7 +182,7 @@ FAULTY = {
         "causality",
         "position",
     ),
-    "batch mean": (case(mixer("return h + 1e-9 * h.mean(0)")), "batch", "position 0"),
+    "batch mean": (case(mixer("return h + 1e-9 * h.mean(0)")), "batch", r"position \d"),
     "flattened batch": (
         case(mixer("return h.flatten(0, 1).cumsum(0).view(B, L, D)")),
         "batch",

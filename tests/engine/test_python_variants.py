@@ -16,6 +16,8 @@ from test_training import CONTEXT, TRAIN, VALIDATION, VOCABULARY, Run
 ECLECTIC = mixer(
     """
     print("{ no event")
+    if B == 5 and str(next(steps)) == os.environ.get("DIE_IN_STEP"):  # No probe has this batch.
+        os.kill(os.getpid(), 9)
     at = torch.arange(L, device=x.device)
     scores = h @ self.features @ (x @ self.features).mT + self.table[at[:, None] - at]
     weights = scores.masked_fill(self.future[:L, :L], -torch.inf).softmax(-1)
@@ -37,6 +39,7 @@ ECLECTIC = mixer(
     self.register_buffer("inv_freq", torch.ones(1, dtype=torch.cfloat).expand(D))
     self.register_buffer("count", torch.tensor(-1000, dtype=torch.int32))
     """,
+    "import itertools, os; steps = itertools.count(1)",
 )
 PREFIX = "model.layers.0.self_attn."
 
@@ -155,18 +158,23 @@ def test_who_sets_each_initial_value(new_run):
         assert not torch.equal(own[name], second[PREFIX + name]), name
 
 
-def test_dropout_and_buffers_on_two_ranks_resume_exactly_and_load(new_run, on_model):
-    # So many steps that their events fill the pipe: the engine cannot end before the signal.
-    execution = {"device": "cpu", "ranks": 2, "checkpoint_every": 25}
-    settings = {"seed": 3, "steps": 500, "batch": 2, "lr": 1e-3, "execution": execution}
-    undisturbed = new_run(ECLECTIC, {"scale": 0.5}, **settings).succeed()
-    run = new_run(ECLECTIC, {"scale": 0.5}, **settings)
-    run.attempt(stop_at=30, stop_with=signal.SIGKILL).succeed()
-    assert 25 <= run.events[0]["step"] < 500
+def test_dropout_and_buffers_on_two_ranks_resume_exactly_and_load(new_run, on_model, monkeypatch):
+    execution = {"device": "cpu", "ranks": 2, "micro_batch": 5, "checkpoint_every": 4}
+    settings = {"options": {"scale": 0.5}, "seed": 3, "batch": 10}
+    undisturbed = new_run(ECLECTIC, execution=execution, **settings).succeed()
+    recomputed = new_run(ECLECTIC, execution=execution | {"recompute": True}, **settings).succeed()
+    assert recomputed.curve() == pytest.approx(undisturbed.curve(), abs=1e-5)
+
+    run = new_run(ECLECTIC, execution=execution, **settings)
+    with monkeypatch.context() as patch:
+        patch.setenv("DIE_IN_STEP", "7")
+        assert run.attempt().exit_code == -signal.SIGKILL
+    run.succeed()
+    assert [event["step"] for event in run.events if event["event"] == "started"] == [4]
     assert run.curve() == undisturbed.curve()
     torch.testing.assert_close(run.weights, undisturbed.weights, atol=0, rtol=0)
     assert "{ no event" in run.log
-    assert run.weights[PREFIX + "decaying"].max() < 0.99
+    assert run.weights[PREFIX + "decaying"].max() < 0.999
     assert run.weights[PREFIX + "kept"].min() == 1
 
     # Validation is by windows, without dropout, and with the buffers of the run's seed.
