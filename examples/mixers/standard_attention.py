@@ -26,7 +26,7 @@ class Mixer(nn.Module):
 
     def split(self, x: torch.Tensor) -> torch.Tensor:
         """[B, L, H * dh] to [B, H, L, dh]."""
-        return x.unflatten(2, (-1, self.head_dim)).transpose(1, 2)
+        return torch.unflatten(x, 2, (-1, self.head_dim)).transpose(1, 2)
 
     def queries_and_keys(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         q = self.q_norm(self.split(self.q_proj(x)))

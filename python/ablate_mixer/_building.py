@@ -46,7 +46,7 @@ def _mixer_class(source: str) -> type[nn.Module]:
 @contextlib.contextmanager
 def _engine_defaults() -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:
     """Linear and Embedding start on the engine's scale. Yields their tensors, each with a copy."""
-    defaults = []
+    defaults: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def reset(layer: nn.Module) -> None:
         for name, tensor in layer.named_parameters(recurse=False):

@@ -3,6 +3,7 @@
 Matrix products get there below autograd; see worker/engine/python/operators.cc.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -37,12 +38,14 @@ class _Rotate(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         cos, sin = ctx.table
-        return _Rotate.apply(gradient, cos, -sin), None, None
+        return _rotate(gradient, cos, -sin), None, None
+
+
+_rotate: Callable[..., torch.Tensor] = _Rotate.apply
 
 
 def rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    turned: torch.Tensor = _Rotate.apply(x.transpose(1, 2), cos, sin)
-    return turned.transpose(1, 2)
+    return _rotate(x.transpose(1, 2), cos, sin).transpose(1, 2)
 
 
 class _Unchanged(torch.autograd.Function):
@@ -57,6 +60,9 @@ class _Unchanged(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         _, *inputs = ctx.saved_tensors
         return gradient, *(None for _ in inputs)
+
+
+_unchanged: Callable[..., torch.Tensor] = _Unchanged.apply
 
 
 def _attention(
@@ -77,9 +83,7 @@ def _attention(
             kv_heads == heads or (enable_gqa and heads % kv_heads == 0)
         ):
             inputs = [x.transpose(1, 2) for x in (query, key, value)]
-            out: torch.Tensor = _Unchanged.apply(
-                torch.ops.ablate_engine.attention(*inputs), *inputs
-            )
+            out = _unchanged(torch.ops.ablate_engine.attention(*inputs), *inputs)
             return out.transpose(1, 2)
     return _pytorch_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa

@@ -210,12 +210,30 @@ FAULTY = {
         "determinism",
         "seed",
     ),
+    "result changed in place": (
+        case(
+            mixer(
+                """
+                q = h.view(B, L, 2, -1).transpose(1, 2)
+                out = F.scaled_dot_product_attention(q, q, q, is_causal=True).mul_(2)
+                return out.transpose(1, 2).flatten(2)
+                """
+            )
+        ),
+        "gradients",
+        "inplace",
+    ),
+    "detached queries": (
+        case(example("standard_attention").replace("rotary(q),", "rotary(q).detach(),")),
+        "gradients",
+        "gradient of q_proj",
+    ),
     "wrong backward": (case(custom_function("x * gradient")), "gradients", "gradient of inner"),
     "detached path": (case(mixer("return h + x.detach()")), "gradients", "gradient of the input"),
     "infinite gradient": (case(mixer("return h + (h - h).sqrt()")), "gradients", "not finite"),
     "error in backward": (
         case(custom_function("gradient.nothing")),
-        "causality|batch|determinism",
+        "gradients",
         r'(?s)"error in backward", line \d+, in backward.*gradient.nothing.*AttributeError',
     ),
     "reentrant": (
@@ -306,16 +324,19 @@ def with_status(report, status):
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_mixer_passes(reports, name):
-    assert [found for found in reports[name]["checks"] if found["status"] != "passed"] == []
+    others = [found for found in reports[name]["checks"] if found["status"] != "passed"]
+    # In bf16 a hard choice may really fall otherwise, which is worth the warning.
+    allowed = {("bf16", "warning")} if name in ("top k", "experts") else set()
+    assert {(found["check"], found["status"]) for found in others} <= allowed, others
     assert reports[name]["passed"]
 
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_named(reports, name):
-    _, checks, pattern = FAULTY[name]
+    _, check, pattern = FAULTY[name]
     failed = with_status(reports[name], "failed")
     assert not reports[name]["passed"]
-    assert any(re.search(pattern, failed.get(check, "")) for check in checks.split("|")), failed
+    assert re.search(pattern, failed.get(check, "")), failed
 
 
 @pytest.mark.parametrize("name", WARNED)

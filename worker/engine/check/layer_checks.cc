@@ -15,8 +15,9 @@
 namespace ablate {
 namespace {
 
-// Odd, so that they end inside a block, and the second beyond the borders of several.
+// Odd, so that they end inside a block, and the longer ones beyond the borders of several.
 constexpr int64_t kShortLength = 19;
+constexpr int64_t kQuickLength = 67;
 constexpr int64_t kMiddleLength = 267;
 constexpr int64_t kLongestLength = 4096;
 
@@ -32,13 +33,17 @@ class LayerChecker {
         depth_(depth),
         probe_(site),
         short_(std::min(site.model.context, kShortLength)),
-        middle_(std::min(site.model.context, kMiddleLength)),
+        middle_(std::min(site.model.context,
+                         depth == ProbeDepth::kThorough ? kMiddleLength : kQuickLength)),
         long_(depth == ProbeDepth::kThorough ? std::min(site.model.context, kLongestLength)
                                              : middle_) {}
 
   LayerFindings Run(ProbeScope scope) {
     const bool all = scope == ProbeScope::kAll && depth_ != ProbeDepth::kGlance;
-    if (all) Try(MixerCheck::kForward, &LayerChecker::Forward);
+    if (all) {
+      Try(MixerCheck::kForward, &LayerChecker::Forward);
+      Try(MixerCheck::kGradients, &LayerChecker::OneBackwardPass);
+    }
     if (depth_ != ProbeDepth::kGlance) {
       Try(MixerCheck::kDeterminism, &LayerChecker::Determinism);
       Try(MixerCheck::kBatch, &LayerChecker::Batch);
@@ -102,6 +107,13 @@ class LayerChecker {
     } catch (const BadInput& error) {
       throw BadInput(std::format("{}:\n{}", when, error.what()));
     }
+  }
+
+  // So that an error there is not laid to the next check that needs a gradient.
+  MixerFinding OneBackwardPass() {
+    probe_.Gradient(probe_.RandomInput(2, short_), probe_.RandomOutput(2, short_),
+                    ProbeMode::kTraining);
+    return {};
   }
 
   MixerFinding Determinism() {
