@@ -110,8 +110,8 @@ class Engine:
     def train(self, turn: Turn) -> list[float]:
         if self._rank:
             rank = self._rank
-            rank.process.send_signal(signal.SIGCONT)
             self._step_start += time.perf_counter() - self._suspended_at
+            rank.process.send_signal(signal.SIGCONT)
         else:
             rank = self._rank = self._start()
         on_gpu = self._machine.device == "cuda"

@@ -22,4 +22,6 @@ def qwen2_trainer(shape: Shape, compiled: bool) -> Trainer:
     model = Qwen2ForCausalLM(config).train()
     torch.compiler.reset()  # Or earlier shapes would count against the limit on recompiling.
     forward = torch.compile(model, dynamic=False) if compiled else model
-    return Trainer(model, lambda ids: forward(input_ids=ids, labels=ids).loss)
+    # Compiled, transformers would build a dense mask, and attention would skip no masked tile.
+    causal = {"full_attention": None}
+    return Trainer(model, lambda ids: forward(ids, attention_mask=causal, labels=ids).loss)

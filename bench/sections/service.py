@@ -72,6 +72,7 @@ def checkpoint_costs(arena: Arena, service: ObservedService) -> list[float]:
 def measure(arena: Arena) -> Iterator[Json]:
     with ObservedService(arena.programs, arena.folder("service"), arena.environment()) as service:
         waits, shares = queued_runs(arena, service)
+        yield findings([HANDOVER.judge(statistics.median(waits))], {})
         costs = checkpoint_costs(arena, service)
     saving = [cost / DEFAULT_CHECKPOINT_SECONDS for cost in costs]
     yield findings(

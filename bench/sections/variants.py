@@ -37,5 +37,6 @@ def measure(arena: Arena) -> Iterator[Json]:
             row |= speeds_row(results) | arena.memory(results["ablate"], shape, variant, placement)
             rows.append(row)
             ratios[case], errors[f"{case} at {name}"] = row["ratio"], planning_error(row)
+            yield findings(list(targets), {"The other variants": list(rows)})
         targets.append(target.judge_worst(ratios))
         yield findings([*targets, PLAN.judge_worst(errors)], {"The other variants": list(rows)})

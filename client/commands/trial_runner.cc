@@ -1,6 +1,7 @@
 #include "client/commands/trial_runner.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <format>
 #include <optional>
 #include <sstream>
@@ -73,8 +74,10 @@ class TrialPasses {
 
  private:
   fs::path PathOf(const Trial& trial) const {
+    const char* python = std::getenv("ABLATE_PYTHON");
     return DefaultCacheDirectory() / "checks/v1" /
-           DigestOf(std::format("{} {} {}", engine_, trial.device, Serialize(trial.spec)));
+           DigestOf(std::format("{} {} {} {}", engine_, trial.device, Serialize(trial.spec),
+                                python == nullptr ? "" : python));
   }
 
   std::string engine_;

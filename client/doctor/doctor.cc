@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <functional>
 #include <iostream>
 #include <iterator>
 
@@ -31,6 +32,15 @@ bool HasProblem(const Findings& findings) {
 
 void Append(Findings more, Findings& findings) {
   std::ranges::move(more, std::back_inserter(findings));
+}
+
+// What keeps a gang from being tried is one more finding, and must not cost the others.
+Findings TryGang(const std::string& subject, const std::function<Findings()>& probe) {
+  try {
+    return probe();
+  } catch (const Error& error) {
+    return {{"group", subject, Health::kProblem, error.what(), "mend that, and run this again"}};
+  }
 }
 
 Findings CheckService(const std::filesystem::path& connect_file, const DoctorOptions& options) {
@@ -64,9 +74,11 @@ Findings CheckService(const std::filesystem::path& connect_file, const DoctorOpt
     findings.push_back({"group", "workers", Health::kSkipped, "a reader may not start a gang",
                         "use connect-user.json"});
   } else {
-    Append(ProbeWorkers(connection, fleet.workers, options.ranks,
-                        std::chrono::seconds(options.timeout_seconds)),
-           findings);
+    const auto probe = [&] {
+      return ProbeWorkers(connection, fleet.workers, options.ranks,
+                          std::chrono::seconds(options.timeout_seconds));
+    };
+    Append(TryGang("workers", probe), findings);
   }
   return findings;
 }
@@ -90,7 +102,10 @@ Findings Examine(const DoctorOptions& options) {
     return findings;
   }
   if (can_train) {
-    findings.push_back(ProbeThisHost(options.ranks, std::chrono::seconds(options.timeout_seconds)));
+    const auto probe = [&] {
+      return Findings{ProbeThisHost(options.ranks, std::chrono::seconds(options.timeout_seconds))};
+    };
+    Append(TryGang("this host", probe), findings);
   }
   findings.push_back({"connection", "coordinator", Health::kSkipped, "none is named or running",
                       "--connect FILE checks one, with its workers and their clocks"});

@@ -107,8 +107,11 @@ Findings CheckFleet(const WorkerList& fleet, const std::vector<std::string>& not
          "install one version on both"});
   }
   for (const std::string& notice : notices) {
-    findings.push_back({"workers", "coordinator", Health::kProblem, notice,
-                        "mend that; the coordinator's log has more"});
+    const bool pending = notice.starts_with("Slurm has yet to grant");
+    findings.push_back({"workers", "coordinator", pending ? Health::kWarning : Health::kProblem,
+                        notice,
+                        pending ? "wait; `squeue --start` says for how long"
+                                : "mend that; the coordinator's log has more"});
   }
   for (const auto check : {CheckWorkers, CheckDisks, CheckClocks}) {
     std::ranges::move(check(fleet), std::back_inserter(findings));

@@ -102,7 +102,9 @@ Finding AwaitProbe(Connection& connection, const std::string& sweep, const Probe
       finding.remedy = remedy;
       return finding;
     }
-    if (signals.Check() != StopRequest::kNone) throw Error("stopped");
+    if (signals.Check() != StopRequest::kNone) {
+      return {"group", gang.subject, Health::kSkipped, "interrupted", "run this again"};
+    }
     if (std::chrono::steady_clock::now() < deadline) continue;
     const RunProgress run =
         connection.GetStatus({.sweep = sweep, .max_runs = 1}).sweeps.at(0).runs.at(0);

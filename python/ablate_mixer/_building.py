@@ -88,6 +88,39 @@ def stored_tensors(module: nn.Module) -> dict[str, torch.Tensor]:
     return dict(unique.values())
 
 
+def unstored_tensors(module: nn.Module) -> dict[str, torch.Tensor]:
+    """The buffers that are not persistent, and tensors that are plain attributes."""
+    stored = {id(tensor) for tensor in stored_tensors(module).values()}
+    return {
+        f"{path}.{name}".removeprefix("."): value
+        for path, part in module.named_modules()
+        for name, value in (vars(part) | part._buffers).items()
+        if isinstance(value, torch.Tensor) and id(value) not in stored
+    }
+
+
+def _parameters_in(value: object) -> Iterator[nn.Parameter]:
+    if isinstance(value, nn.Parameter):
+        yield value
+    elif isinstance(value, nn.Module):
+        yield from value.parameters()
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parameters_in(item)
+
+
+def _refuse_hidden_parameters(module: nn.Module) -> None:
+    """PyTorch does not see layers in a plain list, and would silently leave them untrained."""
+    known = {id(parameter) for parameter in module.parameters()}
+    for part in module.modules():
+        for name, value in vars(part).items():
+            if any(each.requires_grad and id(each) not in known for each in _parameters_in(value)):
+                raise Refusal(
+                    f"{name} holds parameters that would never be trained; use nn.ModuleList, "
+                    "nn.ModuleDict or nn.ParameterList"
+                )
+
+
 def _origin(name: str, tensor: torch.Tensor, default: torch.Tensor | None) -> Origin:
     if not (isinstance(tensor, nn.Parameter) and tensor.requires_grad):
         return "constant"
@@ -109,6 +142,7 @@ def build(source: str, config: Config, seed: int) -> tuple[nn.Module, dict[str, 
     seed_everything(seed)
     with _engine_defaults() as defaults, _empty_as_nan(), torch.enable_grad():
         module = _mixer_class(source)(config)
+    _refuse_hidden_parameters(module)
     copies = {id(tensor): copy for tensor, copy in defaults}
     return module, {
         name: _origin(name, tensor, copies.get(id(tensor)))

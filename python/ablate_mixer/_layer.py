@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ._building import build, seed_everything, stored_tensors
+from ._building import build, seed_everything, stored_tensors, unstored_tensors
 from ._config import Config
 from ._errors import Refusal
 from ._running import running
@@ -42,6 +42,14 @@ def _found(value: object) -> str:
     return f"a {type(value).__name__}"
 
 
+def _differing(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]) -> list[str]:
+    return [
+        name
+        for name, tensor in ours.items()
+        if name in theirs and not torch.equal(tensor.cpu().nan_to_num(), theirs[name].nan_to_num())
+    ]
+
+
 class Layer:
     def __init__(
         self, source: str, config: dict[str, Any], device: str, bf16: bool, tuned: bool
@@ -76,11 +84,24 @@ class Layer:
         names = [name for name, origin in self._origins.items() if origin != "engine"]
         if not names:
             return
-        seeded = stored_tensors(build(self._source, self._new_config(), seed)[0])
+        module = build(self._source, self._new_config(), seed)[0]
+        seeded = stored_tensors(module)
+        self._refuse_derived_tensors(module)
         for name in names:
             if name not in seeded or seeded[name].shape != self._tensors[name].shape:
                 raise Refusal(f"the shape of {name} must not depend on random numbers")
             self._tensors[name].detach().copy_(seeded[name].detach())
+
+    def _refuse_derived_tensors(self, seeded: torch.nn.Module) -> None:
+        """One that is made from a random buffer would no longer fit the buffer's new values."""
+        constants = {n: t for n, t in self._tensors.items() if self._origins[n] == "constant"}
+        if not _differing(constants, stored_tensors(seeded)):
+            return
+        if names := _differing(unstored_tensors(self._module), unstored_tensors(seeded)):
+            raise Refusal(
+                f"{names[0]} is not stored, and may be made from a random buffer that is; "
+                "register it as a persistent buffer too"
+            )
 
     def _call(self, function: Any, x: torch.Tensor, training: bool, seed: int) -> object:
         if self._module.training != training:

@@ -63,6 +63,11 @@ TEST(Doctor, NamesFullDisksOtherVersionsAndWorkersSetAside) {
                           HasSubstr("! b: set aside"), HasSubstr("! a: ")));
 }
 
+TEST(Doctor, AJobThatWaitsInSlurmsQueueIsNoProblem) {
+  EXPECT_THAT(Complaints(HealthyFleet(), {"Slurm has yet to grant 1 node: Priority"}),
+              ElementsAre("coordinator: Slurm has yet to grant 1 node: Priority"));
+}
+
 TEST(Doctor, PassesOverAWorkerThatHasNotCalledSinceARestart) {
   WorkerList fleet = HealthyFleet();
   fleet.workers[1] = {.name = "b", .state = "ready"};

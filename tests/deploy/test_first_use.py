@@ -21,6 +21,8 @@ echo "$@" >"$5/arguments"
         ("run a.yaml", "variants: [mlp]", False),
         ("run a.yaml", "variants: [mlp]  # or ./mine.py", False),
         ("run a.yaml", "data: {text: [a.pyc, the.py.corpus, src.py/]}", False),
+        ("run a.yaml", "data: {text: 'src/*.py'}", False),
+        ("check mine --sweep=a.yaml", "variants: [./mine.py]", True),
         ("tokenize a.yaml", "variants: [./mine.py]", False),
         ("run a.yaml", "variants: [./mine.py]", True),
         ("submit a.yaml", "variants:\r\n  - ./no#1.py\r\n", True),

@@ -102,6 +102,27 @@ FAULTY = {
         "causality",
         "output at position 0",
     ),
+    "only in bf16": (
+        case(mixer("return h + ahead(h) if x.dtype == torch.bfloat16 else h"), precision="bf16"),
+        "bf16",
+        "position",
+    ),
+    "layers in a plain list": (
+        case(mixer("return self.heads[0](h)", "self.heads = [nn.Linear(D, D)]")),
+        "loading",
+        "heads holds parameters that would never be trained",
+    ),
+    "derived from a random buffer": (
+        case(
+            mixer(
+                "return h[..., self.order][..., self.back]",
+                "self.register_buffer('order', torch.randperm(D))\n"
+                "self.back = self.order.argsort()",
+            )
+        ),
+        "loading",
+        "back is not stored",
+    ),
     "too faint for a float": (
         case(mixer("return h + 1e-14 * ahead(h)")),
         "causality",

@@ -165,6 +165,11 @@ class LayerChecker {
     const Tensor expected = probe_.Output(input, ProbeMode::kEvaluation);
     const Tensor output = narrow.Output(input, ProbeMode::kEvaluation);
     if (!IsFinite(output)) return {MixerStatus::kFailed, "the output is not finite"};
+    // A mixer may have a path of its own for bf16.
+    if (!Failed(MixerCheck::kCausality) && !Failed(MixerCheck::kBatch)) {
+      if (auto leak = FindLeakFromTheFuture(narrow, {short_, 3, false}))
+        return {MixerStatus::kFailed, *leak};
+    }
     const double error = SizeOf(output - expected) / std::max(SizeOf(expected), 1e-30);
     return {error > 0.1 ? MixerStatus::kWarning : MixerStatus::kPassed,
             std::format("the output is {:.1f}% from that in float32", 100 * error)};

@@ -52,7 +52,8 @@ void RequireCausal(Decoder& model) {
   if (model.config().python.source.empty() && IsExactlyCausal(model)) return;
 
   const Kernels& own = model.kernels();
-  const auto in_float32 = MakeKernels(KernelChoice::kBest, own.device(), at::kFloat);
+  // Not the tuned ones: a Python mixer would keep their products, which a resumed attempt lacks.
+  const auto in_float32 = MakeKernels(KernelChoice::kPortable, own.device(), at::kFloat);
   VariantChecker checker(own.dtype() == at::kFloat ? own : *in_float32, ProbeScope::kLeaks);
   std::string faults;
   for (const auto& [check, finding] : checker.Check(model.config()).checks) {
