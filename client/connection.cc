@@ -224,6 +224,14 @@ int64_t Connection::Remove(const std::string& sweep) {
   return link_->Call(&Stub::Remove, request).dropped();
 }
 
+void Connection::Reach() {
+  grpc::ClientContext context;
+  v1::GetStatusResponse response;
+  const grpc::Status status =
+      link_->Begin(context, kCallTimeout).GetStatus(&context, {}, &response);
+  if (status.error_code() != grpc::StatusCode::PERMISSION_DENIED) link_->End(status);
+}
+
 WorkerList Connection::ListWorkers() {
   const auto now = [] {
     return std::chrono::floor<milliseconds>(std::chrono::system_clock::now().time_since_epoch());

@@ -51,6 +51,8 @@ class Connection {
   // Returns how many runs the sweep had.
   int64_t Remove(const std::string& sweep);
   WorkerList ListWorkers();
+  // Returns if the coordinator answers and knows the token, whatever its role.
+  void Reach();
   // Returns the names of the workers that `target` stands for.
   std::vector<std::string> Drain(const std::string& target, bool undo);
   Table Query(std::string_view sql, const std::vector<Value>& parameters);

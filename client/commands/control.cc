@@ -74,8 +74,9 @@ void RemoveCommand(const RemoveOptions& options) {
   Connection connection(ConnectFileOf(options.source));
   RequireSweep(std::bind_front(&Connection::Query, &connection), options.sweep);
   const int64_t runs = connection.Remove(options.sweep);
-  std::cout << std::format("Removed sweep {}, with {}. What they stored stays until `ablate gc`.\n",
-                           Printable(options.sweep), Counted(runs, "run"));
+  std::cout << std::format(
+      "Removed sweep {}, with {}. Their results stay until `ablate gc --results`.\n",
+      Printable(options.sweep), Counted(runs, "run"));
 }
 
 }  // namespace ablate

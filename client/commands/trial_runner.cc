@@ -76,8 +76,8 @@ class TrialPasses {
   fs::path PathOf(const Trial& trial) const {
     const char* python = std::getenv("ABLATE_PYTHON");
     return DefaultCacheDirectory() / "checks/v1" /
-           DigestOf(std::format("{} {} {} {}", engine_, trial.device, Serialize(trial.spec),
-                                python == nullptr ? "" : python));
+           DigestOf(std::format("{} {} {} {} {}", engine_, trial.device, Serialize(trial.spec),
+                                trial.evaluation_context, python == nullptr ? "" : python));
   }
 
   std::string engine_;
@@ -105,6 +105,7 @@ void ContinueTrials(const std::vector<Trial>& trials, std::vector<TrialResult>& 
   for (; end < trials.size() && device_of(trials[end]) == device; ++end) {
     const Trial& trial = trials[end];
     input += DumpJson({{"name", trial.file.empty() ? trial.variant : trial.file},
+                       {"evaluation_context", trial.evaluation_context},
                        {"spec", ParseJson(Serialize(trial.spec), "a trial")}}) +
              '\n';
   }

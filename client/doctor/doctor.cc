@@ -48,15 +48,17 @@ Findings CheckService(const std::filesystem::path& connect_file, const DoctorOpt
   const auto connection_is = [&](Health health, std::string text, std::string remedy = "") {
     return Finding{"connection", info.address, health, std::move(text), std::move(remedy)};
   };
-  if (info.role == "worker") {
-    return {connection_is(Health::kSkipped, "a worker's token may not look at the service",
-                          "use connect-user.json, or connect-reader.json")};
-  }
   Connection connection(connect_file);
   ServiceStatus status;
   WorkerList fleet;
   try {
-    status = connection.GetStatus({});  // First, so that the round trip leaves out connecting.
+    connection.Reach();  // First, so that the round trip leaves out connecting.
+    if (info.role == "worker") {
+      return {connection_is(Health::kOk, "answers, and knows this worker's token"),
+              {"workers", "all", Health::kSkipped, "a worker's token may not look at the service",
+               "use connect-user.json, or connect-reader.json"}};
+    }
+    status = connection.GetStatus({});
     fleet = connection.ListWorkers();
   } catch (const Unreachable& error) {
     return {connection_is(Health::kProblem, error.what(),

@@ -123,11 +123,13 @@ void Arguments::AddNumber(const Parameter& parameter, double& number, double lea
 
 void Arguments::AddChoice(const std::string& flag, const std::string& help,
                           const std::vector<std::string>& choices,
-                          const std::function<void(const std::string&)>& take) {
-  const Parameter parameter{.name = flag,
-                            .value_name = sweep::Join(choices, "|"),
-                            .help = help,
-                            .required = !flag.starts_with('-')};
+                          const std::function<void(const std::string&)>& take,
+                          const std::string& value_name) {
+  const Parameter parameter{
+      .name = flag,
+      .value_name = value_name.empty() ? sweep::Join(choices, "|") : value_name,
+      .help = help,
+      .required = !flag.starts_with('-')};
   Declare(parameter, Declaration::Value::kText).choices = choices;
   AddText(*app_, parameter, [take, flag, choices](const std::string& value) {
     const auto found = std::ranges::find(choices, sweep::Fold(value));

@@ -56,10 +56,11 @@ class Arguments {
   void Add(const Parameter& parameter, std::vector<std::string>& texts);
   void AddNumber(const Parameter& parameter, int& number, int least, int most);
   void AddNumber(const Parameter& parameter, double& number, double least, double most);
-  // A positional choice is required.
+  // A positional choice is required. The help spells the choices out unless `value_name` is given.
   void AddChoice(const std::string& flag, const std::string& help,
                  const std::vector<std::string>& choices,
-                 const std::function<void(const std::string&)>& take);
+                 const std::function<void(const std::string&)>& take,
+                 const std::string& value_name = "");
   void AddSwitch(const std::string& flag, const std::string& help, bool& on);
 
   // Returns false if it has printed the help instead. Throws BadInput for a mistake.

@@ -6,7 +6,6 @@
 #include "client/commands/logs.h"
 #include "client/commands/status.h"
 #include "client/commands/watch.h"
-#include "client/doctor/doctor.h"
 #include "client/usage/commands.h"
 #include "client/usage/options.h"
 
@@ -94,8 +93,9 @@ int Steer(Arguments& arguments) {
 
 constexpr CommandHelp kRemove = {
     "remove", "Remove a sweep from the views, and cancel what only it wants",
-    R"(Its runs keep their results and checkpoints, which submitting it again reuses,
-until `ablate gc` deletes those that no other sweep has.)",
+    R"(Its runs keep their checkpoints and results, which submitting it again reuses.
+Of runs that no other sweep has, `ablate gc` deletes the unfinished, and
+`ablate gc --results` all.)",
     "  ablate remove hybrids"};
 
 int Remove(Arguments& arguments) {
@@ -103,25 +103,6 @@ int Remove(Arguments& arguments) {
   arguments.Add(SweepName(), options.sweep);
   AddSource(arguments, options.source);
   return ParseAndRun(arguments, RemoveCommand, options);
-}
-
-constexpr CommandHelp kDoctor = {
-    "doctor", "Check devices, storage, clocks, the connection, and NCCL or Gloo",
-    R"(Says how to mend what it finds, and exits with 1 for a problem. With a
-coordinator it trains a toy model on a gang of the idle workers, at the lowest
-priority; without one, on this host.)",
-    R"(  ablate doctor
-  ablate doctor --connect runs/connect-user.json --ranks 16)"};
-
-int Doctor(Arguments& arguments) {
-  DoctorOptions options;
-  AddSource(arguments, options.source);
-  arguments.AddNumber({"--ranks", "N", "The gang's size; it waits for room"}, options.ranks, 2,
-                      1 << 16);
-  arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for the gang (default 120)"},
-                      options.timeout_seconds, 1, std::numeric_limits<int>::max());
-  AddFormat(arguments, options.format);
-  return arguments.Parse() ? DoctorCommand(options) : kExitSuccess;
 }
 
 }  // namespace
@@ -134,8 +115,7 @@ std::vector<Subcommand> OperationCommands() {
           {kResume, Steer<Control::kResume>},
           {kRetry, Steer<Control::kRetry>},
           {kCancel, Steer<Control::kCancel>},
-          {kRemove, Remove},
-          {kDoctor, Doctor}};
+          {kRemove, Remove}};
 }
 
 }  // namespace ablate::usage

@@ -1,37 +1,42 @@
 // What a sweep has found.
 
-#include <algorithm>
-#include <array>
 #include <optional>
-#include <tuple>
+#include <string>
 
 #include "client/commands/query.h"
 #include "client/commands/report.h"
 #include "client/commands/results.h"
 #include "client/usage/commands.h"
 #include "client/usage/options.h"
-#include "common/sweep/spelling.h"
 
 namespace ablate::usage {
 namespace {
-
-// For choices that are too many to spell out beside the flag in the help.
-size_t IndexOfChoice(const std::string& flag, const std::string& typed,
-                     const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, sweep::Fold(typed));
-  if (found == choices.end()) {
-    throw BadInput(sweep::UnknownName(flag, typed, sweep::Nearest(typed, choices), choices));
-  }
-  return found - choices.begin();
-}
 
 constexpr double kNoMargin = -1;  // Which nobody can type.
 
 void AddQuestion(Arguments& arguments, std::string& metric, double& margin) {
   constexpr double kMaxMargin = 1e15;
-  arguments.Add({"--metric", "NAME", "What to compare; val_loss by default"}, metric);
+  arguments.Add({"--metric", "NAME", "What to compare; val_loss unless the sweep names one"},
+                metric);
   arguments.AddNumber({"--margin", "X", "A difference in it too small to matter"}, margin, 0.0,
                       kMaxMargin);
+}
+
+void AddLayoutAndFormat(Arguments& arguments, ResultsOptions& options) {
+  const auto take_layout = [&options](const std::string& name) {
+    if (name == "grid") options.layout = Layout::kGrid;
+    if (name == "paper") options.layout = Layout::kPaper;
+  };
+  arguments.AddChoice("--layout", "list (the default), grid or paper", {"list", "grid", "paper"},
+                      take_layout, "NAME");
+  const auto take_format = [&options](const std::string& name) {
+    if (name == "json") options.format = Format::kJson;
+    if (name == "csv") options.format = Format::kCsv;
+    if (name == "markdown") options.markup = Markup::kMarkdown;
+    if (name == "latex") options.markup = Markup::kLatex;
+  };
+  arguments.AddChoice("--format", "table (the default), json, csv, markdown or latex",
+                      {"table", "json", "csv", "markdown", "latex"}, take_format, "NAME");
 }
 
 constexpr CommandHelp kResults = {
@@ -54,24 +59,12 @@ and skipped variants by tasks.)",
 int Results(Arguments& arguments) {
   ResultsOptions options;
   double margin = kNoMargin;
-  std::string layout = "list";
-  std::string format = "table";
   arguments.Add(SweepName(), options.sweep);
   AddQuestion(arguments, options.metric, margin);
-  arguments.Add({"--layout", "NAME", "list (the default), grid or paper"}, layout);
-  arguments.Add({"--format", "NAME", "table (the default), json, csv, markdown or latex"}, format);
+  AddLayoutAndFormat(arguments, options);
   AddSource(arguments, options.source);
   if (!arguments.Parse()) return kExitSuccess;
 
-  constexpr std::array kLayouts = {Layout::kList, Layout::kGrid, Layout::kPaper};
-  options.layout = kLayouts.at(IndexOfChoice("--layout", layout, {"list", "grid", "paper"}));
-  constexpr std::array<std::pair<Format, Markup>, 5> kForms = {{{Format::kTable, Markup::kTerminal},
-                                                                {Format::kJson, Markup::kTerminal},
-                                                                {Format::kCsv, Markup::kTerminal},
-                                                                {Format::kTable, Markup::kMarkdown},
-                                                                {Format::kTable, Markup::kLatex}}};
-  std::tie(options.format, options.markup) =
-      kForms.at(IndexOfChoice("--format", format, {"table", "json", "csv", "markdown", "latex"}));
   if (options.layout == Layout::kPaper && (!options.metric.empty() || margin != kNoMargin)) {
     throw BadInput("--layout paper shows every task; leave out --metric and --margin");
   }

@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <format>
+#include <limits>
 
 #include "client/commands/backup.h"
 #include "client/commands/gc.h"
 #include "client/commands/workers.h"
+#include "client/doctor/doctor.h"
 #include "client/usage/commands.h"
 #include "client/usage/options.h"
 #include "server/server.h"
@@ -149,11 +151,30 @@ int Backup(Arguments& arguments) {
   return ParseAndRun(arguments, BackupCommand, options);
 }
 
+constexpr CommandHelp kDoctor = {
+    "doctor", "Check devices, storage, clocks, the connection, and NCCL or Gloo",
+    R"(Says how to mend what it finds, and exits with 1 for a problem. With a
+coordinator it trains a toy model on a gang of the idle workers, at the lowest
+priority; without one, on this host.)",
+    R"(  ablate doctor
+  ablate doctor --connect runs/connect-user.json --ranks 16)"};
+
+int Doctor(Arguments& arguments) {
+  DoctorOptions options;
+  AddSource(arguments, options.source);
+  arguments.AddNumber({"--ranks", "N", "The gang's size; it waits for room"}, options.ranks, 2,
+                      1 << 16);
+  arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for the gang (default 120)"},
+                      options.timeout_seconds, 1, std::numeric_limits<int>::max());
+  AddFormat(arguments, options.format);
+  return arguments.Parse() ? DoctorCommand(options) : kExitSuccess;
+}
+
 }  // namespace
 
 std::vector<Subcommand> ServiceCommands() {
-  return {{kServer, Server}, {kWorker, Worker}, {kWorkers, Workers},
-          {kDrain, Drain},   {kGc, Gc},         {kBackup, Backup}};
+  return {{kServer, Server}, {kWorker, Worker}, {kWorkers, Workers}, {kDrain, Drain},
+          {kGc, Gc},         {kBackup, Backup}, {kDoctor, Doctor}};
 }
 
 }  // namespace ablate::usage

@@ -99,7 +99,7 @@ class Planner {
   }
 
   void RunTrials(const TrialJudge& judge) {
-    TrialList list;
+    TrialList list(sweep_.eval);
     std::vector<std::pair<int64_t*, size_t>> counts;  // Where each trial's count goes.
     for (Point& point : points_) {
       point.python_parameters.resize(point.cells->size());

@@ -11,6 +11,9 @@ constexpr int64_t kTrialVocabulary = 256;
 
 }  // namespace
 
+TrialList::TrialList(const std::optional<EvalSection>& eval)
+    : evaluation_context_(eval && !eval->contexts.empty() ? eval->contexts.rbegin()->first : 0) {}
+
 size_t TrialList::Add(const Cell& cell, const GridPoint& point, const ModelConfig& shape,
                       const std::string& precision, const std::string& device) {
   RunSpec spec{.model = cell.Model(shape),
@@ -24,7 +27,8 @@ size_t TrialList::Add(const Cell& cell, const GridPoint& point, const ModelConfi
                        .grid = cell.Label(point),
                        .file = cell.variant->file,
                        .spec = std::move(spec),
-                       .device = device});
+                       .device = device,
+                       .evaluation_context = evaluation_context_});
   }
   return entry->second;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/sweep/cells.h"
+#include "common/sweep/eval_section.h"
 #include "common/sweep/grid.h"
 #include "common/sweep/trials.h"
 
@@ -13,6 +15,8 @@ namespace ablate::sweep {
 // Distinct trials, in the order in which they were first added.
 class TrialList {
  public:
+  explicit TrialList(const std::optional<EvalSection>& eval);
+
   // Returns the index of the trial of a cell at a grid point, whose model is `shape`.
   size_t Add(const Cell& cell, const GridPoint& point, const ModelConfig& shape,
              const std::string& precision, const std::string& device);
@@ -20,6 +24,7 @@ class TrialList {
   const std::vector<Trial>& trials() const { return trials_; }
 
  private:
+  int64_t evaluation_context_;
   std::vector<Trial> trials_;
   std::map<std::string, size_t> index_by_id_;
 };

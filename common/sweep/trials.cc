@@ -42,7 +42,7 @@ Settings OverSmallModel(Settings settings, const Location& where) {
 }
 
 std::vector<Trial> ListTrials(const SweepFile& sweep, bool has_file, Notes& notes) {
-  TrialList list;
+  TrialList list(sweep.eval);
   const int64_t points = CountPoints(sweep.grid, kMaxTrialsOfVariant);
   int64_t count = 0;
   for (int64_t index = 0; index < points; ++index) {

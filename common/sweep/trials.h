@@ -19,6 +19,7 @@ struct Trial {
   // The model and the precision. All else is a stand-in, so runs that differ in it share a trial.
   RunSpec spec;
   std::string device = "auto";
+  int64_t evaluation_context = 0;  // The longest of `eval.contexts`, if there are any.
 };
 
 // Returns ModelConfig::python.parameters for each trial, or throws to refuse the sweep.

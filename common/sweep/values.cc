@@ -106,7 +106,12 @@ std::optional<bool> ParseFlag(std::string_view text) {
 Json ReadPlain(const Node& node, std::string_view key) {
   const std::string bare = Bare(node.text);
   if (bare == "null" || bare == "~" || bare == "None") return nullptr;
-  if (const std::optional<bool> flag = ParseFlag(bare)) return *flag;
+  if (const std::optional<bool> flag = ParseFlag(bare)) {
+    if (Lower(bare) == (*flag ? "true" : "false")) return *flag;
+    // The mixer may test it, or compare it with "off", and neither mistake would show.
+    FailExpected(node, key, "plainly a flag or plainly text",
+                 "write a flag as true or false, and text in quotes");
+  }
   const std::optional<int64_t> whole = ParseAll<int64_t>(bare);
   const bool is_number = ParseAll<double>(bare).has_value();
   const bool has_only_digits = bare.find_first_not_of("-0123456789") == std::string::npos;

@@ -43,7 +43,7 @@ unfinished() {
 stuck() {
   local runs
   (($(ablate workers --format csv | wc -l) > SLURM_JOB_NUM_NODES)) &&
-    runs=$(ablate status "$sweep" --format csv) &&
+    runs=$(ablate status --format csv -- "$sweep") &&
     [[ $runs != *,running,* ]] && grep -q ',true[[:space:]]*$' <<<"$runs"
 }
 
@@ -58,7 +58,9 @@ while [[ $(inode) == "$earlier" ]]; do
   alive "$server" || { wait "$server" && exit 1 || exit; }
   sleep 0.2
 done
-sweep=$(ablate submit "$file" "$@" --format csv | sed -n '2s/,.*//p')
+name=$(ablate submit "$file" "$@" --format json | sed -nE 's/^ *\{"sweep": "(([^"\\]|\\.)*)".*/\1/p')
+# shellcheck disable=SC2059 # As a format, it loses JSON's escapes.
+LC_ALL=C.UTF-8 printf -v sweep -- "${name//%/%%}"
 
 # The workers stop shortly before this time, which Slurm itself sets only from version 23.02 on.
 if end=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e); then
@@ -70,7 +72,7 @@ srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --kill-on-
   /bin/sh -c 'exec "$@" --dir "$0/$SLURMD_NODENAME"' "$worker_dirs" \
   ablate worker --connect "$dir/connect-worker.json" --allow-code --give-up 300 &
 workers=$!
-ablate wait "$sweep" &
+ablate wait -- "$sweep" &
 waiter=$!
 
 for ((second = 1; ; second++)); do
@@ -78,12 +80,12 @@ for ((second = 1; ; second++)); do
   alive "$waiter" || break
   if ! alive "$workers" || ! alive "$server"; then unfinished; fi
   if ((second % 10 == 0)) && stuck; then
-    ablate status "$sweep" >&2
+    ablate status -- "$sweep" >&2
     echo "This allocation cannot hold the queued runs. Ask for more nodes, GPUs or cores." >&2
     exit 1
   fi
 done
 code=0
 wait "$waiter" || code=$?
-ablate results "$sweep"
+ablate results -- "$sweep"
 exit "$code"

@@ -77,8 +77,8 @@ enum class Outcome {
 struct Finished {
   Outcome outcome = Outcome::kCrashed;
   int64_t step = 0;
-  // Final metrics: val_loss, val_loss_skip for a hybrid, train_loss, tokens_per_second and, if the
-  // run succeeded, decode_tokens_per_second and cache_bytes. A diverged run has NaN for its losses.
+  // The final metrics: losses, speeds and memory, as docs/database.md lists them. A diverged run
+  // has NaN for its losses.
   Metrics metrics;
   std::string model_dir;  // Relative to the run's folder; empty unless the run succeeded.
   std::string message;

@@ -51,7 +51,7 @@ int64_t CountParameters(const ModelConfig& model);
 FixedStream FixedStreamOf(const ModelConfig& model);
 
 // `execution.micro_batch`, or else as many sequences as make about 4,096 tokens on a CPU and 16,384
-// on a GPU; never more than a rank's share of the batch.
+// on a GPU, or fewer where those would not fit 80 GB; never more than a rank's share of the batch.
 int64_t MicroBatch(const RunSpec& run, const Execution& execution);
 
 }  // namespace ablate

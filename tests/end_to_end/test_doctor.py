@@ -49,7 +49,11 @@ def test_it_reports_a_service_without_workers_and_one_that_is_down(lab):
     assert statuses(doctor, "clocks") == ["ok"]
     assert statuses(doctor, "group") == ["skipped"]
 
+    as_worker = ("doctor", "--connect", lab.dir / "connect-worker.json", "--format", "json")
+    assert statuses(lab.ablate(*as_worker), "connection") == ["ok"]
+
     server.kill()
+    assert statuses(lab.ablate(*as_worker, code=1), "connection") == ["problem"]
     doctor = lab.remote("doctor", code=1)
     assert "does not answer" in doctor.stdout
     assert "--listen" in doctor.stdout

@@ -24,6 +24,17 @@ class Mixer(torch.nn.Module):
     def forward(self, x):
         return self.inner(x + 1e-3 * x.roll(-1, 1))
 """
+SIZED_BY_CONTEXT = """\
+import torch
+
+class Mixer(torch.nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.ones(config.context, config.hidden))
+
+    def forward(self, x):
+        return x * self.weights[: x.shape[1]]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +141,25 @@ def test_a_leak_is_refused_before_anything_is_queued(lab):
     for refusal in refusals:
         assert "peek.py" in refusal.stderr
         assert "position" in refusal.stderr
+
+
+def test_a_mixer_too_short_for_an_evaluation_is_refused_before_it_trains(lab):
+    (lab.path / "sized.py").write_text(SIZED_BY_CONTEXT)
+    write_tasks(lab.path / "tasks", rows=4)
+
+    def sweep(context):
+        evaluation = {"tasks": ["wikitext"], "task_dir": "tasks", "contexts": [context]}
+        return lab.sweep(variants=["sized.py"], eval=evaluation)
+
+    lab.ablate("plan", sweep(8))
+    assert "eval.contexts has 256" in lab.ablate("run", sweep(256), code=2).stderr
+    assert not lab.dir.exists()
+
+
+@pytest.mark.parametrize("name", ["sliding-window", "adaptive-seeds"])
+def test_an_example_can_be_planned(lab, name):
+    planned = rows(lab.ablate("plan", EXAMPLES / f"{name}.yaml", "--format", "json"))
+    assert len({row["variant"] for row in planned}) > 1
 
 
 def test_a_built_in_variant_is_checked_by_any_of_its_names(lab):

@@ -254,8 +254,9 @@ def test_the_plain_script_does_not_sit_out_a_sweep_that_cannot_run(slurm, lab):
     use_engine(lab, QUICK)
     lab.sweep(**ONE_RUN)
     code, output = submit_script(slurm, "--set", "train.stepz=1")()
-    assert (code, "train.steps" in output) == (2, True), output
-    code, output = submit_script(slurm, "--set", "resources.ranks=3")()
+    assert (code, "did you mean 'steps'" in output) == (2, True), output
+    name = """name='-50%s, "wide" \\n é'"""
+    code, output = submit_script(slurm, "--set", "resources.ranks=3", "--set", name)()
     assert (code, "cannot hold the queued runs" in output) == (1, True), output
 
 

@@ -60,6 +60,7 @@ def pretend_gpus(lab, namespace):
     for name in ("null", "urandom"):
         (devices / name).touch()
         namespace.run("mount", "--bind", f"/dev/{name}", devices / name)
+    (devices / "fd").symlink_to("/proc/self/fd")
     (devices / "nvidia0").touch()
     namespace.run("mount", "--rbind", devices, "/dev")
     namespace.run("ip", "link", "set", "dev", "lo", "up")

@@ -108,19 +108,20 @@ TEST_F(OwnVariants, OptionsHaveTheTypeThatTheyAreWrittenIn) {
            {"-3", "-3"},
            {"8.0", "8.0"},
            {"1e-3", "0.001"},
-           {"no", "false"},
+           {"False", "false"},
            {"null", "null"},
            {"None", "null"},
            {"relu", R"("relu")"},
            {"'8'", R"("8")"},
            {"\"no\"", R"("no")"},
            {"''", R"("")"},
-           {"[1, a, {b: on}]", R"([1,"a",{"b":true}])"}}) {
+           {"[1, a, {b: true}]", R"([1,"a",{"b":true}])"}}) {
     const std::string expected = std::format(R"({{"n":{}}})", json);
     EXPECT_EQ(OptionsOfOwn("options:\n  own:\n    n: " + typed), expected);
     EXPECT_EQ(OptionsOfOwn("", {"options.own.n=" + typed}), expected);
   }
-  for (const char* typed : {"010", "2k", "1,000", "1.000", ".inf", "nan", "99999999999999999999"}) {
+  for (const char* typed :
+       {"no", "On", "010", "2k", "1,000", "1.000", ".inf", "nan", "99999999999999999999"}) {
     EXPECT_THAT(Refusal(own + "options.own.n: " + typed), HasSubstr(":5: options.own.n must be"));
   }
 }

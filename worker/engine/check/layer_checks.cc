@@ -198,6 +198,21 @@ std::string_view NameOf(MixerStatus status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
+LayerFindings CheckBeyondContext(const ProbeSite& site, int64_t length) {
+  // What is sized by the context fails just above it, and the true length may not fit here.
+  const int64_t tried = std::min(length, std::max(site.model.context + 1, kLongestLength));
+  try {
+    MixerProbe probe(site);
+    probe.Output(probe.RandomInput(1, tried), ProbeMode::kEvaluation);
+    return {};
+  } catch (const BadInput& error) {
+    const std::string detail = std::format(
+        "eval.contexts has {}, so it must take more than config.context tokens, but at {}:\n{}",
+        length, tried, error.what());
+    return {{{MixerCheck::kForward, {MixerStatus::kFailed, detail}}}};
+  }
+}
+
 LayerFindings CheckLayer(const ProbeSite& site, ProbeDepth depth, ProbeScope scope) {
   try {
     return LayerChecker(site, depth).Run(scope);

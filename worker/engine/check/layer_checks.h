@@ -41,5 +41,7 @@ struct LayerFindings {
 
 // An error in the mixer is a finding. `site.kernels` are float32.
 LayerFindings CheckLayer(const ProbeSite& site, ProbeDepth depth, ProbeScope scope);
+// Only that the mixer runs at an evaluation's length, which is above the model's context.
+LayerFindings CheckBeyondContext(const ProbeSite& site, int64_t length);
 
 }  // namespace ablate

@@ -67,7 +67,7 @@ const LayerFindings& VariantChecker::Findings(const ProbeSite& site, ProbeDepth 
   return findings_.at(key);
 }
 
-MixerReport VariantChecker::Check(const ModelConfig& model) {
+MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_context) {
   MixerReport report;
   for (int check = 0; check <= static_cast<int>(MixerCheck::kBf16); ++check)
     report.checks[static_cast<MixerCheck>(check)] = {};
@@ -106,6 +106,8 @@ MixerReport VariantChecker::Check(const ModelConfig& model) {
   }
   if (narrow != model)
     KeepWorst(Findings({model, layers[0], kernels_}, ProbeDepth::kGlance), "", report);
+  if (!model.python.source.empty() && evaluation_context > model.context)
+    KeepWorst(CheckBeyondContext({model, layers[0], kernels_}, evaluation_context), "", report);
   if (scope_ == ProbeScope::kAll && !unread->empty()) {
     loading = {MixerStatus::kFailed,
                std::format("the mixer never reads the option '{0}'; correct its name, or read "

@@ -23,7 +23,8 @@ class VariantChecker {
   // `kernels` are float32, and must outlive this.
   VariantChecker(const Kernels& kernels, ProbeScope scope) : kernels_(kernels), scope_(scope) {}
 
-  MixerReport Check(const ModelConfig& model);
+  // A Python variant must also take `evaluation_context` tokens.
+  MixerReport Check(const ModelConfig& model, int64_t evaluation_context = 0);
 
  private:
   int64_t Count(const ProbeSite& site);

@@ -20,6 +20,7 @@ namespace {
 struct NamedRun {
   std::string name;
   RunSpec spec;
+  int64_t evaluation_context;
 };
 
 std::vector<NamedRun> ReadNamedRuns(const std::string& path) {
@@ -30,7 +31,8 @@ std::vector<NamedRun> ReadNamedRuns(const std::string& path) {
     const Json json = ParseJson(line, path);
     if (!json.contains("name") || !json["name"].is_string() || !json.contains("spec"))
       throw BadInput(path + ": each line must be an object with a name and a spec");
-    runs.push_back({json["name"], ParseRunSpec(DumpJson(json["spec"]))});
+    runs.push_back({json["name"], ParseRunSpec(DumpJson(json["spec"])),
+                    json.value("evaluation_context", int64_t{0})});
     for (const std::string& variant : runs.back().spec.model.layer_mixers) VariantNamed(variant);
   }
   return runs;
@@ -79,7 +81,7 @@ int CheckCommand(std::span<char*> words) {
                                    OpenDevice(arguments.Get("--device", "auto")), at::kFloat);
   VariantChecker checker(*kernels, ProbeScope::kAll);
   for (const NamedRun& run : runs) {
-    const Json report = ReportToJson(run, checker.Check(run.spec.model));
+    const Json report = ReportToJson(run, checker.Check(run.spec.model, run.evaluation_context));
     std::cout << DumpJson(report) << '\n' << std::flush;
   }
   return kExitSuccess;

@@ -1,0 +1,46 @@
+#include "worker/agent/task.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/eventfd.h>
+
+#include <thread>
+
+#include "ablate/run_spec.h"
+#include "tests/support/temporary_directory.h"
+
+namespace ablate {
+namespace {
+
+// How a worker ends a run with Python source. The run's id is bad, which stops any that goes on.
+Finished EndOfRunWithCode(bool allows_code) {
+  RunSpec spec;
+  spec.model = {.hidden = 4, .ffn = 4, .heads = 1, .kv_heads = 1, .context = 4, .vocabulary = 4};
+  spec.model.layer_mixers = {std::string(kPythonVariant)};
+  spec.model.python.source = "pass";
+  spec.recipe.steps = spec.recipe.batch = 1;
+  spec.recipe.lr = 1;
+
+  const test::TemporaryDirectory dir;
+  const WorkerFolder folder(dir.path());
+  CoordinatorLink link(dir.path() / "absent.json", folder.identity(), {});
+  Storage storage(dir.path() / "absent.json", folder);
+  const Descriptor wake(eventfd(0, EFD_CLOEXEC));
+  const Workplace place{
+      .allows_code = allows_code, .folder = folder, .link = link, .storage = storage, .wake = wake};
+  Task task({.id = {"no-id", 1, 0}, .spec = Serialize(spec)}, place);
+  for (task.Start(); task.rank().phase() != RankPhase::kEnded; task.Advance()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return *task.rank().finished();
+}
+
+TEST(Task, RefusesCodeThatTheCoordinatorShouldNotHaveSent) {
+  const Finished refused = EndOfRunWithCode(/*allows_code=*/false);
+  EXPECT_EQ(refused.outcome, Outcome::kRefused);
+  EXPECT_THAT(refused.message, testing::HasSubstr("without --allow-code"));
+  EXPECT_THAT(EndOfRunWithCode(/*allows_code=*/true).message, testing::HasSubstr("no-id"));
+}
+
+}  // namespace
+}  // namespace ablate
