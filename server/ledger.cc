@@ -12,16 +12,6 @@ namespace {
 
 constexpr Time kLongestGap{1'000};
 
-Store::Journal JournalFor(const Folder& folder) {
-  const std::string_view network = folder.NetworkFileSystem();
-  if (network.empty()) return Store::Journal::kWriteAhead;
-  Log(
-      std::format("warning: {} is on {}, so the database uses a rollback journal: it is slower, "
-                  "and a long outside query holds up the coordinator",
-                  folder.path().string(), network));
-  return Store::Journal::kRollback;
-}
-
 std::vector<SweepSubmitted::Wanted> WantedOf(const std::vector<RunDefinition>& runs) {
   std::vector<SweepSubmitted::Wanted> wanted;
   wanted.reserve(runs.size());
@@ -33,6 +23,15 @@ std::vector<SweepSubmitted::Wanted> WantedOf(const std::vector<RunDefinition>& r
 
 }  // namespace
 
+Store::Journal JournalFor(const std::filesystem::path& dir, std::string_view network) {
+  if (network.empty()) return Store::Journal::kWriteAhead;
+  Log(
+      std::format("warning: {} is on {}, so the database uses a rollback journal: it is slower, "
+                  "and a long outside query holds up the coordinator",
+                  dir.string(), network));
+  return Store::Journal::kRollback;
+}
+
 Ledger::Memory::Memory(const SchedulerPolicy& policy, Store& store, Time now)
     : scheduler(policy, store.Load(), now), board(scheduler) {
   for (const auto& [sweep, runs] : RunsInReserve(store.database())) board.SetReserve(sweep, runs);
@@ -41,7 +40,7 @@ Ledger::Memory::Memory(const SchedulerPolicy& policy, Store& store, Time now)
 Ledger::Ledger(const Folder& folder, SchedulerPolicy policy, Observer observer)
     : policy_(std::move(policy)),
       observer_(std::move(observer)),
-      store_(folder.path(), JournalFor(folder)) {
+      store_(folder.path(), JournalFor(folder.path(), folder.NetworkFileSystem())) {
   memory();
 }
 

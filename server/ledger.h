@@ -15,6 +15,9 @@
 
 namespace ablate::server {
 
+// `network` names the network file system that `dir` is on, if any; it then logs a warning.
+Store::Journal JournalFor(const std::filesystem::path& dir, std::string_view network);
+
 // The scheduler, the store and the status board, kept in step. Changes gather in one transaction
 // until Commit or RollBack, and nothing of them may be shown to anyone before. After any of these
 // functions has thrown, RollBack is due. Not thread-safe.

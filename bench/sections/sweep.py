@@ -110,6 +110,7 @@ def measure(arena: Arena) -> Iterator[Json]:
     output_of([*ISOLATED, "true"])
     shape, seeds = arena.shape("tiny"), 2 if arena.toy else SEEDS
     runs = len(VARIANTS) * seeds
+    compile_peers(arena)  # Ray will find the cache warm, so the choice of its mode must too.
     mode, steps = calibrate(arena, seeds)
     keys = {"variants": VARIANTS[1:], "placements": ["even"], "seeds": seeds}
     sweep = write_sweep(arena.folder("sweep"), shape, 1, {"steps": steps}, **keys)

@@ -87,8 +87,8 @@ Finding AwaitProbe(Connection& connection, const std::string& sweep, const Probe
       "coordinator; for NCCL, start the workers with NCCL_DEBUG=INFO and try NCCL_SOCKET_IFNAME";
   for (;; std::this_thread::sleep_for(kLookInterval)) {
     const Table ended = connection.Query(R"(
-        SELECT outcome, message, attempts.device, hosts FROM attempts JOIN runs USING (run)
-        WHERE sweep = ?1 AND outcome != 'interrupted' ORDER BY attempt)",
+        SELECT outcome, message, device, hosts FROM attempts
+        WHERE run IN (SELECT run FROM runs WHERE sweep = ?1) AND outcome != 'interrupted' ORDER BY attempt)",
                                          {sweep});
     if (!ended.rows.empty()) {
       const std::vector<Value>& attempt = ended.rows[0];

@@ -79,10 +79,10 @@ int Worker(Arguments& arguments) {
              options.hang_timeout_seconds);
   arguments.AddSwitch("--allow-code", "Takes runs that bring a user's Python code",
                       options.allow_code);
-  arguments.AddNumber({"--save-time", "SECONDS",
-                       std::format("Stops so long before its Slurm job ends; {} by default",
-                                   options.save_time_seconds)},
-                      options.save_time_seconds, 0, kLongestTimeout);
+  arguments.AddNumber(
+      {"--save-time", "SECONDS",
+       std::format("Stops so long before its job ends; {} by default", options.save_time_seconds)},
+      options.save_time_seconds, 0, kLongestTimeout);
   arguments.AddNumber({"--give-up", "SECONDS", "Exits when idle without a coordinator for so long"},
                       options.give_up_seconds, 1, kLongestTimeout);
   if (!arguments.Parse()) return kExitSuccess;

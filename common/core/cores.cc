@@ -27,13 +27,13 @@ std::optional<double> QuotaOfGroup(const fs::path& group) {
 
 }  // namespace
 
-int UsableCores() {
+int UsableCores(const fs::path& root) {
   std::vector<cpu_set_t> mask(16);  // Each holds 1,024 cores.
   const size_t bytes = mask.size() * sizeof(cpu_set_t);
   if (sched_getaffinity(0, bytes, mask.data()) != 0) ThrowSystemError("read", "the affinity mask");
   const double cores = CPU_COUNT_S(bytes, mask.data());
   // Rounded down: one throttled thread holds up all the others.
-  return std::max(1, static_cast<int>(std::min(cores, CgroupQuota("/").value_or(cores))));
+  return std::max(1, static_cast<int>(std::min(cores, CgroupQuota(root).value_or(cores))));
 }
 
 std::optional<double> CgroupQuota(const fs::path& root) {

@@ -111,9 +111,9 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   const double logits = std::min(tokens * vocabulary * number, on_gpu ? 0x1p30 : 0x1p26);
   const double head = vocabulary * hidden;
-  // The portable loss works on a float32 copy of the logits, and in bf16 on one of the head and of
-  // its gradient.
-  const double loss = logits * (tuned ? 1 : 1 + kFloatBytes / number) +
+  // The portable loss has float32 log-probabilities. In bf16 it also copies the logits to float32,
+  // and the head and its gradient to bf16.
+  const double loss = logits * (tuned ? 1 : 1 + (half ? 2 : 1) * kFloatBytes / number) +
                       (half ? 2 * head * kHalfBytes : 0) + 2 * tokens * hidden * number;
 
   // Weights, gradients and Adam's two moments, and in bf16 a copy of the layers' weights.

@@ -6,7 +6,7 @@
 namespace ablate {
 
 // The cores that the affinity mask and the cgroup's quota leave this process; at least 1.
-int UsableCores();
+int UsableCores(const std::filesystem::path& root = "/");
 
 // The tightest CPU quota, in cores, of this process's cgroup and those above it, under cgroup
 // version 1 or 2. `root` holds proc/ and sys/.

@@ -50,6 +50,15 @@ def _differing(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]) -
     ]
 
 
+def _move(module: torch.nn.Module, device: str) -> None:
+    """PyTorch itself leaves behind the tensors that are plain attributes."""
+    module.to(device)
+    for part in module.modules():
+        for name, value in vars(part).items():
+            if isinstance(value, torch.Tensor):
+                vars(part)[name] = value.to(device)
+
+
 class Layer:
     def __init__(
         self, source: str, config: dict[str, Any], device: str, bf16: bool, tuned: bool
@@ -62,7 +71,7 @@ class Layer:
         self._config = self._new_config()
         # What the module does not store must be the same in every process, whatever the run's seed.
         self._module, self._origins = build(source, self._config, seed=self._config.layer)
-        self._module.to(device)
+        _move(self._module, device)
         self._tensors = stored_tensors(self._module)
 
     def _new_config(self) -> Config:

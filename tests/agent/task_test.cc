@@ -39,7 +39,7 @@ TEST(Task, RefusesCodeThatTheCoordinatorShouldNotHaveSent) {
   const Finished refused = EndOfRunWithCode(/*allows_code=*/false);
   EXPECT_EQ(refused.outcome, Outcome::kRefused);
   EXPECT_THAT(refused.message, testing::HasSubstr("without --allow-code"));
-  EXPECT_THAT(EndOfRunWithCode(/*allows_code=*/true).message, testing::HasSubstr("no-id"));
+  EXPECT_THAT(EndOfRunWithCode(/*allows_code=*/true).message, testing::HasSubstr("run's id"));
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ TEST(CgroupQuota, IsAtTheTopOfTheMountInAVersion1Container) {
   EXPECT_EQ(CgroupQuota(root.path()), std::nullopt);
   root.Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(CgroupQuota(root.path()), 0.5);
+  EXPECT_EQ(UsableCores(root.path()), 1);
 }
 
 }  // namespace

@@ -214,7 +214,7 @@ def test_prime_sized_sets_score_the_same_at_any_micro_batch_and_rank_count(lab):
         sweep = sweep_with(lab, FEW, **ONE_RUN, **changes, data={"validation_tokens": 211})
         lab.ablate("run", sweep, "--dir", lab.dir)
         assert lab.column("SELECT ranks FROM attempts ORDER BY attempt") == [ranks, 1]
-        found.append(metrics_of(lab, "metric NOT GLOB '*_per_second'"))
+        found.append(metrics_of(lab, "metric NOT GLOB '*_per_second' AND metric NOT GLOB 'peak_*'"))
     assert {"val_loss", "piqa.acc", "wikitext.word_perplexity"} <= found[0].keys()
     for metrics in found[1:]:
         assert metrics == pytest.approx(found[0], rel=1e-6)

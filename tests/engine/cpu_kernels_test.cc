@@ -127,11 +127,13 @@ TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
         },
         {rows(), rows(), at::randn({width}), at::randn({inner, width}), at::randn({inner})}, 2e-5);
 
+    // Or else a small result would lie within the tolerance of zero.
+    const double size = std::min(scale * scale, 1.0);
     test::ExpectLikeDense(
-        [&](const Tensors& in) { return kernels->FeedForward(in[0], in[1], in[2]); },
-        [](const Tensors& in) {
+        [&](const Tensors& in) { return kernels->FeedForward(in[0], in[1], in[2]) / size; },
+        [&](const Tensors& in) {
           const auto halves = in[0].matmul(in[1].t()).chunk(2, 2);
-          return (halves[0] * halves[0].sigmoid() * halves[1]).matmul(in[2].t());
+          return (halves[0] * halves[0].sigmoid() * halves[1]).matmul(in[2].t()) / size;
         },
         {rows(), at::randn({2 * inner, width}), at::randn({width, inner})}, 2e-4);
 

@@ -159,7 +159,7 @@ FAULTY = {
         "position 0.*training mode",
     ),
     "ranking over time": (
-        case(mixer("return h * (h[..., :1] >= h[..., :1].median(1, keepdim=True).values)")),
+        case(mixer("return h * (h[..., :1] >= h[..., :1].sort(1).values[:, L // 2, None])")),
         "causality",
         "output at position",
     ),

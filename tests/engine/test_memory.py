@@ -6,6 +6,8 @@ import os
 import pytest
 
 from dense_reference import VARIANTS
+from shapes import Shape
+from workloads import write_random_dataset
 
 pytestmark = pytest.mark.skipif(
     "ASAN_OPTIONS" in os.environ or "TSAN_OPTIONS" in os.environ,
@@ -23,13 +25,14 @@ def peaks(lab, bin_dir):
     if not (bin_dir / "ablate").exists():
         pytest.skip("this build has the engine alone")
 
-    def measure(name, variants=("standard",), model=NARROW, **train):
+    def measure(name, variants=("standard",), model=NARROW, data=None, **train):
         lab.dir = lab.path / name
         sweep = lab.sweep(
             variants=variants,
             placements=["uniform"],
             seeds=1,
             model=model,
+            data=data or {},
             train=ONE_PASS | train,
             resources={"device": "cpu", "threads": 1},
         )
@@ -53,6 +56,13 @@ def test_every_variant_is_estimated_within_a_quarter_and_recomputing_saves_memor
 
 def test_so_is_bf16(peaks):
     peaks("bf16", ["nonapprox"], precision="bf16", batch=256, steps=1)
+
+
+def test_so_is_bf16_that_is_mostly_logits(peaks, lab):
+    shape = Shape(**NARROW, kv_heads=2, vocabulary=32768, batch=32)
+    dataset = write_random_dataset(lab.path / "random", shape)
+    data = {"dataset": dataset.name, "text": None, "tokenizer": None}
+    peaks("logits", data=data, precision="bf16", batch=32, micro_batch=32, steps=1)
 
 
 def test_so_is_a_model_that_is_mostly_parameters(peaks):

@@ -1,4 +1,5 @@
 #include "server/store/store.h"
+#include "server/ledger.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -336,7 +337,8 @@ TEST_F(StoreTest, ANetworkFileSystemGetsARollbackJournal) {
   EXPECT_EQ(NetworkFileSystemName(0x6969), "NFS");
   EXPECT_EQ(NetworkFileSystemName(0xEF53), "");
   EXPECT_EQ(Sql(dir(), "PRAGMA journal_mode"), "wal");
-  store().emplace(dir(), Store::Journal::kRollback);
+  EXPECT_EQ(JournalFor(dir(), ""), Store::Journal::kWriteAhead);
+  store().emplace(dir(), JournalFor(dir(), "NFS"));
   EXPECT_EQ(Sql(dir(), "PRAGMA journal_mode"), "delete");
   EXPECT_EQ(QueryDatabase(dir(), "SELECT * FROM runs").rows.size(), 3U);
 }

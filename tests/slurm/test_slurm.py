@@ -210,7 +210,6 @@ def test_a_restart_finds_a_job_whose_id_was_never_heard(slurm, lab):
 
 def test_workers_take_only_the_gpus_and_cores_of_their_jobs(lab, namespace):
     pretend_gpus(lab, namespace)
-    (lab.path / "dev" / "nvidia1").touch()
     use_engine(lab, "begin(device='cuda'); await_file('go'); finish()", gpus=2)
     with contextlib.closing(Slurm(lab, namespace, gpus=2)) as slurm:
         slurm.await_nodes()

@@ -54,14 +54,15 @@ class Namespace:
 
 
 def pretend_gpus(lab, namespace):
-    """The GPUs are make-believe: a name in a private /dev, and the script's word."""
+    """The GPUs are make-believe: two names in a private /dev, and the script's word."""
     devices = lab.path / "dev"
     devices.mkdir()
-    for name in ("null", "urandom"):
+    # Slurm grants only real and distinct character devices.
+    sources = {"null": "null", "urandom": "urandom", "nvidia0": "zero", "nvidia1": "full"}
+    for name, source in sources.items():
         (devices / name).touch()
-        namespace.run("mount", "--bind", f"/dev/{name}", devices / name)
+        namespace.run("mount", "--bind", f"/dev/{source}", devices / name)
     (devices / "fd").symlink_to("/proc/self/fd")
-    (devices / "nvidia0").touch()
     namespace.run("mount", "--rbind", devices, "/dev")
     namespace.run("ip", "link", "set", "dev", "lo", "up")
 
