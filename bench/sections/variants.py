@@ -25,7 +25,8 @@ def compile_peers(arena: Arena) -> None:
 
 
 def measure(arena: Arena) -> Iterator[Json]:
-    targets, rows, errors = [], [], {}
+    targets: list[Json] = []
+    rows, errors = [], {}
     for name, target in SPEED.items():
         shape = arena.shape(name)
         ratios = {}

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "ablate/variants.h"
 
@@ -25,9 +26,9 @@ std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
   const bool has_stream = FixedStreamOf(model) != FixedStream::kNone;
   std::map<std::pair<std::string_view, int64_t>, double> counts;
   int64_t with_stream = sequences;
-  for (auto mixer = model.layer_mixers.rbegin(); mixer != model.layer_mixers.rend(); ++mixer) {
-    counts[{*mixer, with_stream}] += 1;
-    if (has_stream && *mixer != kStandardVariant) with_stream = sequences + 1;
+  for (const std::string& mixer : std::views::reverse(model.layer_mixers)) {
+    counts[{mixer, with_stream}] += 1;
+    if (has_stream && mixer != kStandardVariant) with_stream = sequences + 1;
   }
   std::vector<LayerKind> kinds;
   for (const auto& [kind, count] : counts) {

@@ -227,6 +227,7 @@ std::vector<std::string> Planner::Notices() const {
     sizes.insert(NodesFor(config_, need));
     if (const std::string why = WhyNever(config_, need); !why.empty()) never[why] += need.runs;
   }
+  notices.reserve(never.size());
   for (const auto& [why, runs] : never) {
     notices.push_back(
         std::format("No Slurm job could ever take {}: {}.", CountOf(runs, "queued run"), why));

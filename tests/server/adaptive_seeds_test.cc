@@ -202,7 +202,7 @@ TEST_P(AdaptiveSeedsInDisorderTest, TheCourseIsTheSame) {
   std::mt19937 random(GetParam());
   Submit();
   for (std::vector<std::string> ids; ids = Running(), !ids.empty();) {
-    const std::string id = ids[random() % ids.size()];
+    const std::string& id = ids[random() % ids.size()];
     switch (random() % 14) {
       case 0:
         Restart();

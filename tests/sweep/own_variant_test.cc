@@ -40,7 +40,7 @@ TEST_F(OwnVariants, CarryTheirCodeAndTheCheckedCount) {
   EXPECT_EQ(runs[2].variant, "own");
   EXPECT_THAT(runs[2].spec.model.layer_mixers,
               ElementsAre("python", "standard", "python", "standard"));
-  EXPECT_EQ(runs[2].spec.model.python, (PythonMixer{code, 2 * 16}));
+  EXPECT_EQ(runs[2].spec.model.python, (PythonMixer{code, int64_t{2} * 16}));
   EXPECT_EQ(ParseRunSpec(Serialize(runs[2].spec)), runs[2].spec);
   EXPECT_THAT(notes, HasSubstr("own has 32 parameters in 2 of 4 layers"));
 }
