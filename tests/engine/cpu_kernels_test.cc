@@ -5,8 +5,12 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/linspace.h>
 #include <ATen/ops/randint.h>
 #include <ATen/ops/randn.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
+#include <ATen/ops/zeros_like.h>
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
@@ -103,6 +107,14 @@ TEST_P(CpuKernels, MixAsDenseMapsDoAtAwkwardLengthsAndExtremeScores) {
           test::DenseRunningSoftmax, {at::randn({batch, length, heads}) * scale * scale, v}, 2e-5);
     }
   }
+}
+
+TEST_P(CpuKernels, GiveEvenTheSmallestProbabilitiesToTheirLastDigits) {
+  const Tensor exponents = at::linspace(-79.9, 0, 20001);
+  Tensor logits = at::stack({at::zeros_like(exponents), exponents}, 1);
+  MakeCpuKernels()->CrossEntropy(logits, at::zeros({logits.size(0)}, at::kLong), 1.0F);
+  const Tensor ratios = logits.select(1, 1) / exponents.to(at::kDouble).sigmoid();
+  EXPECT_LT((ratios - 1).abs().max().item<double>(), 4e-7);
 }
 
 TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {

@@ -15,11 +15,19 @@ HWY_BEFORE_NAMESPACE();
 namespace ablate::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kUsualDepth = 256;
+constexpr int64_t kBlockDepth = 320;  // At most.
 // A block of b takes half a usual L2 cache.
 constexpr int64_t kBlockColumns = std::max<int64_t>(8 * kTileColumns, 256);
 constexpr int64_t kBlockRows = 8 * kTileRows;
 constexpr int64_t kFewRows = 128;
+
+// Blocks of equal depth, since a short last one would cost a whole pass over the result.
+int64_t DepthOfBlocks(int64_t terms) {
+  const int64_t beyond_one = std::max<int64_t>(terms - kBlockDepth, 0);
+  const int64_t blocks = 1 + (beyond_one + kUsualDepth - 1) / kUsualDepth;
+  return (terms + blocks - 1) / blocks;
+}
 
 Matrix Transposed(const Matrix& matrix) {
   return {matrix.data, matrix.column_stride, matrix.row_stride};
@@ -94,26 +102,46 @@ void PackPanels(const Product& block, float* out) {
   }
 }
 
+constexpr int64_t kTermStride = 8;  // kTileRows, rounded up to what one instruction copies.
+constexpr int64_t kStripSize = kTermStride * kBlockDepth;
+
+// Copies a transposed a to one strip of kTileRows rows after another. A strip then fits the L1
+// cache, while in place it would touch another page for every term.
+void PackStrips(const Product& rows, float* out) {
+  for (int64_t term = 0; term < rows.k; ++term) {
+    const float* from = rows.a.data + term * rows.a.column_stride;
+    float* to = out + term * kTermStride;
+    for (int64_t row = 0; row < rows.m; row += kTileRows, to += kStripSize) {
+      if (row + kTermStride <= rows.m) {
+        hwy::CopyBytes<kTermStride * sizeof(float)>(from + row, to);
+      } else if (row + kTileRows <= rows.m) {
+        hwy::CopyBytes<kTileRows * sizeof(float)>(from + row, to);
+      } else {
+        std::copy(from + row, from + rows.m, to);
+      }
+    }
+  }
+}
+
 // For at most kBlockDepth terms and kBlockColumns columns.
 void MultiplyBlock(const Product& block) {
+  constexpr int64_t kStrips = kBlockRows / kTileRows;
   thread_local Scratch scratch;
-  float* packed_a = scratch.Reserve(kBlockDepth * (kBlockRows + kBlockColumns));
-  float* packed_b = packed_a + kBlockDepth * kBlockRows;
+  float* packed_a = scratch.Reserve(kStrips * kStripSize + kBlockDepth * kBlockColumns);
+  float* packed_b = packed_a + kStrips * kStripSize;
   PackPanels(block, packed_b);
 
-  const int64_t tiles = kBlockRows / kTileRows * ((block.n + kTileColumns - 1) / kTileColumns);
+  const bool transposed = block.a.column_stride != 1;
+  const int64_t panels = (block.n + kTileColumns - 1) / kTileColumns;
   for (int64_t row = 0; row < block.m; row += kBlockRows) {
-    Product rows = PartOf(block, row, kBlockRows, 0, block.n);
+    const Product rows = PartOf(block, row, kBlockRows, 0, block.n);
     const Product next = PartOf(block, row + rows.m, kBlockRows, 0, block.n);
-    Lookahead lookahead(next.a, next.m, next.k, tiles);
-    // A transposed a would touch another page for every term.
-    if (rows.a.column_stride != 1) {
-      Pack(Transposed(rows.a), rows.k, rows.m, packed_a, kBlockRows);
-      rows.a = {packed_a, 1, kBlockRows};
-    }
-    for (int64_t tile_row = 0; tile_row < rows.m; tile_row += kTileRows) {
+    Lookahead lookahead(next.a, next.m, next.k, kStrips * panels);
+    if (transposed) PackStrips(rows, packed_a);
+    for (int64_t first = 0; first < rows.m; first += kTileRows) {
       for (int64_t column = 0; column < block.n; column += kTileColumns) {
-        Product tile = PartOf(rows, tile_row, kTileRows, column, kTileColumns);
+        Product tile = PartOf(rows, first, kTileRows, column, kTileColumns);
+        if (transposed) tile.a = {packed_a + first / kTileRows * kStripSize, 1, kTermStride};
         tile.b = {packed_b + column * block.k, kTileColumns, 1};
         lookahead.Advance();
         MultiplyOneTile(tile);
@@ -127,6 +155,7 @@ void MultiplyBlock(const Product& block) {
 // adds the same terms in the same order.
 void MultiplyFewRows(const Product& product) {
   const int64_t stride = RoundUp(product.m, kLanes);
+  const int64_t depth = DepthOfBlocks(product.k);
   thread_local Scratch scratch;
   float* packed_a = scratch.Reserve(stride * (product.k + 2 * kBlockRows));
   float* sums = packed_a + stride * product.k;
@@ -142,12 +171,12 @@ void MultiplyFewRows(const Product& product) {
     for (int64_t i = 0; part.bias && i < part.n; ++i)
       std::fill_n(sums + i * stride, stride, part.bias[i]);
     for (int64_t i = 0; i < part.n; i += kTileRows) {
-      for (int64_t term = 0; term < part.k; term += kBlockDepth) {
+      for (int64_t term = 0; term < part.k; term += depth) {
         for (int64_t row = 0; row < part.m; row += kTileColumns) {
           const int64_t step = panel_stride(row);
           MultiplyPacked({std::min(kTileRows, part.n - i),
                           std::min(kTileColumns, part.m - row),
-                          std::min(kBlockDepth, part.k - term),
+                          std::min(depth, part.k - term),
                           Transposed(From(part.b, term, i)),
                           {packed_a + row * part.k + term * step, step, 1},
                           sums + i * stride + row,
@@ -165,10 +194,11 @@ void MultiplyFewRows(const Product& product) {
 void MultiplyOnOneThread(const Product& product) {
   if (product.m <= kFewRows && product.b.row_stride == 1 && !product.accumulate)
     return MultiplyFewRows(product);
+  const int64_t depth = DepthOfBlocks(product.k);
   for (int64_t column = 0; column < product.n; column += kBlockColumns) {
-    for (int64_t term = 0; term < product.k; term += kBlockDepth) {
+    for (int64_t term = 0; term < product.k; term += depth) {
       Product block = PartOf(product, 0, product.m, column, kBlockColumns);
-      block.k = std::min(kBlockDepth, product.k - term);
+      block.k = std::min(depth, product.k - term);
       block.a = From(block.a, 0, term);
       block.b = From(block.b, term, 0);
       block.accumulate |= term > 0;

@@ -9,11 +9,11 @@
 
 #include <hwy/aligned_allocator.h>
 #include <hwy/cache_control.h>
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "worker/engine/ops/cpu/loops.h"
 #include "worker/engine/ops/rounding.h"
@@ -30,8 +30,24 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kTag);
 HWY_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
 HWY_INLINE float SumOf(Vec lanes) { return hn::ReduceSum(kTag, lanes); }
 
+// For x up to 88, within 3e-7 of the result, and in half the instructions of Highway's general one.
 // Results below e^-80 become 0: they add nothing to a sum, and as subnormals they would be slow.
-HWY_INLINE Vec Exp(Vec x) { return hn::IfThenZeroElse(x < Splat(-80), hn::Exp(kTag, x)); }
+HWY_INLINE Vec Exp(Vec x) {
+  // Adding this rounds to a whole n, and leaves the exponent field of 2^n in the lowest bits.
+  const Vec rounder = Splat(0x1.8p23F + 127);
+  const Vec biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
+  const Vec n = biased - rounder;
+  // ln 2 in two parts, the first so short that its product with n is exact.
+  constexpr float kHigh = 0x1.63p-1F;
+  constexpr auto kLow = static_cast<float>(std::numbers::ln2 - kHigh);
+  const Vec rest = hn::NegMulAdd(n, Splat(kLow), hn::NegMulAdd(n, Splat(kHigh), x));
+  Vec series = Splat(1.0F / 720);
+#pragma GCC unroll 6
+  for (const float factor : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+    series = hn::MulAdd(series, rest, Splat(factor));
+  const auto bits = hn::BitCast(hn::RebindToSigned<decltype(kTag)>(), biased);
+  return hn::IfThenZeroElse(x < Splat(-80), series * hn::BitCast(kTag, hn::ShiftLeft<23>(bits)));
+}
 
 // One vector's worth of a row, or the shorter end of it.
 template <bool kWhole>
