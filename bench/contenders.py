@@ -178,8 +178,9 @@ class PeerProcess:
             print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
         answer = self._process.stdout.readline()
         if not answer:
-            self._process.wait()
-            raise BenchError("the peer failed; its message is above")
+            code = self._process.wait()
+            how = f"was ended by signal {-code}" if code < 0 else "failed; its message is above"
+            raise BenchError(f"the peer {how}")
         self._process.send_signal(signal.SIGSTOP)
         return json.loads(answer)
 
