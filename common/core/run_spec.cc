@@ -70,7 +70,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AttemptSpec, run, execution, att
 
 namespace {
 
-constexpr int kSpecFormat = 1;
+// Part of every run's id and checkpoint, so the other specs have a version of their own.
+constexpr int kRunSpecFormat = 1;
+constexpr int kAttemptFormat = 1;
 
 void Require(bool holds, std::string_view rule) {
   if (!holds) throw BadInput(std::string(rule));
@@ -116,16 +118,16 @@ void Validate(const AttemptSpec& spec) {
           "an attempt needs its threads and its device chosen");
 }
 
-std::string WithFormat(Json json) {
-  json["format"] = kSpecFormat;
+std::string WithFormat(Json json, int format) {
+  json["format"] = format;
   return DumpJson(json);
 }
 
 template <typename Spec>
-Spec Parse(std::string_view text, std::string_view what) {
+Spec Parse(std::string_view text, std::string_view what, int newest) {
   const Json json = ParseJson(text, what);
   try {
-    Require(json.at("format").get<int>() <= kSpecFormat,
+    Require(json.at("format").get<int>() <= newest,
             std::format("the {} is from a newer ablate; upgrade this one", what));
     Spec spec = json.get<Spec>();
     Validate(spec);
@@ -169,14 +171,18 @@ void Validate(const ModelConfig& model) {
                int64_t{1} << 48);
 }
 
-std::string Serialize(const RunSpec& spec) { return WithFormat(spec); }
-std::string Serialize(const Execution& execution) { return WithFormat(execution); }
-std::string Serialize(const AttemptSpec& spec) { return WithFormat(spec); }
+std::string Serialize(const RunSpec& spec) { return WithFormat(spec, kRunSpecFormat); }
+std::string Serialize(const Execution& execution) { return WithFormat(execution, kAttemptFormat); }
+std::string Serialize(const AttemptSpec& spec) { return WithFormat(spec, kAttemptFormat); }
 
-RunSpec ParseRunSpec(std::string_view text) { return Parse<RunSpec>(text, "run spec"); }
-Execution ParseExecution(std::string_view text) { return Parse<Execution>(text, "execution spec"); }
+RunSpec ParseRunSpec(std::string_view text) {
+  return Parse<RunSpec>(text, "run spec", kRunSpecFormat);
+}
+Execution ParseExecution(std::string_view text) {
+  return Parse<Execution>(text, "execution spec", kAttemptFormat);
+}
 AttemptSpec ParseAttemptSpec(std::string_view text) {
-  return Parse<AttemptSpec>(text, "attempt spec");
+  return Parse<AttemptSpec>(text, "attempt spec", kAttemptFormat);
 }
 
 }  // namespace ablate

@@ -7,6 +7,7 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/json.h"
+#include "common/core/format_version.h"
 
 namespace ablate::hub {
 namespace {
@@ -66,8 +67,10 @@ std::optional<Listing> Shelf::KeptListing(const Source& source) const {
   const fs::path path = ListingPath(source);
   std::error_code ignored;
   if (!fs::exists(path, ignored)) return std::nullopt;
+  const Json kept = Json::parse(ReadFile(path), nullptr, /*allow_exceptions=*/false);
+  RefuseNewerFormat(kept, "version", kListingVersion, path.string());
   try {
-    const Json kept = ReadJsonFile(path);
+    if (!kept.is_object()) throw Error("it is no JSON object");
     if (kept.at("version") != kListingVersion) throw Error("its version is unknown");
     if (kept.at("origin") != OriginOf(source)) return std::nullopt;
     Listing listing{.commit = kept.at("commit")};

@@ -10,6 +10,7 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/json.h"
+#include "common/core/format_version.h"
 
 namespace ablate {
 namespace {
@@ -55,7 +56,7 @@ ConnectInfo ReadConnectFile(const std::filesystem::path& path) {
     throw refusal(kMalformed);  // The parser's message may quote the token.
   }
   if (!json.is_object() || !json["format"].is_number_integer()) throw refusal(kMalformed);
-  if (json["format"] > kFormatVersion) throw refusal("it is from a newer ablate; upgrade this one");
+  RefuseNewerFormat(json, "format", kFormatVersion, path.string());
   if (!IsPrintableWord(json["address"]) || !IsPrintableWord(json["token"])) {
     throw refusal(kMalformed);
   }

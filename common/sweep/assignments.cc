@@ -19,8 +19,8 @@ namespace {
 constexpr size_t kMaxKeys = 2000;
 
 const std::vector<std::string>& TopKeys() {
-  static const std::vector<std::string> keys = {"name",  "variants", "placements",
-                                                "seeds", "baseline", "priority"};
+  static const std::vector<std::string> keys = {"name",     "variants", "placements", "seeds",
+                                                "baseline", "priority", "format"};
   return keys;
 }
 
@@ -188,6 +188,7 @@ Entry ReadOption(std::string_view option) {
 
 void OverrideOne(std::string_view text, std::vector<Entry>& entries, Notes& notes) {
   const Entry option = ReadOption(text);
+  if (option.key == "format") option.where.Fail("format is the file's own, and cannot be set");
   std::vector<Entry> added;
   Flatten(option, added);
   std::erase_if(entries, [&](const Entry& old) { return IsWithin(old.key, option.key); });
@@ -212,8 +213,10 @@ std::vector<Entry> ReadAssignments(const std::filesystem::path& file) {
   if (!root.is_map()) {
     FailExpected(root, "a sweep file", "a map of keys and values, as in 'variants: [mlp]'");
   }
+  RequireFirstFormat(root);
   std::vector<Entry> entries;
   for (Entry& entry : root.entries) Flatten(std::move(entry), entries);
+  std::erase_if(entries, [](const Entry& entry) { return entry.key == "format"; });
   return entries;
 }
 

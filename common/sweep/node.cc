@@ -24,4 +24,12 @@ void FailExpected(const Node& node, std::string_view subject, std::string_view e
                               remedy.empty() ? "" : "; ", remedy));
 }
 
+void RequireFirstFormat(const Node& root) {
+  for (const Entry& entry : root.entries) {
+    if (entry.key == "format" && !entry.value.is_empty() && entry.value.text != "1") {
+      FailExpected(entry.value, entry.key, "1", "a newer format needs a newer ablate");
+    }
+  }
+}
+
 }  // namespace ablate::sweep

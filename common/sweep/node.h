@@ -60,4 +60,7 @@ struct Entry {
 [[noreturn]] void FailExpected(const Node& node, std::string_view subject,
                                std::string_view expected, std::string_view remedy = {});
 
+// For the top of a user's file, whose key `format` is optional: throws BadInput unless it is 1.
+void RequireFirstFormat(const Node& root);
+
 }  // namespace ablate::sweep

@@ -19,8 +19,6 @@ using sweep::Node;
 using Names = std::vector<std::string>;
 using ListReader = std::function<Names(const Row&)>;
 
-constexpr std::string_view kFormatVersion = "1";
-
 const Node* Optional(const Node& file, std::string_view key) {
   const auto found = std::ranges::find(file.entries, key, &sweep::Entry::key);
   return found == file.entries.end() ? nullptr : &found->value;
@@ -181,9 +179,7 @@ std::string TypeOf(const Task& task) {
 std::shared_ptr<const Definition> ReadTemplateFile(const std::filesystem::path& file) {
   const Node top = ReadYaml(file);
   if (!top.is_map()) FailExpected(top, "a task", "lines of key: value");
-  if (const Node* format = Optional(top, "format"); format && format->text != kFormatVersion) {
-    FailExpected(*format, "format", kFormatVersion, "a newer format needs a newer ablate");
-  }
+  RequireFirstFormat(top);
   // A misspelt `type` is then reported as that, and not as missing.
   CheckKeys(top, {"format", "type", "data", "context", "choices", "label", "labels", "delimiter",
                   "text"});

@@ -54,7 +54,7 @@ const std::vector<std::string>& ConfigKeys() {
       "partition",      "account",         "gpus_per_node", "gpu_type",   "cores_per_node",
       "slots_per_node", "memory_per_node", "max_nodes",     "wall_time",  "save_time",
       "idle_time",      "start_timeout",   "check_every",   "allow_code", "sbatch_options",
-      "setup",          "folder",          "program"};
+      "setup",          "folder",          "program",       "format"};
   return keys;
 }
 
@@ -112,6 +112,7 @@ class ConfigEntries {
   explicit ConfigEntries(const fs::path& file)
       : root_(sweep::ReadYamlFile(file)), folder_(fs::absolute(file).parent_path()) {
     if (!root_.is_map()) FailExpected(root_, "the file", "a map with keys such as max_nodes");
+    RequireFirstFormat(root_);
     for (const Entry& entry : root_.entries) {
       if (std::ranges::count(ConfigKeys(), entry.key) == 0) FailUnknownKey(entry);
     }

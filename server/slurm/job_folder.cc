@@ -9,6 +9,7 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/json.h"
+#include "common/core/format_version.h"
 #include "common/digest/digest.h"
 #include "common/sweep/spelling.h"
 #include "server/slurm/job_script.h"
@@ -42,6 +43,7 @@ std::string FamilyOf(const fs::path& dir) {
     WriteFileAtomically(file, DumpJson(fresh, 2) + "\n");
   }
   Json kept = ReadJsonFile(file);
+  RefuseNewerFormat(kept, "format", kIdentityFormat, file.string());
   if (!kept.is_object() || kept["format"] != kIdentityFormat || !kept["id"].is_string()) {
     throw BadInput(std::format("{}: not of format {}; cancel this coordinator's jobs and remove it",
                                file.string(), kIdentityFormat));

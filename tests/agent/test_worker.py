@@ -283,6 +283,16 @@ def test_a_copied_folder_makes_another_worker(lab):
     assert lab.sql("SELECT count(*), count(DISTINCT worker) FROM attempts") == [(2, 2)]
 
 
+def test_a_newer_workers_folder_and_connect_file_are_refused_and_kept(lab):
+    lab.server()
+    newer = lab.path / "worker/worker.json"
+    newer.parent.mkdir()
+    newer.write_text('{"format": 2}')
+    assert "from a newer ablate" in lab.remote("worker", "--dir", "worker", code=2).stderr
+    assert "from a newer ablate" in lab.ablate("status", "--connect", newer, code=2).stderr
+    assert newer.read_text() == '{"format": 2}'
+
+
 def test_a_dataset_that_is_gone_is_named(lab):
     use_engine(lab, QUICK)
     lab.server()

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "ablate/error.h"
+#include "ablate/files.h"
 #include "ablate/token_shard.h"
 #include "ablate/variants.h"
 #include "ablate/version.h"
@@ -137,6 +138,15 @@ TEST_F(AttemptTest, AFinishedRunIsReportedAgainUnlessItsRecordIsDamaged) {
   const Report third = Next(spec);
   EXPECT_EQ(third.first_step, 0);
   EXPECT_EQ(third.losses, first.losses);
+}
+
+TEST_F(AttemptTest, ANewerRecordIsRefusedAndKept) {
+  AttemptSpec spec = SpecOf("run", "mlp");
+  const std::string newer = "{\"format\":2}\n";
+  fs::create_directories(spec.run_dir);
+  WriteFileAtomically(spec.run_dir / "record.jsonl", newer);
+  EXPECT_THAT([&] { Next(spec); }, testing::ThrowsMessage<BadInput>(testing::HasSubstr("newer")));
+  EXPECT_EQ(ReadFile(spec.run_dir / "record.jsonl"), newer);
 }
 
 TEST_F(AttemptTest, ReportsItsUseOfTheDeviceEvenIfItDiverges) {

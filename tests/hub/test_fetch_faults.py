@@ -207,6 +207,18 @@ def test_the_token_goes_to_the_endpoint_alone_and_into_no_text(hub, fetch, cache
     assert SIGNATURE not in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("text", "code", "cause"), [('{"version": 2}', 2, "newer ablate"), ('{"vers', 1, "is damaged")]
+)
+def test_a_newer_listing_is_told_from_a_damaged_one(fetch, cache, text, code, cause):
+    fetch("pythia")
+    (listing,) = cache.glob("listings/*/*.json")
+    listing.write_text(text)
+    result = fetch("pythia", check=False)
+    assert (result.returncode, listing.read_text()) == (code, text)
+    assert cause in result.stderr
+
+
 def test_a_proxy_carries_the_requests(hub, fetch):
     fetch("pythia", http_proxy=hub.storage.origin, no_proxy="", NO_PROXY="")
     assert {request.origin for request in hub.requests} == {hub.storage.origin}

@@ -106,6 +106,15 @@ TEST(ParseJobs, TakesOnlyTheFamilys) {
   EXPECT_THROW(ParseJobs("ablate-1-b|4", "ablate-1", "ablate-1-b"), Error);
 }
 
+TEST(Config, AndTheJobFolderRefuseANewerFormat) {
+  EXPECT_EQ(RefusalOf(kRequired + "format: 1"), "accepted");
+  EXPECT_THAT(RefusalOf(kRequired + "novel: 1\nformat: 2"), HasSubstr("needs a newer ablate"));
+  const test::TemporaryDirectory root;
+  root.Write("slurm/identity.json", R"({"format": 2})");
+  EXPECT_THAT([&] { const JobFolder folder(ConfigOf(kRequired), root.path()); },
+              testing::ThrowsMessage<BadInput>(HasSubstr("from a newer ablate")));
+}
+
 TEST(JobFolder, KeepsItsNameOverRestartsButNotInACopy) {
   const test::TemporaryDirectory root;
   const std::filesystem::path dir = root.Write("a/connect-worker.json", "{}").parent_path();

@@ -43,6 +43,11 @@ class Refusing : public SweepFixture {
   }
 };
 
+TEST_F(Refusing, ANewerFormatBeforeItsNewKeys) {
+  ExpectRefused({{"novel: 1\nformat: 2", 2, "needs a newer ablate"},
+                 {"format: 1\nnovel: 1", 2, "unknown key 'novel'"}});
+}
+
 TEST_F(Refusing, UnknownKeysWithTheNearestName) {
   ExpectRefused({{"\n\nplacments: even", 3, "did you mean 'placements'?"},
                  {"seed: 3", 1, "did you mean 'seeds'?"},

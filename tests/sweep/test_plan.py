@@ -34,6 +34,10 @@ def planned(ablate, *arguments, **options):
     return json.loads(ablate("plan", *arguments, "--format", "json", **options).stdout)
 
 
+def test_a_file_may_state_its_format(lab):
+    assert lab.ablate("plan", lab.sweep(format=1)).stdout == lab.ablate("plan", lab.sweep()).stdout
+
+
 def test_json_has_a_row_for_each_run_with_raw_numbers(ablate, sweep):
     rows = planned(ablate, sweep)
     cells = [("standard", "uniform")]

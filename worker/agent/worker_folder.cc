@@ -12,6 +12,7 @@
 
 #include "ablate/error.h"
 #include "ablate/json.h"
+#include "common/core/format_version.h"
 
 namespace ablate {
 namespace {
@@ -34,6 +35,7 @@ std::string KeepId(const fs::path& file, const std::string& host) {
   Json wanted = {{"format", kFormatVersion}, {"host", host}, {"file", fs::weakly_canonical(file)}};
   if (fs::exists(file)) {
     Json kept = ReadJsonFile(file);
+    RefuseNewerFormat(kept, "format", kFormatVersion, file.string());
     if (!kept.is_object() || kept["format"] != kFormatVersion || !kept["id"].is_string()) {
       throw BadInput(
           std::format("{}: not a worker's file of format {}; remove it or use another "

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "ablate/files.h"
+#include "common/core/format_version.h"
 #include "worker/engine/storage/checksum.h"
 
 namespace ablate {
@@ -32,7 +33,11 @@ void WriteRunRecord(const AttemptSpec& spec, const RunRecord& record) {
 std::optional<RunRecord> ReadRunRecord(const AttemptSpec& spec) {
   if (!std::filesystem::exists(PathOf(spec))) return std::nullopt;
   const std::string text = ReadFile(PathOf(spec));
-  const std::string events = text.substr(text.find('\n') + 1);
+  const size_t end_of_heading = text.find('\n');
+  const Json heading =
+      Json::parse(text.substr(0, end_of_heading), nullptr, /*allow_exceptions=*/false);
+  RefuseNewerFormat(heading, "format", kRecordFormat, PathOf(spec).string());
+  const std::string events = text.substr(end_of_heading + 1);
   if (!text.starts_with(Heading(spec, events))) return std::nullopt;
 
   RunRecord record;
