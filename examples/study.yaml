@@ -1,5 +1,5 @@
 # The paper's main experiment at a size for two cores: its six stand-ins for attention, in all layers
-# and in every other layer. Each model has 82,000 parameters and sees 37 tokens for each; the
+# and in every other layer. Each model has 83,000 parameters and sees 37 tokens for each; the
 # paper's see 30. scripts/study runs this, and docs/study.md has the text's sources and the results.
 name: study
 variants: [mlp, approx, nonapprox, rnd_emb_qk, fixed_seq_qk, static_emb_qk]
