@@ -1,0 +1,41 @@
+"""What a released ablate stored still opens whole. The archives here are never made again."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from make_archive import final_loss, rows, scores
+
+ARCHIVES = ["formats-1"]
+
+
+@pytest.fixture(params=ARCHIVES)
+def expected(request, lab):
+    """Unpacks the archive as the lab's folder, and starts a coordinator there."""
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
+        archive.extractall(lab.path, filter="data")
+    lab.server()
+    return json.loads((lab.path / "expected.json").read_text())
+
+
+def test_every_view_shows_the_same_rows(lab, expected):
+    for view, stored in expected["views"].items():
+        shown = rows(lab, f"SELECT {', '.join(stored[0])} FROM {view}")
+        assert sorted(map(json.dumps, shown)) == sorted(map(json.dumps, stored)), view
+
+
+def test_every_variants_model_gives_the_same_scores(lab, expected):
+    assert len(expected["scores"]) == 7
+    for run, stored in expected["scores"].items():
+        assert scores(lab, run) == pytest.approx(stored, abs=1e-5)
+
+
+def test_a_stopped_run_goes_on_from_its_checkpoint_and_shards(lab, expected):
+    lab.worker()
+    lab.remote("wait", "stopped")
+    starts = "SELECT first_step FROM runs JOIN attempts USING (run) WHERE sweep = 'stopped'"
+    assert lab.column(f"{starts} ORDER BY attempt") == [0, expected["saved_step"]]
+    # Another processor rounds differently.
+    assert final_loss(lab) == pytest.approx(expected["final_loss"], abs=1e-3)
