@@ -1,9 +1,9 @@
 #include "client/downloads/meter.h"
 
-#include <cmath>
 #include <format>
 
 #include "client/render/labels.h"
+#include "common/core/duration.h"
 
 namespace ablate {
 namespace {
@@ -25,11 +25,11 @@ void DownloadMeter::Show(const hub::FetchedFile& file, int64_t done, int64_t tot
 
   std::string line = std::format("{} of {}", ReadableBytes(static_cast<double>(done)),
                                  ReadableBytes(static_cast<double>(total)));
-  const double seconds = std::chrono::duration<double>(now - start_).count();
+  const double seconds = Seconds(now - start_).count();
   if (seconds >= 1 && done > done_at_start_) {
     const double rate = static_cast<double>(done - done_at_start_) / seconds;
-    line += std::format(", {}/s, {} min left", ReadableBytes(rate),
-                        std::ceil(static_cast<double>(total - done) / rate / 60));
+    line += std::format(", {}/s, {} left", ReadableBytes(rate),
+                        DurationLabel(Seconds(static_cast<double>(total - done) / rate)));
   }
   line += std::format(": fetching {}/{}", file.path.parent_path().filename().string(),
                       file.path.filename().string());

@@ -82,16 +82,6 @@ std::vector<std::string> RunningLines(const SweepProgress& sweep, size_t width, 
   }
 }
 
-std::string DurationLabel(Seconds duration) {
-  const int64_t seconds = std::llround(duration.count());
-  const int64_t minutes = seconds / 60;
-  const int64_t hours = minutes / 60;
-  if (minutes == 0) return std::format("{}s", seconds);
-  if (hours == 0) return std::format("{}m {:02}s", minutes, seconds % 60);
-  if (hours < 24) return std::format("{}h {:02}m", hours, minutes % 60);
-  return std::format("{}d {}h", hours / 24, hours % 24);
-}
-
 std::optional<Seconds> TimeLeft::Update(const SweepProgress& sweep, Seconds now) {
   // Steps also leap when a run ends early or resumes from a checkpoint, and when the sweep is
   // defined anew. None of that is speed, and nor is the time before the first step.

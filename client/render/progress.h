@@ -10,15 +10,11 @@
 
 #include "client/render/note.h"
 #include "client/service_status.h"
+#include "common/core/duration.h"
 
 // What `wait` and `watch` show. Nothing here reads a clock or writes: `now` is the time since
 // waiting began.
 namespace ablate {
-
-using Seconds = std::chrono::duration<double>;
-
-// "45s", "3m 05s", "2h 10m" or "3d 4h".
-std::string DurationLabel(Seconds duration);
 
 // Estimates from the steps of the last ten minutes, which is long enough to span fast and slow
 // variants in a small sweep, and short enough to follow workers that come and go.

@@ -10,6 +10,7 @@
 #include "client/doctor/doctor.h"
 #include "client/usage/commands.h"
 #include "client/usage/options.h"
+#include "common/core/duration.h"
 #include "server/server.h"
 #include "worker/agent/agent.h"
 
@@ -36,7 +37,6 @@ TLS, and stays valid over a restart.)",
   ablate server --dir runs --listen 0.0.0.0:7070 --slurm slurm.yaml)"};
 
 int Server(Arguments& arguments) {
-  using Seconds = std::chrono::duration<double>;
   ServerOptions options;
   double lease = Seconds(options.lease).count();
   arguments.Add({"--dir", "DIR", "Where results, models and data are kept", true}, options.dir);

@@ -5,6 +5,8 @@
 #include <format>
 #include <utility>
 
+#include "common/core/duration.h"
+
 namespace ablate {
 namespace {
 
@@ -12,12 +14,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kLiveInterval = 200ms;
 constexpr auto kNoteInterval = 10s;
-
-std::string RoughDuration(double seconds) {
-  if (seconds < 100) return std::format("{:.0f} s", std::ceil(seconds));
-  if (seconds < 100 * 60) return std::format("{:.0f} min", seconds / 60);
-  return std::format("{:.1f} h", seconds / 3600);
-}
 
 }  // namespace
 
@@ -40,7 +36,7 @@ void ProgressNotes::Add(Amount more) {
   const Clock::time_point now = Clock::now();
   if (now - reported_ < (reporter_.live ? kLiveInterval : kNoteInterval)) return;
   reported_ = now;
-  const std::string line = Line(std::chrono::duration<double>(now - start_).count());
+  const std::string line = Line(Seconds(now - start_).count());
   (reporter_.live ? reporter_.live : reporter_.note)(line);
 }
 
@@ -53,7 +49,7 @@ std::string ProgressNotes::Line(double seconds) const {
   }
   if (added_.work > 0) {
     const double rest = static_cast<double>(total_ - done) / static_cast<double>(added_.work);
-    line += std::format(", {} left", RoughDuration(seconds * rest));
+    line += std::format(", {} left", DurationLabel(Seconds(seconds * rest)));
   }
   return line;
 }

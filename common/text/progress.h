@@ -21,8 +21,8 @@ struct Reporter {
 // Such as "950", "12.3K" or "15.0B".
 std::string ShortCount(int64_t count);
 
-// Reports one stage of work, as in "37% tokenized, 5.6B tokens, 42.0M a second, 4 min left". Any
-// thread may call it.
+// Reports one stage of work, as in "37% tokenized, 5.6B tokens, 42.0M a second, 4m 05s left".
+// Any thread may call it.
 class ProgressNotes {
  public:
   struct Amount {

@@ -8,14 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "common/core/duration.h"
 #include "common/rpc/gpu_usage.h"
 #include "server/status.h"
 
 // What a coordinator is doing at one moment: a copy, which other threads turn into metrics and into
 // the pictures of `ablate watch`. Its size follows the work under way, never the work that is done.
 namespace ablate::server {
-
-using Seconds = std::chrono::duration<double>;
 
 // The points of one step.
 struct Readings {
