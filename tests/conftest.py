@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from support.hosts import Cluster, Namespace, require_namespaces
 from support.lab import Lab
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    """A suite in the background ignores Ctrl-C, and the scripts it starts could not trap it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
