@@ -284,6 +284,7 @@ def test_a_copied_folder_makes_another_worker(lab):
 
 
 def test_a_newer_workers_folder_and_connect_file_are_refused_and_kept(lab):
+    use_engine(lab, QUICK)
     lab.server()
     newer = lab.path / "worker/worker.json"
     newer.parent.mkdir()
