@@ -35,10 +35,12 @@ Metrics MetricsFromJson(const Json& json) {
 Json ToJson(const Rendezvous& event) { return {{"event", "rendezvous"}, {"port", event.port}}; }
 
 Json ToJson(const Started& event) {
-  return {{"event", "started"},       {"step", event.step},
-          {"kernels", event.kernels}, {"device", event.device},
-          {"threads", event.threads}, {"micro_batch", event.micro_batch},
-          {"version", event.version}, {"libtorch", event.libtorch}};
+  return {{"event", "started"},        {"step", event.step},
+          {"kernels", event.kernels},  {"device", event.device},
+          {"threads", event.threads},  {"micro_batch", event.micro_batch},
+          {"version", event.version},  {"libtorch", event.libtorch},
+          {"replay", event.replay},    {"fallback", event.fallback},
+          {"packages", event.packages}};
 }
 
 Json ToJson(const Progress& event) {
@@ -85,7 +87,10 @@ Event FromJson(const Json& json) {
                    json.at("threads"),
                    json.at("micro_batch"),
                    json.value("version", ""),
-                   json.value("libtorch", "")};
+                   json.value("libtorch", ""),
+                   json.value("replay", false),
+                   json.value("fallback", ""),
+                   json.value("packages", std::map<std::string, std::string>())};
   }
   if (kind == "progress") return Progress{step, MetricsFromJson(json.at("metrics"))};
   if (kind == "checkpointed") return Checkpointed{step};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -42,6 +43,10 @@ struct Started {
   int64_t micro_batch = 0;
   std::string version;  // The engine's own.
   std::string libtorch;
+  bool replay = false;   // Passes are replayed as CUDA graphs.
+  std::string fallback;  // Why it does without tuned kernels or replay that failed their check.
+  // The versions of the installed Python packages that a variant has imported, by name.
+  std::map<std::string, std::string> packages;
   bool operator==(const Started&) const = default;
 };
 

@@ -17,6 +17,8 @@ inline constexpr std::string_view kPythonVariant = "python";
 struct PythonMixer {
   std::string source;      // The file's text. Empty for a model without such a variant.
   int64_t parameters = 0;  // Of all its layers together, as `ablate check` counted them.
+  // The text of what it imports from outside the installed packages, by relative path.
+  std::map<std::string, std::string> modules;
 
   bool operator==(const PythonMixer&) const = default;
 };

@@ -93,7 +93,8 @@ Finished Train(const Arguments& arguments, const AttemptHooks& hooks,
 
 int TrainCommand(std::span<char*> words) {
   StopOnSignals();
-  const Arguments arguments(words, {"--kernels", "--model"}, {"--group"});
+  const Arguments arguments(words, {"--kernels", "--model", "--proofs", "--peer-timeout"},
+                            {"--group"});
   EventStream events;
   const AttemptHooks hooks{[&](const Event& event) { events.Write(event); },
                            [] { return stop_requested.load(); }};
