@@ -16,7 +16,6 @@ target_link_libraries(ablate_torch INTERFACE OpenMP::OpenMP_CXX)
 set(torch_libraries torch_cpu c10)
 if(ABLATE_CUDA)
   list(APPEND torch_libraries torch_cuda c10_cuda)
-  find_package(CUDAToolkit REQUIRED)
   find_path(ABLATE_NCCL_INCLUDE_DIR nccl.h REQUIRED
     HINTS ${ABLATE_TORCH_INCLUDE_DIR}/../../nvidia/nccl/include)
   target_include_directories(ablate_torch SYSTEM INTERFACE ${ABLATE_NCCL_INCLUDE_DIR})

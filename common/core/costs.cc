@@ -70,12 +70,12 @@ double StepFlops(const RunSpec& run, const Execution& execution) {
           (rest > 0 ? ForwardFlops(model, rest) : 0));
 }
 
-// docs/engine.md lists the terms. Those for a GPU follow the portable kernels on a CPU.
+// docs/engine.md lists the terms.
 MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
   const ModelConfig& model = run.model;
   const bool on_gpu = execution.device == "cuda";
   const bool half = run.recipe.precision == "bf16";
-  const bool tuned = !on_gpu && !half;
+  const bool tuned = on_gpu || !half;
   const double number = half ? kHalfBytes : kFloatBytes;
   const auto hidden = static_cast<double>(model.hidden);
   const auto ffn = static_cast<double>(model.ffn);
@@ -86,8 +86,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   // In bytes a token. The portable kernels keep what the tuned ones compute again.
   const auto norm = [&](double width) {
-    const double unfused = on_gpu ? 0 : kFloatBytes;
-    return width * (kFloatBytes + (tuned ? 0 : number + unfused));
+    return width * (kFloatBytes + (tuned ? 0 : number + kFloatBytes));
   };
   const double kept_more = tuned ? 1 : 2;
   const auto q_and_k = static_cast<double>((model.heads + model.kv_heads) * model.head_dim());
@@ -112,10 +111,11 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   const double logits = std::min(tokens * vocabulary * number, on_gpu ? 0x1p30 : 0x1p26);
   const double head = vocabulary * hidden;
-  // The portable loss has float32 log-probabilities. In bf16 it also copies the logits to float32,
-  // and the head and its gradient to bf16.
-  const double loss = logits * (tuned ? 1 : 1 + (half ? 2 : 1) * kFloatBytes / number) +
-                      (half ? 2 * head * kHalfBytes : 0) + 2 * tokens * hidden * number;
+  // In bf16 the head is copied. The portable loss also has its gradient in bf16, and the logits and
+  // log-probabilities in float32.
+  const double head_copy = half ? head * kHalfBytes : 0;
+  const double loss = logits + head_copy + 2 * tokens * hidden * number +
+                      (tuned ? 0 : 2 * logits * kFloatBytes / number + head_copy);
 
   // Weights, gradients and Adam's two moments, and in bf16 a copy of the layers' weights.
   const bool copies = half && !execution.recompute;

@@ -11,6 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from training_runs import run_maker
+
 torch.set_num_threads(1)
 
 DEVICE = os.environ.get("ABLATE_TEST_DEVICE", "cpu")
@@ -21,9 +23,19 @@ def device():
     return DEVICE
 
 
-@pytest.fixture(params=["tuned", "portable"] if DEVICE == "cpu" else ["portable"])
+@pytest.fixture(params=["tuned", "portable"])
 def kernels(request):
     return request.param
+
+
+@pytest.fixture(params=["portable"] if DEVICE == "cpu" else ["tuned", "portable"])
+def bf16_kernels(request):
+    return request.param
+
+
+@pytest.fixture
+def new_run(bin_dir, device, tmp_path):
+    return run_maker(bin_dir, device, tmp_path)
 
 
 @pytest.fixture

@@ -134,7 +134,7 @@ TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
         },
         [&](const Tensors& in) {
           const Tensor sum = in[0] + in[1];
-          const Tensor normed = sum * in[2] / (sum.square().mean(2, true) + 1e-6).sqrt();
+          const Tensor normed = test::DenseNorm(sum, in[2]);
           return at::cat({sum / scale, normed.matmul(in[3].t()) + in[4]}, 2);
         },
         {rows(), rows(), at::randn({width}), at::randn({inner, width}), at::randn({inner})}, 2e-5);
@@ -143,23 +143,14 @@ TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
     const double size = std::min(scale * scale, 1.0);
     test::ExpectLikeDense(
         [&](const Tensors& in) { return kernels->FeedForward(in[0], in[1], in[2]) / size; },
-        [&](const Tensors& in) {
-          const auto halves = in[0].matmul(in[1].t()).chunk(2, 2);
-          return (halves[0] * halves[0].sigmoid() * halves[1]).matmul(in[2].t()) / size;
-        },
+        [&](const Tensors& in) { return test::DenseFeedForward(in) / size; },
         {rows(), at::randn({2 * inner, width}), at::randn({width, inner})}, 2e-4);
 
     const Tensor angles = at::randn({inner, width});
     const RotaryTable table{angles.cos(), angles.sin()};
-    test::ExpectLikeDense(
-        [&](const Tensors& in) { return kernels->Rotate(in[0], table); },
-        [&](const Tensors& in) {
-          const auto halves = in[0].chunk(2, 3);
-          const Tensor cos = table.cos.unsqueeze(1);
-          const Tensor sin = table.sin.unsqueeze(1);
-          return at::cat({halves[0] * cos - halves[1] * sin, halves[1] * cos + halves[0] * sin}, 3);
-        },
-        {at::randn({2, inner, Size(3), 2 * width}) * scale}, 1e-6);
+    test::ExpectLikeDense([&](const Tensors& in) { return kernels->Rotate(in[0], table); },
+                          [&](const Tensors& in) { return test::DenseRotation(in[0], table); },
+                          {at::randn({2, inner, Size(3), 2 * width}) * scale}, 1e-6);
 
     Tensor logits = rows()[0] * 10;
     const Tensor targets = at::randint(width, {logits.size(0)}, at::kLong);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/randn.h>
 #include <gtest/gtest.h>
 
@@ -10,7 +11,8 @@
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/kernels.h"
 
-// The mixing operations by whole L × L maps, and a comparison of values and gradients.
+// The operations by their formulas and by whole L × L maps, and a comparison of values and
+// gradients.
 namespace ablate::test {
 
 // [B, L, KV, d] to [B, H, L, d].
@@ -38,6 +40,23 @@ inline Tensor DenseAttention(const Tensors& in, Weighting weighting) {
 // Of the scores and v.
 inline Tensor DenseRunningSoftmax(const Tensors& in) {
   return DenseMix(in[0].mT().unsqueeze(2), in[1], Weighting::kExponential);
+}
+
+inline Tensor DenseNorm(const Tensor& x, const Tensor& gain) {
+  return x * gain / (x.square().mean(-1, true) + 1e-6).sqrt();
+}
+
+// Of x, gate_up and down.
+inline Tensor DenseFeedForward(const Tensors& in) {
+  const auto halves = in[0].matmul(in[1].t()).chunk(2, 2);
+  return (halves[0] * halves[0].sigmoid() * halves[1]).matmul(in[2].t());
+}
+
+inline Tensor DenseRotation(const Tensor& x, const RotaryTable& table) {
+  const auto halves = x.chunk(2, 3);
+  const Tensor cos = table.cos.unsqueeze(1);
+  const Tensor sin = table.sin.unsqueeze(1);
+  return at::cat({halves[0] * cos - halves[1] * sin, halves[1] * cos + halves[0] * sin}, 3);
 }
 
 using Operation = std::function<Tensor(const Tensors&)>;

@@ -3,6 +3,8 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/record_function.h>
 #include <gtest/gtest.h>
 
 #include "tests/engine/dense_operations.h"
@@ -31,6 +33,31 @@ TEST(PortableKernels, TaylorAttentionIsStableInBf16) {
         [](const Tensors& in) { return DenseAttention(in, Weighting::kTaylor); },
         {heads(2), heads(1), Bf16Values()}, 0.03);
   }
+}
+
+// As on a GPU for which LibTorch has no fused attention.
+TEST(PortableKernels, SoftmaxAttentionKeepsNoMapWithoutAFusedKernel) {
+  at::manual_seed(0);
+  const Kernels kernels(at::kCPU, at::kBFloat16);
+  const auto attend = [&](const Tensors& in) {
+    return kernels.Attention(in[0], in[1], in[2], Weighting::kExponential);
+  };
+  const Tensors in = {Bf16Values(), Bf16Values(), Bf16Values()};
+  at::globalContext().setSDPUseFlash(false);
+  static int whole_maps = 0;
+  const at::CallbackHandle counter =
+      at::addThreadLocalCallback(at::RecordFunctionCallback([](const at::RecordFunction& call) {
+        whole_maps += std::string_view(call.name()).ends_with("attention_math");
+        return std::unique_ptr<at::ObserverContext>();
+      }));
+  ExpectLikeDense(
+      attend, [](const Tensors& all) { return DenseAttention(all, Weighting::kExponential); }, in,
+      0.03);
+  EXPECT_EQ(whole_maps, 0);
+  at::scaled_dot_product_attention(in[0], in[1], in[2]);
+  EXPECT_EQ(whole_maps, 1);
+  at::removeCallback(counter);
+  at::globalContext().setSDPUseFlash(true);
 }
 
 TEST(PortableKernels, RunningSoftmaxIsStableInBf16) {

@@ -83,7 +83,7 @@ def test_scores_in_the_thousands_over_a_long_context(score, tmp_path, kernels, v
 
 @pytest.mark.parametrize("head_dim", [20, 128])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_bf16_stays_close(score, tmp_path, variant, head_dim):
+def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
     config = model_config(
         [variant, "standard"],
         heads=4,
@@ -95,7 +95,9 @@ def test_bf16_stays_close(score, tmp_path, variant, head_dim):
     )
     model = write_random_model(tmp_path / "model", config, seed=0)
     sequences = random_sequences(random.Random(0), config, [211] * 3 + [64])
-    rows, gradients = score(tmp_path / "model", sequences, "--precision", "bf16")
+    rows, gradients = score(
+        tmp_path / "model", sequences, "--precision", "bf16", "--kernels", bf16_kernels
+    )
     expected_rows, expected_gradients = dense_score(model, sequences)
     errors = (torch.cat(rows) - torch.cat(expected_rows)).abs()
     assert 1e-4 < errors.mean() < 0.02

@@ -7,7 +7,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
 # Objects, because a linker would drop from an archive the variants that only register themselves.
 ablate_sources(sources
-  check commands distributed eval model ops ops/portable ops/tuned python runtime storage train)
+  check commands distributed eval gpu model ops ops/portable ops/tuned python runtime storage train)
 add_library(ablate_engine OBJECT ${sources})
 ablate_join_sources(ablate_engine)
 target_sources(ablate_engine PRIVATE ${ABLATE_MIXER_SOURCES})  # Alone, so that each has any names.
@@ -31,6 +31,18 @@ if(ABLATE_CPU_KERNELS)
 endif()
 
 ablate_program(ablate-engine SOURCES main.cc LIBRARIES ablate_engine)
+
+# The CUDA kernels and what makes operations of them. tests/emulation compiles them for the CPU.
+set(ABLATE_CUDA_KERNELS attention.cu primitives.cu token_scores.cu)
+list(TRANSFORM ABLATE_CUDA_KERNELS PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ops/cuda/)
+set(ABLATE_CUDA_KERNELS ${ABLATE_CUDA_KERNELS} PARENT_SCOPE)
+if(ABLATE_CUDA)
+  add_library(ablate_cuda_launches STATIC ${ABLATE_CUDA_KERNELS})
+  target_link_libraries(ablate_cuda_launches PRIVATE ablate_options)
+  target_compile_options(ablate_cuda_launches PRIVATE --expt-relaxed-constexpr --threads=0)
+  target_sources(ablate-engine PRIVATE gpu/cuda/cuda_gpu.cc ops/cuda/cuda_kernels.cc)
+  target_link_libraries(ablate-engine PRIVATE ablate_cuda_launches)
+endif()
 
 # The engine finds its Python library from its own place, in a build folder as in an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ablate)

@@ -4,12 +4,15 @@
 #include "ablate/error.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/evaluate.h"
-#include "worker/engine/runtime/device.h"
+#include "worker/engine/runtime/failure.h"
 
 namespace {
 
 constexpr std::string_view kUsage = R"(ablate starts this program; see `ablate --help`. By hand:
   ablate-engine train ATTEMPT.json [--model DIR] [--kernels tuned|portable] [--group]
+      [--no-replay] [--proofs DIR] [--peer-timeout SECONDS]
+  ablate-engine profile ATTEMPT.json [--kernels tuned|portable]
+  ablate-engine prove [--precision float32|bf16]
   ablate-engine score MODEL --tokens FILE [--skip] [--gradients OUT]
   ablate-engine inspect MODEL --tokens FILE
   ablate-engine generate MODEL --tokens FILE --settings JSON [--skip]
@@ -31,10 +34,9 @@ int Run(std::span<char*> words) {
   if (command == "evaluate") return ablate::EvaluateCommand(words.subspan(1));
   if (command == "multiply") return ablate::MultiplyCommand(words.subspan(1));
   if (command == "check") return ablate::CheckCommand(words.subspan(1));
-  if (command == "devices") {
-    std::cout << "{\"gpus\": " << ablate::CountGpus() << "}\n";
-    return ablate::kExitSuccess;
-  }
+  if (command == "prove") return ablate::ProveCommand(words.subspan(1));
+  if (command == "profile") return ablate::ProfileCommand(words.subspan(1));
+  if (command == "devices") return ablate::DevicesCommand();
   std::cerr << kUsage;
   return ablate::kExitBadInput;
 }

@@ -5,7 +5,7 @@
 namespace ablate {
 
 Arguments::Arguments(std::span<char*> words, const std::set<std::string>& options,
-                     const std::set<std::string>& flags) {
+                     const std::set<std::string>& flags, Path path) {
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string word = words[i];
     if (flags.contains(word)) {
@@ -13,13 +13,13 @@ Arguments::Arguments(std::span<char*> words, const std::set<std::string>& option
     } else if (options.contains(word)) {
       if (++i == words.size()) throw BadInput(word + " needs a value");
       values_[word] = words[i];
-    } else if (path_.empty() && !word.starts_with("--")) {
+    } else if (path == Path::kOne && path_.empty() && !word.starts_with("--")) {
       path_ = word;
     } else {
       throw BadInput("unexpected argument " + word);
     }
   }
-  if (path_.empty()) throw BadInput("the command needs a path");
+  if (path == Path::kOne && path_.empty()) throw BadInput("the command needs a path");
 }
 
 std::string Arguments::Get(const std::string& name, const std::string& otherwise) const {

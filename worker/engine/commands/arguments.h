@@ -13,9 +13,11 @@ namespace ablate {
 // what the user typed, and it must build without a command-line library.
 class Arguments {
  public:
+  enum class Path { kOne, kNone };
+
   // Throws BadInput for a name that is in neither set.
   Arguments(std::span<char*> words, const std::set<std::string>& options,
-            const std::set<std::string>& flags);
+            const std::set<std::string>& flags, Path path = Path::kOne);
 
   const std::string& path() const { return path_; }
   bool Has(const std::string& name) const { return values_.contains(name); }

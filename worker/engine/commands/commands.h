@@ -1,8 +1,8 @@
 #pragma once
 
-#include <exception>
 #include <span>
-#include <string>
+
+#include "worker/engine/runtime/failure.h"
 
 // Each command takes the words after its name and returns the exit code.
 namespace ablate {
@@ -14,8 +14,10 @@ int GenerateCommand(std::span<char*> words);
 int MultiplyCommand(std::span<char*> words);
 // Reads lines of {"name", "spec"}, and prints for each what the checks of its variant found.
 int CheckCommand(std::span<char*> words);
-
-// An exception's message, without the stack trace that LibTorch appends to its own.
-std::string MessageOf(const std::exception& error);
+int DevicesCommand();
+// Prints what a run would train with on this GPU, after the checks that a run makes.
+int ProveCommand(std::span<char*> words);
+// Prints the calls and the seconds of each kernel in one step of an attempt.
+int ProfileCommand(std::span<char*> words);
 
 }  // namespace ablate

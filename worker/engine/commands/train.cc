@@ -1,9 +1,8 @@
-#include <unistd.h>
+#include <ATen/ops/full.h>
 
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
@@ -11,7 +10,10 @@
 #include "ablate/files.h"
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
+#include "worker/engine/commands/event_stream.h"
+#include "worker/engine/commands/shortcut_arguments.h"
 #include "worker/engine/runtime/device.h"
+#include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/heartbeat.h"
 #include "worker/engine/train/attempt.h"
 #include "worker/engine/train/evaluating.h"
@@ -33,39 +35,6 @@ void StopOnSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-// Takes standard output for the events alone. What Gloo and NCCL print there goes to the log.
-class EventStream {
- public:
-  EventStream() : file_(fdopen(dup(STDOUT_FILENO), "w")) {
-    if (!file_ || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-      ThrowSystemError("write", "standard output");
-  }
-
-  void Write(const Event& event) {
-    if (const auto* progress = std::get_if<Progress>(&event)) step_ = progress->step;
-    std::fputs((Serialize(event) + "\n").c_str(), file_.get());
-    std::fflush(file_.get());
-  }
-
-  int64_t step() const { return step_; }
-
- private:
-  struct Closer {
-    void operator()(FILE* file) const { std::fclose(file); }
-  };
-
-  std::unique_ptr<FILE, Closer> file_;
-  int64_t step_ = 0;
-};
-
-Outcome OutcomeOf(const std::exception& error) {
-  if (dynamic_cast<const BadInput*>(&error)) return Outcome::kRefused;
-  if (dynamic_cast<const PeerLost*>(&error)) return Outcome::kPeerLost;
-  const bool out_of_memory = dynamic_cast<const std::bad_alloc*>(&error) ||
-                             dynamic_cast<const c10::OutOfMemoryError*>(&error);
-  return out_of_memory ? Outcome::kOutOfMemory : Outcome::kCrashed;
-}
-
 // In float32, as `ablate eval` does. There is nothing to save, so a signal ends it at once.
 Finished EvaluateModel(const AttemptSpec& spec, const Arguments& arguments, at::Device device,
                        const AttemptHooks& hooks) {
@@ -75,29 +44,53 @@ Finished EvaluateModel(const AttemptSpec& spec, const Arguments& arguments, at::
   return RunEvaluations(spec, arguments.Get("--model"), *kernels, hooks);
 }
 
-Finished Train(const Arguments& arguments, const AttemptHooks& hooks,
-               std::unique_ptr<Group>& group) {
+// So that what rank 0 reports holds for all.
+bool AnotherRankFellBack(bool own, Group& group, at::Device device) {
+  const Tensor count = at::full({1}, own, at::device(device).dtype(at::kLong));
+  group.Sum(count);
+  return !own && count.item<int64_t>() > 0;
+}
+
+// The worker has found its GPU usable, so a failure is the slot's and no fault of the run's.
+at::Device OpenSlot(const AttemptSpec& spec) try {
+  return OpenDevice(spec.execution.device);
+} catch (const BadInput& error) {
+  throw Error(error.what());
+}
+
+Finished Train(const Arguments& arguments, AttemptHooks hooks, std::unique_ptr<Group>& group) {
   const AttemptSpec spec = ParseAttemptSpec(ReadFile(arguments.path()));
   PrepareProcess(spec.execution.threads);
-  const at::Device device = OpenDevice(spec.execution.device);
+  const at::Device device = OpenSlot(spec);
   if (arguments.Has("--model")) return EvaluateModel(spec, arguments, device, hooks);
-  const auto kernels =
-      MakeKernels(arguments.kernel_choice(), device, PrecisionNamed(spec.run.recipe.precision));
+  const at::ScalarType dtype = PrecisionNamed(spec.run.recipe.precision);
+  KernelChoice choice = hooks.shortcuts->ChooseKernels(spec.run.model, dtype);
+  hooks.fallback = hooks.shortcuts->Fallback();
   if (spec.execution.ranks > 1 || arguments.Has("--group")) {
-    group = JoinGroup(spec, device, [&](int port) { hooks.report(Rendezvous{port}); });
+    group = JoinGroup(spec, device, PeerTimeout(arguments),
+                      [&](int port) { hooks.report(Rendezvous{port}); });
+    hooks.shortcuts = nullptr;  // The other ranks could not follow a new start.
+    if (OpenedGpu() && AnotherRankFellBack(!hooks.fallback.empty(), *group, device)) {
+      choice = KernelChoice::kPortable;
+      hooks.fallback = "the tuned kernels failed their check on another rank, whose log says why";
+    }
   }
-  return RunAttempt(spec, *kernels, *group, hooks);
+  return RunAttempt(spec, *MakeKernels(choice, device, dtype), *group, hooks);
 }
 
 }  // namespace
 
 int TrainCommand(std::span<char*> words) {
   StopOnSignals();
-  const Arguments arguments(words, {"--kernels", "--model", "--proofs", "--peer-timeout"},
-                            {"--group"});
+  const Arguments arguments(words, WithShortcutOptions({"--model"}), {"--group", "--no-replay"});
   EventStream events;
+  const Shortcuts shortcuts = ShortcutsOf(arguments, "train", words, [&] {
+    if (!stop_requested) return events.Release();
+    events.Write(Finished{Outcome::kInterrupted});  // A new start would forget the signal.
+    std::_Exit(kExitSuccess);
+  });
   const AttemptHooks hooks{[&](const Event& event) { events.Write(event); },
-                           [] { return stop_requested.load(); }};
+                           [] { return stop_requested.load(); }, &shortcuts};
   const std::jthread heartbeat = StartHeartbeat();
   auto group = std::make_unique<Group>();
   try {

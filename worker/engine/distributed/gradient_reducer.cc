@@ -37,9 +37,9 @@ void GradientReducer::OnReady(size_t bucket) {
   }
 }
 
-void GradientReducer::Finish() {
+void GradientReducer::Finish(const at::Tensor& also) {
   while (started_ < buckets_.size()) group_.StartSum(buckets_[started_++].gradients);
-  group_.FinishSums();
+  group_.Sum(also);
   for (Bucket& bucket : buckets_) bucket.ready = 0;
   started_ = 0;
   armed_ = false;

@@ -19,8 +19,9 @@ class GradientReducer {
 
   // The next backward pass is the step's last.
   void Arm();
-  // Sums whatever is left: all of it, on a rank that had no sequence.
-  void Finish();
+  // Sums whatever is left: all of it, on a rank that had no sequence. `also` is summed last, and
+  // shares the wait.
+  void Finish(const at::Tensor& also);
 
  private:
   struct Bucket {

@@ -1,10 +1,10 @@
 #include "worker/engine/distributed/group.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <format>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
@@ -13,66 +13,26 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "worker/engine/distributed/addresses.h"
+#include "worker/engine/runtime/failure.h"
 #include "worker/engine/storage/checksum.h"
 
 namespace ablate {
 namespace {
 
-// Longer than one rank can keep the others waiting, which is while it saves a large model.
-constexpr std::chrono::minutes kTimeout{10};
-
-struct Endpoint {
-  std::string host;  // As digits.
-  int port;
-};
-
-// A socket that listens at `host`, or one that is only routed to it and sends nothing.
-Descriptor OpenSocket(const std::string& host, bool listening) {
-  addrinfo hints{};
-  hints.ai_socktype = listening ? SOCK_STREAM : SOCK_DGRAM;
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), listening ? "0" : "9", &hints, &found)) {
-    throw Error(std::format("cannot resolve {}: {}", host, gai_strerror(error)));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-  Descriptor endpoint(socket(address->ai_family, address->ai_socktype | SOCK_CLOEXEC, 0));
-  const int fd = endpoint.get();
-  const bool opened =
-      endpoint && (listening ? bind(fd, address->ai_addr, address->ai_addrlen) == 0 &&
-                                   listen(fd, SOMAXCONN) == 0
-                             : connect(fd, address->ai_addr, address->ai_addrlen) == 0);
-  if (!opened) ThrowSystemError(listening ? "listen on" : "find a route to", host);
-  return endpoint;
-}
-
-Endpoint LocalEndOf(const Descriptor& socket) {
-  sockaddr_storage storage{};
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (getsockname(socket.get(), address, &size) != 0 ||
-      getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
-                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    ThrowSystemError("read the address of", "a socket");
-  }
-  return {host.data(), std::stoi(port.data())};
-}
-
 c10::intrusive_ptr<c10d::Store> OpenStore(const AttemptSpec& spec,
+                                          std::chrono::milliseconds timeout,
                                           const std::function<void(int)>& on_listening) {
   c10d::TCPStoreOptions options;
   options.port = spec.rendezvous_port;
-  options.timeout = kTimeout;
+  options.timeout = timeout;
   options.waitWorkers = false;
   if (spec.rank == 0) {
     // Left to itself, the store would listen on every interface.
-    const Descriptor listener = OpenSocket(spec.rendezvous_host, /*listening=*/true);
+    const Listener listener = ListenAt(spec.rendezvous_host);
     options.isServer = true;
-    options.port = LocalEndOf(listener).port;
-    options.masterListenFd = dup(listener.get());
+    options.port = listener.port;
+    options.masterListenFd = dup(listener.socket.get());
     on_listening(options.port);
   }
   return c10::make_intrusive<c10d::PrefixStore>(
@@ -82,35 +42,33 @@ c10::intrusive_ptr<c10d::Store> OpenStore(const AttemptSpec& spec,
 
 c10::intrusive_ptr<c10d::Backend> OpenBackend(const AttemptSpec& spec,
                                               [[maybe_unused]] at::Device device,
+                                              std::chrono::milliseconds timeout,
                                               const c10::intrusive_ptr<c10d::Store>& store) {
+  const std::string own_address = AddressTowards(spec.rendezvous_host);
 #ifdef ABLATE_CUDA
   if (device.is_cuda()) {
+    setenv("NCCL_SOCKET_IFNAME", ("=" + InterfaceOf(own_address)).c_str(), /*overwrite=*/0);
+    // So that wait() throws NCCL's error, where a watchdog would abort the process some time later.
+    setenv("TORCH_NCCL_BLOCKING_WAIT", "1", /*overwrite=*/1);
     const auto options = c10d::ProcessGroupNCCL::Options::create();
-    options->timeout = kTimeout;
+    options->timeout = timeout;
     return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, spec.rank, spec.execution.ranks,
                                                        options);
   }
 #endif
-  // The address that leads to rank 0. Gloo's own choice is the host name's, which may be loopback.
-  const Endpoint own = LocalEndOf(OpenSocket(spec.rendezvous_host, /*listening=*/false));
-  const auto options = c10d::ProcessGroupGloo::Options::create(kTimeout);
-  options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(own.host));
+  const auto options = c10d::ProcessGroupGloo::Options::create(timeout);
+  options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(own_address));
   return c10::make_intrusive<c10d::ProcessGroupGloo>(store, spec.rank, spec.execution.ranks,
                                                      options);
 }
 
-// Gloo reports a closed connection by an exception class that LibTorch does not export, and c10d's
-// own network errors by DistError.
 template <typename Call>
 auto WithPeers(const Call& call) {
   try {
     return call();
-  } catch (const Error&) {
-    throw;
-  } catch (const c10::DistError& error) {
-    throw PeerLost(std::format("lost another rank: {}", error.what_without_backtrace()));
-  } catch (const std::runtime_error& error) {
-    throw PeerLost(std::format("lost another rank: {}", error.what()));
+  } catch (const std::exception& error) {
+    if (!BlamesPeer(error)) throw;
+    throw PeerLost(std::format("lost another rank: {}", MessageOf(error)));
   }
 }
 
@@ -142,10 +100,27 @@ class C10dGroup : public Group {
 
 }  // namespace
 
+bool BlamesPeer(const std::exception& error) {
+  // NCCL has one class for all, such as a small /dev/shm, a memlock limit or a lack of memory.
+  if (dynamic_cast<const c10::DistBackendError*>(&error)) {
+    constexpr auto kPhrases = std::to_array<std::string_view>(
+        {"ncclRemoteError", "remote process exited", "operation timeout", "Connection closed",
+         "Connection reset", "Connection refused", "Connection timed out", "No route to host",
+         "Broken pipe", "store->get("});
+    return std::ranges::any_of(kPhrases, [message = MessageOf(error)](std::string_view phrase) {
+      return message.find(phrase) != std::string::npos;
+    });
+  }
+  // Gloo reports a closed connection by a runtime_error whose class LibTorch does not export.
+  return dynamic_cast<const c10::DistError*>(&error) ||
+         (dynamic_cast<const std::runtime_error*>(&error) && !dynamic_cast<const Error*>(&error));
+}
+
 std::unique_ptr<Group> JoinGroup(const AttemptSpec& spec, at::Device device,
+                                 std::chrono::milliseconds timeout,
                                  const std::function<void(int)>& on_listening) {
-  return std::make_unique<C10dGroup>(
-      WithPeers([&] { return OpenBackend(spec, device, OpenStore(spec, on_listening)); }));
+  return std::make_unique<C10dGroup>(WithPeers(
+      [&] { return OpenBackend(spec, device, timeout, OpenStore(spec, timeout, on_listening)); }));
 }
 
 }  // namespace ablate

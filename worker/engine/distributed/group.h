@@ -2,19 +2,14 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <chrono>
+#include <exception>
 #include <functional>
 #include <memory>
 
-#include "ablate/error.h"
 #include "ablate/run_spec.h"
 
 namespace ablate {
-
-// A call failed because another rank has gone away or cannot be reached.
-class PeerLost : public Error {
- public:
-  using Error::Error;
-};
 
 // The items from `begin` up to `end`.
 struct Share {
@@ -39,7 +34,7 @@ class Group {
 
   // Starts to replace a dense tensor by its sum over the ranks.
   virtual void StartSum(const at::Tensor& /*tensor*/) {}
-  // Later operations see all the sums that were started. On a GPU the host does not wait for them.
+  // Waits for all the sums that were started.
   virtual void FinishSums() {}
 
   // Replaces a dense tensor by rank 0's.
@@ -59,8 +54,13 @@ class Group {
 };
 
 // Meets the attempt's other ranks through c10d: with NCCL on a GPU and Gloo on a CPU. Rank 0 tells
-// `on_listening` the port that the others need.
+// `on_listening` the port that the others need. A call that waits for longer than `timeout`, or
+// whose failure BlamesPeer, throws PeerLost.
 std::unique_ptr<Group> JoinGroup(const AttemptSpec& spec, at::Device device,
+                                 std::chrono::milliseconds timeout,
                                  const std::function<void(int port)>& on_listening);
+
+// Whether the cause of this failure of c10d's lies with another rank or the network.
+bool BlamesPeer(const std::exception& error);
 
 }  // namespace ablate

@@ -30,7 +30,7 @@ class ApproximateAttention : public AttentionMixer {
   using AttentionMixer::AttentionMixer;
 
   Tensor Forward(const MixerInput& input) const override {
-    return Attend(Project(input.x), input.rotary, Weighting::kTaylor);
+    return AttendRotated(ProjectRotated(input.x, input.rotary), Weighting::kTaylor);
   }
 
   // The state is the sum so far of each key's features times its value: [B, KV, F, 1 + dh].

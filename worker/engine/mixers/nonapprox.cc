@@ -1,20 +1,10 @@
 #include <ATen/ops/cat.h>
-#include <ATen/ops/silu.h>
-
-#include <cmath>
 
 #include "worker/engine/model/layers.h"
 #include "worker/engine/ops/heads.h"
 
 namespace ablate {
 namespace {
-
-// [B, L, H], in float32: scores reach the thousands, where bf16 would round them by more than 1.
-Tensor TokenScores(const Heads& heads) {
-  const Tensor& q = heads.q;
-  const Tensor products = at::silu(q.to(at::kFloat)) * RepeatHeads(heads.k, q.size(2));
-  return products.sum(3) / std::sqrt(static_cast<double>(q.size(3)));
-}
 
 // It has no rotary positions, because they would cancel in a product at one position.
 class NonApproximateAttention : public AttentionMixer {
@@ -61,6 +51,9 @@ class NonApproximateAttention : public AttentionMixer {
       return row.slice(3, 0, end).expand({-1, -1, end - begin, -1});
     }};
   }
+
+ private:
+  Tensor TokenScores(const Heads& heads) const { return kernels().TokenScores(heads.q, heads.k); }
 };
 
 const bool kRegistered = RegisterMixer<NonApproximateAttention>(R"variant({

@@ -8,7 +8,7 @@ class StandardAttention : public AttentionMixer {
   using AttentionMixer::AttentionMixer;
 
   Tensor Forward(const MixerInput& input) const override {
-    return Attend(Project(input.x), input.rotary, Weighting::kExponential);
+    return AttendRotated(ProjectRotated(input.x, input.rotary), Weighting::kExponential);
   }
 
   Tensor Step(const MixerInput& input, MixerCache& cache) const override {

@@ -8,7 +8,8 @@ class StaticEmbeddingAttention : public AttentionMixer {
   using AttentionMixer::AttentionMixer;
 
   Tensor Forward(const MixerInput& input) const override {
-    return Attend(Project(input.embeddings(), input.x), input.rotary, Weighting::kExponential);
+    return AttendRotated(ProjectRotated(input.embeddings(), input.x, input.rotary),
+                         Weighting::kExponential);
   }
 
   Tensor Step(const MixerInput& input, MixerCache& cache) const override {

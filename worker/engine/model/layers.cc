@@ -73,6 +73,21 @@ Heads AttentionMixer::Project(const Tensor& qk_source, const Tensor& v_source) c
   return Normed(qk[0], qk[1], ProjectRows(v_source, heads_ + kv_heads_, kv_heads_));
 }
 
+Heads AttentionMixer::ProjectRotated(const Tensor& x, const RotaryTable& rotary) const {
+  if (q_gain_.defined()) return Rotated(Project(x), rotary);
+  const auto qkv = kernels_.SplitAndRotate(ProjectRows(x, 0, heads_ + 2 * kv_heads_),
+                                           {heads_, kv_heads_, kv_heads_}, rotary);
+  return {qkv[0], qkv[1], qkv[2]};
+}
+
+Heads AttentionMixer::ProjectRotated(const Tensor& qk_source, const Tensor& v_source,
+                                     const RotaryTable& rotary) const {
+  if (q_gain_.defined()) return Rotated(Project(qk_source, v_source), rotary);
+  const auto qk = kernels_.SplitAndRotate(ProjectRows(qk_source, 0, heads_ + kv_heads_),
+                                          {heads_, kv_heads_}, rotary);
+  return {qk[0], qk[1], ProjectRows(v_source, heads_ + kv_heads_, kv_heads_)};
+}
+
 Tensor AttentionMixer::Output(const Tensor& heads) const {
   return kernels_.Linear(heads.flatten(2), output_, {});
 }

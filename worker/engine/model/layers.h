@@ -37,6 +37,10 @@ class AttentionMixer : public Mixer {
   Heads Project(const Tensor& x) const;
   // With Q and K from another source, which may be one sequence for the whole batch.
   Heads Project(const Tensor& qk_source, const Tensor& v_source) const;
+  // Rotated(Project(...)), with fewer copies on a GPU.
+  Heads ProjectRotated(const Tensor& x, const RotaryTable& rotary) const;
+  Heads ProjectRotated(const Tensor& qk_source, const Tensor& v_source,
+                       const RotaryTable& rotary) const;
   // [B, L, H, dh] to [B, L, D].
   Tensor Output(const Tensor& heads) const;
 

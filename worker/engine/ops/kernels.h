@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace ablate {
 
@@ -43,7 +44,8 @@ class Kernels {
   at::ScalarType dtype() const { return dtype_; }
 
   // The multiple that a matrix's sizes should be padded to, for the device's fast products.
-  int64_t alignment() const { return device_.is_cuda() ? 64 : 1; }
+  virtual int64_t alignment() const { return device_.is_cuda() ? kGpuAlignment : 1; }
+  static constexpr int64_t kGpuAlignment = 64;
 
   // x [..., in] times weight [out, in] transposed, plus bias [out] if that is defined.
   virtual Tensor Linear(const Tensor& x, const Tensor& weight, const Tensor& bias) const;
@@ -56,6 +58,11 @@ class Kernels {
   // Rotary positions on x [B, L, H, dh], pairing channel i with i + dh/2.
   virtual Tensor Rotate(const Tensor& x, const RotaryTable& table) const;
 
+  // Splits a projection [B, L, all heads, dh] into Q, K and perhaps V, with these numbers of heads,
+  // and rotates Q and K. It may overwrite the projection.
+  virtual std::vector<Tensor> SplitAndRotate(const Tensor& projection, at::IntArrayRef heads,
+                                             const RotaryTable& table) const;
+
   // Down(SiLU(Gate(x)) * Up(x)) for x [..., D], with the weights gate_up [2F, D] and down [D, F].
   virtual Tensor FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const;
 
@@ -64,11 +71,16 @@ class Kernels {
   virtual Tensor Attention(const Tensor& q, const Tensor& k, const Tensor& v,
                            Weighting weighting) const;
 
+  // SiLU(q) · k / √dh for q [B, L, H, dh] and k [B, L, KV, dh]. The result [B, L, H] is float32,
+  // since it reaches the thousands, where bf16 would round it by more than 1.
+  virtual Tensor TokenScores(const Tensor& q, const Tensor& k) const;
+
   // At each position, the mean of v [B, L, KV, dv] so far under the softmax of the float32 scores
   // [B, L, H] so far, as [B, L, H, dv]. Linear in L, and exact for scores of any size.
   virtual Tensor RunningSoftmax(const Tensor& scores, const Tensor& v) const;
 
-  // Not differentiable: out = a b, or out += a b, for matrices of dtype().
+  // Not differentiable: out = a b, or out += a b, for matrices of dtype(). `out` may also be
+  // float32.
   virtual void Multiply(const Tensor& a, const Tensor& b, Tensor& out, bool accumulate) const;
 
   // Not differentiable: the float32 log-probability of each row's target under logits [N, V]. With
@@ -82,6 +94,7 @@ class Kernels {
   at::ScalarType dtype_;
 };
 
+// On a GPU, kBest is the portable set, since the tuned one is trusted only after gpu/proof.h.
 enum class KernelChoice { kBest, kTuned, kPortable };
 
 // Throws BadInput for kTuned where this build has no tuned kernels for the device and precision.

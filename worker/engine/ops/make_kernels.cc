@@ -2,6 +2,7 @@
 
 #include "ablate/error.h"
 #include "worker/engine/ops/kernels.h"
+#include "worker/engine/runtime/gpu.h"
 #ifdef ABLATE_CPU_KERNELS
 #include "worker/engine/ops/cpu/cpu_kernels.h"
 #endif
@@ -9,7 +10,9 @@
 namespace ablate {
 
 std::unique_ptr<Kernels> MakeKernels(KernelChoice choice, at::Device device, at::ScalarType dtype) {
-  if (choice != KernelChoice::kPortable) {
+  if (const Gpu* gpu = OpenedGpu()) {
+    if (choice == KernelChoice::kTuned) return gpu->MakeTunedKernels(dtype);
+  } else if (choice != KernelChoice::kPortable) {
 #ifdef ABLATE_CPU_KERNELS
     if (device.is_cpu() && dtype == at::kFloat) return MakeCpuKernels();
 #endif

@@ -5,6 +5,7 @@
 #include <ATen/ops/empty_like.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "worker/engine/ops/gradient.h"
 
@@ -30,6 +31,18 @@ Tensor WorkingCopy(const Kernels& kernels, const Tensor& head) {
   return copy;
 }
 
+// The few rows past the last aligned one get a product of their own, so that the large one is fast.
+void AddHeadGradient(const Kernels& kernels, const Tensor& d_logits, const Tensor& hidden,
+                     const Tensor& d_head) {
+  const int64_t rest = d_head.size(0) % kernels.alignment();
+  for (const auto& [first, count] :
+       {std::pair(int64_t{0}, d_head.size(0) - rest), std::pair(d_head.size(0) - rest, rest)}) {
+    if (count == 0) continue;
+    Tensor rows = d_head.narrow(0, first, count);
+    kernels.Multiply(d_logits.narrow(1, first, count).t(), hidden, rows, /*accumulate=*/true);
+  }
+}
+
 }  // namespace
 
 Tensor Embed(const Tensor& table, const Tensor& ids) {
@@ -47,7 +60,6 @@ Tensor ScoreTargets(const Kernels& kernels, const Tensor& hidden, const Tensor& 
   Tensor log_probabilities = at::empty({x.size(0)}, head.options());
   {
     const Tensor weight = WorkingCopy(kernels, head.detach());
-    const bool is_copy = weight.data_ptr() != head.data_ptr();
     const int64_t block_rows = BlockRows(x, weight.size(0));
     const Tensor buffer = at::empty({block_rows, weight.size(0)}, x.options());
     for (int64_t begin = 0; begin < x.size(0); begin += block_rows) {
@@ -61,9 +73,7 @@ Tensor ScoreTargets(const Kernels& kernels, const Tensor& hidden, const Tensor& 
 
       Tensor d_block = block(d_x);
       kernels.Multiply(padded, weight, d_block, /*accumulate=*/false);
-      Tensor d_head = is_copy ? at::empty_like(weight) : head.grad();
-      kernels.Multiply(padded.t(), block(x), d_head, /*accumulate=*/!is_copy);
-      if (is_copy) head.grad().add_(d_head.narrow(0, 0, head.size(0)));
+      AddHeadGradient(kernels, logits, block(x), head.grad());
     }
   }
   if (gradient_scale) hidden.backward(d_x);

@@ -1,6 +1,5 @@
 #include "worker/engine/runtime/device.h"
 
-#include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
@@ -8,6 +7,10 @@
 #include <c10/cuda/CUDAFunctions.h>
 #endif
 
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <format>
 #include <fstream>
 
@@ -25,6 +28,18 @@ void WarnOnSynchronization([[maybe_unused]] bool warn) {
 #endif
 }
 
+const Gpu* opened_gpu = nullptr;
+
+std::unique_ptr<Gpu>& RegisteredGpu() {
+  static std::unique_ptr<Gpu> gpu;
+  return gpu;
+}
+
+GpuCensus CensusOfBuild() {
+  if (RegisteredGpu()) return RegisteredGpu()->Census();
+  return {.problem = "this build of the engine has no CUDA; build it with ABLATE_BUILD=cuda"};
+}
+
 }  // namespace
 
 void PrepareProcess(int threads) {
@@ -32,23 +47,52 @@ void PrepareProcess(int threads) {
   at::set_num_threads(threads);
 }
 
-int CountGpus() { return static_cast<int>(at::getNumGPUs()); }
+bool RegisterGpu(std::unique_ptr<Gpu> gpu) {
+  RegisteredGpu() = std::move(gpu);
+  return true;
+}
+
+const Gpu* OpenedGpu() { return opened_gpu; }
+
+GpuCensus FindGpus() {
+  GpuCensus census = CensusOfBuild();
+  if (census.count > 0 || !ShowsNvidiaGpu("/", std::getenv("CUDA_VISIBLE_DEVICES")))
+    return {census.count, census.memory_bytes};
+  return {.problem = std::format("this machine has an NVIDIA GPU that ablate cannot use: {}. To "
+                                 "use the CPU, set CUDA_VISIBLE_DEVICES to nothing",
+                                 census.problem)};
+}
+
+bool ShowsNvidiaGpu(const std::filesystem::path& root, const char* visible_devices) {
+  const auto matches = [](const char* pattern, const char* text) {
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+  };
+  if (visible_devices != nullptr && !matches("@([0-9]|GPU-|MIG-)*", visible_devices)) return false;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(root / "dev", absent)) {
+    // A job's control group denies access to the GPUs of other jobs.
+    if (matches("nvidia+([0-9])", entry.path().filename().c_str()) &&
+        access(entry.path().c_str(), R_OK | W_OK) == 0) {
+      return true;
+    }
+  }
+  // Under WSL2, /dev/dxg stands for a GPU of any make.
+  return exists(root / "dev/dxg", absent) && exists(root / "usr/lib/wsl/lib/libcuda.so.1", absent);
+}
 
 at::Device OpenDevice(std::string_view name) {
-  if (name == "cpu" || (name == "auto" && CountGpus() == 0)) return at::kCPU;
+  if (name == "cpu") return at::kCPU;
   if (name != "cuda" && name != "auto") {
     throw BadInput(std::format("unknown device '{}'; use auto, cpu or cuda", name));
   }
-  if (CountGpus() == 0) {
-    throw BadInput(
-        !at::detail::getCUDAHooks().isBuilt()
-            ? "this build of the engine has no CUDA; set ABLATE_BUILD=cuda, or use the cpu"
-            : "no GPU is visible; check the driver and CUDA_VISIBLE_DEVICES");
+  const GpuCensus census = FindGpus();
+  if (!census.problem.empty()) throw BadInput(census.problem);
+  if (census.count == 0) {
+    if (name == "auto") return at::kCPU;
+    throw BadInput("no GPU is usable: " + CensusOfBuild().problem);
   }
-  // Without this, attention's backward pass adds in an order that changes from run to run.
-  at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
-  at::globalContext().setDeterministicFillUninitializedMemory(false);
-  return {at::kCUDA, 0};
+  opened_gpu = RegisteredGpu().get();
+  return opened_gpu->Open();
 }
 
 at::ScalarType PrecisionNamed(std::string_view name) {

@@ -2,8 +2,11 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <filesystem>
 #include <optional>
 #include <string_view>
+
+#include "worker/engine/runtime/gpu.h"
 
 namespace ablate {
 
@@ -11,9 +14,15 @@ namespace ablate {
 // Call it once, before the first tensor.
 void PrepareProcess(int threads);
 
-int CountGpus();
+// The usable GPUs. It has a problem only where the machine shows a GPU, and none is usable.
+GpuCensus FindGpus();
 
-// "cpu", "cuda" or "auto". Throws BadInput if there is no such device.
+// Whether the file system at `root` has an NVIDIA GPU that this value of CUDA_VISIBLE_DEVICES,
+// which may be null, does not hide.
+bool ShowsNvidiaGpu(const std::filesystem::path& root, const char* visible_devices);
+
+// "cpu", "cuda" or "auto". Throws BadInput if there is no such device, and for "auto" if there
+// is a GPU that cannot be used.
 at::Device OpenDevice(std::string_view name);
 
 // "float32" or "bf16".

@@ -12,11 +12,11 @@
 #include "ablate/costs.h"
 #include "ablate/error.h"
 #include "ablate/version.h"
-#include "worker/engine/commands/commands.h"
 #include "worker/engine/eval/decoding_cost.h"
 #include "worker/engine/model/causality.h"
 #include "worker/engine/ops/product_speed.h"
 #include "worker/engine/runtime/device.h"
+#include "worker/engine/runtime/failure.h"
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/model_folder.h"
 #include "worker/engine/storage/run_record.h"
@@ -81,11 +81,15 @@ class Attempt {
       RequireCausal(trainer_.model());
     }
 
-    hooks_.report(StartedAt(step_, spec_, kernels));
+    Started started = StartedAt(step_, spec_, kernels);
+    started.replay = hooks_.shortcuts && trainer_.StartReplaying(*hooks_.shortcuts);
+    started.fallback = hooks_.fallback;
+    hooks_.report(started);
     std::cerr << std::format(
-        "{} parameters, {} kernels on {}, {} thread(s), micro-batch {}, from step {}\n",
+        "{} parameters, {} kernels on {}{}, {} thread(s), micro-batch {}, from step {}\n",
         trainer_.model().parameters().count(), kernels.name(), spec_.execution.device,
-        spec_.execution.threads, trainer_.micro_batch(), step_);
+        started.replay ? " with graph replay" : "", spec_.execution.threads, trainer_.micro_batch(),
+        step_);
     for (int64_t step = 1; step <= step_ && leads(); ++step) hooks_.report(curves_.At(step));
     last_save_ = Clock::now();
   }
@@ -135,6 +139,7 @@ class Attempt {
   }
 
   Finished Validate() {
+    trainer_.StopReplaying();
     Metrics metrics = curves_.Summary(step_);
     for (const auto& [name, layers] : ValidationMetrics())
       metrics[name] = trainer_.ValidationLoss(layers);

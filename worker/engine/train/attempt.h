@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "ablate/events.h"
 #include "ablate/run_spec.h"
 #include "worker/engine/distributed/group.h"
+#include "worker/engine/gpu/shortcuts.h"
 #include "worker/engine/ops/kernels.h"
 
 namespace ablate {
@@ -12,6 +14,8 @@ namespace ablate {
 struct AttemptHooks {
   std::function<void(const Event&)> report;
   std::function<bool()> stop_requested;
+  const Shortcuts* shortcuts = nullptr;  // Without them, no pass is replayed.
+  std::string fallback;                  // For Started.
 };
 
 Started StartedAt(int64_t step, const AttemptSpec& spec, const Kernels& kernels);

@@ -8,8 +8,8 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/token_shard.h"
-#include "worker/engine/commands/commands.h"
 #include "worker/engine/eval/evaluate.h"
+#include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/heartbeat.h"
 #include "worker/engine/storage/model_folder.h"
 

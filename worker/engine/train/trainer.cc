@@ -53,6 +53,25 @@ void Trainer::Initialize() {
   model_.Initialize(run_.seed, fixed_tokens);
 }
 
+float Trainer::GradientScale() const {
+  return static_cast<float>(1 / static_cast<double>(run_.recipe.batch * run_.model.context));
+}
+
+bool Trainer::StartReplaying(const Shortcuts& shortcuts) {
+  // A graph would freeze whatever a user's Python decides from one pass to the next. A last pass of
+  // another size would need its memory beside the graph's.
+  if (shortcuts.Allows(Shortcut::kReplay) && run_.model.python.source.empty() &&
+      run_.recipe.batch % micro_batch_ == 0) {
+    replayed_.emplace(model_, micro_batch_, GradientScale(), shortcuts);
+  }
+  return replayed_.has_value();
+}
+
+void Trainer::StopReplaying() {
+  replayed_.reset();
+  if (const Gpu* gpu = OpenedGpu()) gpu->ReleaseSpareMemory();
+}
+
 Tensor Trainer::Windows(const TokenShard& shard, const std::vector<int64_t>& starts,
                         int64_t length) const {
   const at::Device device = model_.kernels().device();
@@ -83,14 +102,13 @@ Trainer::StepResult Trainer::Step(int64_t step, const std::function<bool()>& wan
       if (end == share.end) reducer_.Arm();
       const TrainingPass pass(
           RandomBits(RandomKey(run_.seed, "training pass"), (step - 1) * batch + first));
-      // Every token weighs the same, however the batch is split.
-      const Tensor scores =
-          model_.Score(Windows(train_, starts, context), Layers::kAll, 1 / tokens);
+      const Tensor windows = Windows(train_, starts, context);
+      const Tensor scores = replayed_ ? replayed_->Score(windows)
+                                      : model_.Score(windows, Layers::kAll, GradientScale());
       total.sub_(scores.sum(at::kDouble));
     }
-    reducer_.Finish();
     const Tensor shared = at::stack({total, at::full({}, wants_to_stop(), options)});
-    group_.Sum(shared);
+    reducer_.Finish(shared);
     outcome = at::stack({shared[0], optimizer_.Update(step).to(at::kDouble), shared[1]});
   }
   outcome = outcome.cpu();

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "ablate/run_spec.h"
 #include "ablate/token_shard.h"
 #include "worker/engine/distributed/gradient_reducer.h"
+#include "worker/engine/gpu/replayed_pass.h"
 #include "worker/engine/model/decoder.h"
 #include "worker/engine/train/data_order.h"
 #include "worker/engine/train/optimizer.h"
@@ -27,6 +29,12 @@ class Trainer {
 
   void Initialize();
 
+  // From now on steps replay their passes, if the model and the shortcuts allow it. It is for a
+  // rank that is alone, and comes once the model has its values.
+  bool StartReplaying(const Shortcuts& shortcuts);
+  // Frees the memory of the replayed pass.
+  void StopReplaying();
+
   // Makes update number `step`, counted from 1. The ranks' wishes to stop travel with the loss, so
   // that all stop at the same step.
   StepResult Step(int64_t step, const std::function<bool()>& wants_to_stop);
@@ -41,6 +49,8 @@ class Trainer {
   NamedTensors State() const;
 
  private:
+  // Every token weighs the same, however the batch is split.
+  float GradientScale() const;
   // [starts.size(), length + 1] on the device.
   Tensor Windows(const TokenShard& shard, const std::vector<int64_t>& starts, int64_t length) const;
 
@@ -53,6 +63,7 @@ class Trainer {
   Decoder model_;
   Optimizer optimizer_;
   GradientReducer reducer_;
+  std::optional<ReplayedPass> replayed_;
 };
 
 }  // namespace ablate

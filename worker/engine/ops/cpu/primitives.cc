@@ -98,7 +98,7 @@ class VectorPrimitives : public Primitives {
       const int64_t position = token % shape.length;
       for (int64_t head = 0; head < shape.heads; ++head) {
         const float* in = RowOf(pass.in, token / shape.length, position, head);
-        float* out = Floats(pass.out) + (token * shape.heads + head) * shape.channels;
+        float* out = RowOf(pass.out, token / shape.length, position, head);
         ForEachPiece(half, [&](auto at) {
           const Vec cos = at.Load(pass.cos + position * half);
           const Vec sin = at.Load(pass.sin + position * half) * Splat(pass.direction);

@@ -102,9 +102,8 @@ HWY_INLINE float ExpAndSum(float* row, float shift, int64_t width) {
   return SumOf(sum);
 }
 
-HWY_INLINE const float* RowOf(const HeadArray& array, int64_t batch, int64_t position,
-                              int64_t head) {
-  return static_cast<const float*>(array.data) + batch * array.batch_stride +
+HWY_INLINE float* RowOf(const HeadArray& array, int64_t batch, int64_t position, int64_t head) {
+  return static_cast<float*>(array.data) + batch * array.batch_stride +
          position * array.position_stride + head * array.head_stride;
 }
 

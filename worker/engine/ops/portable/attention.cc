@@ -1,6 +1,8 @@
 // The portable form of attention: LibTorch's fused kernel where that applies, and otherwise tiles
 // of rows that the backward pass computes again.
 
+#include <ATen/SDPBackend.h>
+#include <ATen/ops/_fused_sdp_choice.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/full.h>
@@ -20,19 +22,24 @@ namespace {
 
 double ScaleOf(const Tensor& q) { return 1 / std::sqrt(static_cast<double>(q.size(3))); }
 
-// LibTorch would quietly build the whole map for a head size that is no multiple of 8, and for
-// grouped heads in most precisions.
-Tensor FusedSoftmaxAttention(const Tensor& q, const Tensor& k, const Tensor& v) {
+// LibTorch's fused attention in `dtype`. Undefined where it has none, and would quietly build the
+// whole map. Padding and repeated heads suit it to more of its kernels.
+Tensor FusedSoftmaxAttention(const Tensor& q, const Tensor& k, const Tensor& v,
+                             at::ScalarType dtype) {
   const int64_t padding = -q.size(3) & 7;
-  const bool grouped = k.size(2) != q.size(2) && q.is_cuda() && q.scalar_type() == at::kBFloat16;
-  const auto prepare = [&](const Tensor& x) {
-    const Tensor heads = grouped ? x : RepeatHeads(x, q.size(2));
-    return (padding > 0 ? at::constant_pad_nd(heads, {0, padding}) : heads).transpose(1, 2);
-  };
-  const Tensor out = at::scaled_dot_product_attention(prepare(q), prepare(k), prepare(v), {}, 0,
+  const bool grouped = k.size(2) != q.size(2) && q.is_cuda() && dtype == at::kBFloat16;
+  Tensors in;
+  for (const Tensor& x : {q, k, v}) {
+    const Tensor heads = grouped ? x : RepeatHeads(x.to(dtype), q.size(2));
+    in.push_back((padding > 0 ? at::constant_pad_nd(heads, {0, padding}) : heads).transpose(1, 2));
+  }
+  const auto backend = static_cast<at::SDPBackend>(
+      at::_fused_sdp_choice(in[0], in[1], in[2], {}, 0, /*is_causal=*/true, ScaleOf(q), grouped));
+  if (backend == at::SDPBackend::math) return {};
+  const Tensor out = at::scaled_dot_product_attention(in[0], in[1], in[2], {}, 0,
                                                       /*is_causal=*/true, ScaleOf(q), grouped)
                          .transpose(1, 2);
-  return padding > 0 ? out.narrow(3, 0, q.size(3)) : out;
+  return (padding > 0 ? out.narrow(3, 0, q.size(3)) : out).to(q.scalar_type());
 }
 
 // Holds [B * H, L, d] tensors, with the scale already in q.
@@ -115,7 +122,10 @@ class TiledAttention {
 Tensor Kernels::Attention(const Tensor& q, const Tensor& k, const Tensor& v,
                           Weighting weighting) const {
   if (weighting == Weighting::kExponential && v.size(3) == q.size(3)) {
-    return FusedSoftmaxAttention(q, k, v);
+    // GPUs below compute capability 8.0 have one for float32 alone.
+    for (const at::ScalarType dtype : {q.scalar_type(), at::kFloat}) {
+      if (Tensor out = FusedSoftmaxAttention(q, k, v, dtype); out.defined()) return out;
+    }
   }
   const int64_t heads = q.size(2);
   const auto by_head = [&](const Tensor& x) {

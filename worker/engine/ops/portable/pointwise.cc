@@ -5,6 +5,9 @@
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
 
+#include <cmath>
+
+#include "worker/engine/ops/heads.h"
 #include "worker/engine/ops/kernels.h"
 
 namespace ablate {
@@ -31,13 +34,32 @@ Tensor Kernels::Rotate(const Tensor& x, const RotaryTable& table) const {
       {(halves[0] * cos).addcmul(halves[1], -sin), (halves[1] * cos).addcmul(halves[0], sin)}, -1);
 }
 
+std::vector<Tensor> Kernels::SplitAndRotate(const Tensor& projection, at::IntArrayRef heads,
+                                            const RotaryTable& table) const {
+  std::vector<Tensor> parts = projection.split_with_sizes(heads, 2);
+  parts[0] = Rotate(parts[0], table);
+  parts[1] = Rotate(parts[1], table);
+  return parts;
+}
+
+Tensor Kernels::TokenScores(const Tensor& q, const Tensor& k) const {
+  const Tensor products = at::silu(q.to(at::kFloat)) * RepeatHeads(k, q.size(2));
+  return products.sum(3) / std::sqrt(static_cast<double>(q.size(3)));
+}
+
 Tensor Kernels::FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const {
   const auto halves = Linear(x, gate_up, {}).chunk(2, -1);
   return Linear(at::silu(halves[0]) * halves[1], down, {});
 }
 
 void Kernels::Multiply(const Tensor& a, const Tensor& b, Tensor& out, bool accumulate) const {
-  out.addmm_(a, b, accumulate ? 1 : 0);
+  if (out.scalar_type() == a.scalar_type()) {
+    out.addmm_(a, b, accumulate ? 1 : 0);
+  } else if (accumulate) {
+    out.add_(a.mm(b));
+  } else {
+    out.copy_(a.mm(b));
+  }
 }
 
 Tensor Kernels::CrossEntropy(Tensor& logits, const Tensor& targets,

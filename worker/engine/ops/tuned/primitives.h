@@ -47,6 +47,7 @@ struct NormBackward {
   const float* d_sum;  // May be null.
   float* d_residual;
   float* d_gain_parts;
+  void* d_update;  // If not null, d_residual again in the primitives' precision.
 };
 
 struct Rotation {
@@ -55,7 +56,7 @@ struct Rotation {
   const float* cos;
   const float* sin;
   float direction;  // -1 turns back, which is the gradient.
-  void* out;
+  HeadArray out;    // May be `in`.
 };
 
 // The forward pass writes `product`. The backward pass finds the product's gradient there; it puts
@@ -128,6 +129,7 @@ struct AttentionPass {
   void* d_q;
   void* d_k;
   void* d_v;
+  float* row_scratch;  // [B, H, L]
 };
 
 }  // namespace ablate

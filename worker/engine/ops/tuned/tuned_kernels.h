@@ -16,6 +16,7 @@ class TunedKernels : public Kernels {
       : Kernels(device, dtype), primitives_(std::move(primitives)) {}
 
   std::string_view name() const override { return "tuned"; }
+  Tensor Linear(const Tensor& x, const Tensor& weight, const Tensor& bias) const override;
   NormedSum AddAndNorm(const Tensor& residual, const Tensor& update, const Tensor& gain,
                        double epsilon) const override;
   Tensor Rotate(const Tensor& x, const RotaryTable& table) const override;
@@ -30,15 +31,23 @@ class TunedKernels : public Kernels {
   // x [..., D] as a dense matrix [N, D], outside autograd.
   static Tensor RowsOf(const Tensor& x) { return x.detach().flatten(0, -2).contiguous(); }
   Tensor Times(const Tensor& a, const Tensor& b) const;
+  // In float32 whatever dtype() is, for a weight's gradient.
+  Tensor FloatProduct(const Tensor& a, const Tensor& b) const;
 
+  // Outside autograd: rows [N, in] times weight [out, in] transposed, plus any bias, all in
+  // dtype().
+  virtual Tensor Affine(const Tensor& rows, const Tensor& weight, const Tensor& bias) const;
+  // Outside autograd: writes x, rotated, to `out`, which may be x.
+  void Turn(const Tensor& x, const RotaryTable& table, float direction, const Tensor& out) const;
+
+  // In the precision of q.
   Tensor AttentionBy(const AttentionPrimitive& forward, const AttentionPrimitive& backward,
                      const Tensor& q, const Tensor& k, const Tensor& v, Weighting weighting) const;
 
- private:
   Tensor Empty(at::IntArrayRef sizes) const;
   Tensor EmptyFloats(at::IntArrayRef sizes) const;
-  Tensor Turn(const Tensor& x, const RotaryTable& table, float direction) const;
 
+ private:
   std::unique_ptr<Primitives> primitives_;
 };
 
