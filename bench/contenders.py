@@ -59,7 +59,7 @@ class Contender(Protocol):
         """The seconds of each step."""
 
     def close(self) -> int:
-        """Returns its process's peak memory."""
+        """Returns its peak memory: the process's, or for a peer on a GPU what it reserved there."""
 
 
 class Engine:
@@ -213,8 +213,8 @@ class Peer:
         if not self._loaded or not self.process.is_alive:
             return 0
         self._loaded = False
-        self.process.call("unload", name=str(id(self)))
-        return peak_memory(self.process.pid)
+        on_gpu: int = self.process.call("unload", name=str(id(self)))
+        return on_gpu or peak_memory(self.process.pid)
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,7 @@ class Rank:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                pipesize=4096,  # So the engine is never more than some dozens of steps ahead.
             )
 
     def __enter__(self) -> "Rank":

@@ -62,6 +62,7 @@ SHAPES = {
         "500m": Shape(896, 4864, 24, 14, 14, vocabulary=50304, batch=8, context=2048),
     },
 }
+VARIANTS = ("mlp", "approx", "nonapprox", "rnd_emb_qk", "fixed_seq_qk", "static_emb_qk")
 TOY = Shape(16, 32, 2, 2, 2, vocabulary=300, batch=2, context=16)
 
 PRECISION = {"cpu": "float32", "cuda": "bf16"}

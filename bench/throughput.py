@@ -13,7 +13,7 @@ from engine import Json
 from findings import detail_table
 from shapes import SHAPES
 
-KERNELS = {"cpu": ("tuned", "portable"), "cuda": ("portable",)}
+KERNELS = ("tuned", "portable")
 
 
 def measure(options: argparse.Namespace, machine: Machine, name: str) -> list[Json]:
@@ -49,13 +49,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", choices=SHAPES, default="cpu")
     parser.add_argument("--shapes", nargs="+", help="default: all of the device's")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--kernels", nargs="+", choices=KERNELS["cpu"], help="default: all")
+    parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=KERNELS)
     parser.add_argument("--variants", nargs="+", default=(), help="also time these, in every layer")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
-    options.kernels = options.kernels or KERNELS[options.device]
     known = SHAPES[options.device]
     options.shapes = options.shapes or list(known)
     if not set(options.shapes) <= set(known):

@@ -1,5 +1,6 @@
 """A peer's process. It answers each line of JSON, as `contenders.Peer` sends them, with one."""
 
+import contextlib
 import gc
 import json
 import sys
@@ -7,7 +8,9 @@ import time
 from typing import Any
 
 import torch
+import torch._functorch.config
 
+from peers.attention import attention_seconds
 from peers.decoder import Decoder
 from peers.products import product_speeds
 from peers.training import Trainer
@@ -18,6 +21,7 @@ class Server:
     def __init__(self, device: str) -> None:
         self.device = device
         self.loaded: dict[str, tuple[Trainer, Shape, int]] = {}
+        self.left_over = 0  # GPU memory that earlier models have not given back.
 
     def load(
         self, name: str, shape: dict[str, int], layer_mixers: list[str] | None, compiled: bool
@@ -35,9 +39,29 @@ class Server:
                     model.compile_blocks()
                 self.loaded[name] = Trainer(model, model), sizes, sizes.context + 1
 
-    def unload(self, name: str) -> None:
+    def unload(self, name: str) -> int:
+        """Returns the most GPU memory that it has reserved."""
         del self.loaded[name]
         gc.collect()
+        if self.device != "cuda":
+            return 0
+        peak = torch.cuda.max_memory_reserved() - self.left_over
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        self.left_over = torch.cuda.memory_reserved()
+        return peak
+
+    def precompile(self, shape: dict[str, int], layer_mixers: list[str] | None) -> None:
+        """Code is compiled before it runs, so a step that finds no memory has done its job."""
+        if self.device == "cuda":
+            torch.cuda.set_per_process_memory_fraction(0.11)  # Others compile and test meanwhile.
+        self.load("compiled", shape, layer_mixers, compiled=True)
+        with contextlib.suppress(torch.OutOfMemoryError):
+            self.train("compiled", {"steps": 1, "seconds": 0})
+        self.unload("compiled")
+
+    def attention_seconds(self, shape: dict[str, int]) -> dict[str, float]:
+        return attention_seconds(Shape(**shape), self.device)
 
     def train(self, name: str, turn: dict[str, Any]) -> list[float]:
         trainer, shape, length = self.loaded[name]
@@ -58,6 +82,7 @@ class Server:
 
 def main(device: str, threads: str) -> None:
     torch.set_num_threads(int(threads))
+    torch._functorch.config.force_non_lazy_backward_lowering = device == "cuda"  # See precompile.
     server = Server(device)
     answers, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:

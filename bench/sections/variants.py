@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from arena import Arena, planning_error, speeds_row
 from engine import Json
 from findings import Target, findings
-from shapes import layer_mixers
+from shapes import VARIANTS, layer_mixers
 
-VARIANTS = ("mlp", "approx", "nonapprox", "rnd_emb_qk", "fixed_seq_qk", "static_emb_qk")
 CASES = list(itertools.product(VARIANTS, ("uniform", "even")))
 SPEED = {
     name: Target(f"Each other variant at `{name}`, over its PyTorch version", "at least", 1.5)

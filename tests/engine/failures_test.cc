@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
-#include <fstream>
 
 #include "tests/support/temporary_directory.h"
 #include "worker/engine/distributed/addresses.h"
@@ -64,10 +63,9 @@ TEST(Addresses, RanksOnOneHostUseLoopback) {
 }
 
 TEST(Gpus, OneCountsUnlessItIsHiddenOnPurpose) {
-  const TemporaryDirectory folder;
+  const test::TemporaryDirectory folder;
   const auto shows_after_adding = [&](const char* name) {
-    create_directories((folder.path() / name).parent_path());
-    std::ofstream(folder.path() / name).close();
+    folder.Write(name, "");
     return ShowsNvidiaGpu(folder.path(), nullptr);
   };
   EXPECT_FALSE(shows_after_adding("dev/nvidiactl"));

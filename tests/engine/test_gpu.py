@@ -23,12 +23,12 @@ def assert_took_every_shortcut(run):
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_a_killed_run_resumes_exactly(new_run, proofs, precision):
     # So many steps that their events fill the pipe: the engine cannot end before the signal.
-    settings = {"steps": 500, "batch": 1, "precision": precision}
+    settings = {"steps": 120, "batch": 1, "precision": precision}
     settings["execution"] = {"checkpoint_every": 25}
     undisturbed = new_run("nonapprox", **settings).succeed(*proofs)
     run = new_run("nonapprox", **settings).attempt(stop_at=30, stop_with=signal.SIGKILL)
     assert_took_every_shortcut(run.succeed(*proofs))
-    assert 25 <= run.started["step"] < 500
+    assert 25 <= run.started["step"] < 120
     assert run.curve() == undisturbed.curve()
     torch.testing.assert_close(run.weights, undisturbed.weights, atol=0, rtol=0)
 

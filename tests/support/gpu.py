@@ -8,6 +8,7 @@ import os
 import pytest
 
 IS_GIVEN = os.environ.get("ABLATE_TEST_DEVICE") == "cuda"
+IS_EMULATED = not IS_GIVEN or "ABLATE_TEST_EMULATED" in os.environ
 only_emulated = pytest.mark.skipif(IS_GIVEN, reason="it needs the emulation")
 
 

@@ -78,12 +78,12 @@ class Attempt {
       for (const auto& [name, tensor] : trainer_.State()) group_.Broadcast(tensor);
     } else {
       trainer_.Initialize();
-      RequireCausal(trainer_.model());
     }
 
     Started started = StartedAt(step_, spec_, kernels);
     started.replay = hooks_.shortcuts && trainer_.StartReplaying(*hooks_.shortcuts);
     started.fallback = hooks_.fallback;
+    if (step_ == 0) RequireCausal(trainer_.model());
     hooks_.report(started);
     std::cerr << std::format(
         "{} parameters, {} kernels on {}{}, {} thread(s), micro-batch {}, from step {}\n",
