@@ -85,7 +85,9 @@ WorkerState FromWire(const v1::WorkerStatus& wire) {
           .clock_ahead = milliseconds(wire.clock_ahead_ms()),
           .free_bytes = wire.free_bytes(),
           .allocation = wire.allocation(),
-          .version = wire.version()};
+          .version = wire.version(),
+          .gpus = {wire.gpus().begin(), wire.gpus().end()},
+          .set_aside_slots = wire.set_aside_slots()};
 }
 
 template <typename Request>

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <format>
 #include <fstream>
 #include <thread>
@@ -13,8 +12,6 @@
 #include "client/render/note.h"
 #include "client/source.h"
 #include "server/metrics/exporter.h"
-#include "worker/agent/engine_command.h"
-#include "worker/agent/hardware.h"
 #include "worker/agent/worker_folder.h"
 
 namespace ablate {
@@ -45,50 +42,6 @@ std::string LastLineFrom(const fs::path& log, uint64_t start) {
 }
 
 }  // namespace
-
-LocalWorker FitLocalWorker(const Submission& submission, int slots) {
-  int threads = 1;
-  int largest_gang = 1;
-  int64_t ranks = 0;
-  bool needs_gpu = false;
-  bool wants_gpu = false;
-  bool runs_code = false;
-  for (const SweepRun& run : submission.runs) {
-    threads = std::max(threads, run.execution.threads);
-    largest_gang = std::max(largest_gang, run.execution.ranks);
-    ranks += run.execution.ranks;
-    needs_gpu = needs_gpu || run.execution.device == "cuda";
-    wants_gpu = wants_gpu || run.execution.device != "cpu";
-    runs_code = runs_code || !run.spec.model.python.source.empty();
-  }
-  Hardware hardware = DetectHardware(FindEngine());
-  if (!wants_gpu) hardware.gpus.clear();
-  if (needs_gpu && hardware.gpus.empty()) {
-    throw BadInput(
-        "the sweep asks for resources.device: cuda, but no GPU is usable here; check "
-        "CUDA_VISIBLE_DEVICES and that ablate was built for CUDA, or --set resources.device=cpu");
-  }
-  if (slots == 0 && hardware.gpus.empty()) {
-    // Finished runs count too: a run's threads, and so its rounding, must not depend on whether the
-    // sweep was interrupted.
-    slots = std::max(largest_gang,
-                     static_cast<int>(std::min<int64_t>(hardware.cores / threads, ranks)));
-  }
-  slots = DivideIntoSlots(hardware, slots).count;
-  if (slots < largest_gang) {
-    throw BadInput(std::format(
-        "the sweep asks for resources.ranks: {0}, and each rank needs a slot, of which there would "
-        "be {1}; {2}, or --set resources.ranks={1}",
-        largest_gang, slots,
-        hardware.gpus.empty() || std::ssize(hardware.gpus) >= largest_gang
-            ? std::format("give --slots {}", largest_gang)
-            : "a slot is a GPU, so join several hosts with `ablate server` and `ablate worker`"));
-  }
-  return {.slots = slots,
-          .uses_gpus = !hardware.gpus.empty(),
-          .lacks_gpu = wants_gpu && hardware.gpus.empty(),
-          .runs_code = runs_code};
-}
 
 LocalService::Part::Part(const fs::path& dir, const std::string& command,
                          const std::vector<std::string>& options,

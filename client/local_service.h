@@ -9,23 +9,11 @@
 #include <vector>
 
 #include "ablate/files.h"
-#include "ablate/submission.h"
+#include "client/local_worker.h"
 #include "worker/agent/process.h"
 #include "worker/agent/stop_signals.h"
 
 namespace ablate {
-
-// The worker that `ablate run` starts.
-struct LocalWorker {
-  int slots = 1;
-  bool uses_gpus = false;
-  bool lacks_gpu = false;  // The sweep would use one if there were any.
-  bool runs_code = false;  // The sweep has a Python variant.
-};
-
-// Fits a worker to the sweep and this host; `slots` 0 leaves their number open. Throws BadInput if
-// the sweep could never run here.
-LocalWorker FitLocalWorker(const Submission& submission, int slots);
 
 // `ablate server` and `ablate worker` as children of this process, with their messages in
 // DIR/server.log and DIR/worker.log. They are killed with this object or this process.

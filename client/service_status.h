@@ -72,7 +72,7 @@ struct WorkerState {
   int64_t busy_slots = 0;
   int64_t threads_per_slot = 0;
   std::string state;   // ready, draining, drained or set_aside.
-  std::string reason;  // Why it is set aside.
+  std::string reason;  // Which of its slots are set aside, and why.
   std::chrono::milliseconds silent{0};
   bool allows_code = false;
   // Of the coordinator's, at its last poll; too low by the time that the poll took to arrive.
@@ -80,6 +80,8 @@ struct WorkerState {
   int64_t free_bytes = 0;  // Where its folder is.
   std::string allocation;  // The Slurm job that it runs in, if any.
   std::string version;
+  std::vector<std::string> gpus;  // Their names.
+  int64_t set_aside_slots = 0;
 };
 
 // The machines of a service. After a restart of the coordinator, a worker that has not called yet

@@ -132,7 +132,7 @@ void Coordinator::GetStatus(const std::string& sweep, int max_runs, uint64_t kno
       return;
     }
     draft.status.revision = status_revision_;
-    draft.status.notices = notices_;
+    draft.status.notices.insert(draft.status.notices.end(), notices_.begin(), notices_.end());
     clerk_.Complete(std::move(draft), reply);
   };
   auto settle = [=, this](const std::exception_ptr& failure) {
@@ -265,7 +265,7 @@ Overview Coordinator::Observe() {
   Overview overview;
   Await({}, [&] {
     overview = monitor_.Collect(ledger_);
-    overview.notices = notices_;
+    overview.notices.insert(overview.notices.end(), notices_.begin(), notices_.end());
   });
   return overview;
 }

@@ -42,9 +42,8 @@ std::string NewsOf(const Effect& effect) {
     return std::format("worker {} is {}drained", drained->worker,
                        drained->drained ? "" : "no longer ");
   }
-  if (const auto* aside = std::get_if<WorkerSetAside>(&effect)) {
-    if (aside->reason.empty()) return std::format("worker {} is back in service", aside->worker);
-    return std::format("worker {} is set aside: {}", aside->worker, aside->reason);
+  if (const auto* aside = std::get_if<SiteSetAside>(&effect)) {
+    return std::format("on worker {}, {}", aside->site.worker, aside->news);
   }
   if (const auto* ended = std::get_if<AttemptEnded>(&effect)) {
     if (ended->outcome == OutcomeName(Outcome::kSucceeded)) return "";

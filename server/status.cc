@@ -4,10 +4,13 @@
 #include <format>
 #include <ranges>
 
+#include "server/store/text.h"
+
 namespace ablate::server {
 namespace {
 
 constexpr int kMaxListedRuns = 5000;
+constexpr size_t kMaxSiteNoticeBytes = 600;
 
 size_t Urgency(RunState state) {
   if (state == RunState::kRunning) return 0;
@@ -164,6 +167,9 @@ std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished()
 StatusDraft StatusBoard::Collect(const std::string& sweep, int max_runs,
                                  const std::string& obstacle) const {
   StatusDraft draft{{.workers = scheduler_.pool().workers(), .slots = scheduler_.pool().slots()}};
+  for (const std::string& notice : scheduler_.Notices()) {
+    draft.status.notices.push_back(Abridged(notice, kMaxSiteNoticeBytes));
+  }
   std::vector<const Tally*> chosen;
   size_t members = 0;
   for (const auto& [name, tally] : tallies_) {

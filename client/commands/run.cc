@@ -15,6 +15,7 @@
 #include "client/connection.h"
 #include "client/local_service.h"
 #include "client/render/note.h"
+#include "client/render/text.h"
 #include "common/rpc/channel.h"
 #include "common/sweep/plan.h"
 #include "server/metrics/exporter.h"
@@ -124,6 +125,12 @@ int Train(const SweepPlan& plan, const LocalWorker& worker, const RunOptions& op
       return false;
     };
     if (has_work) {
+      if (worker.shared_gpus > 0) {
+        Note(
+            std::format("Up to {} runs share {}, so their speeds are not measured; --slots {} "
+                        "gives each its own.",
+                        worker.slots, Counted(worker.shared_gpus, "GPU"), worker.shared_gpus));
+      }
       service.StartWorker(worker);
       AwaitWorker(connection, should_stop);
     }

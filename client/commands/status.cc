@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <format>
 #include <iostream>
+#include <utility>
 
 #include "ablate/error.h"
+#include "client/attempt_notes.h"
 #include "client/connection.h"
 #include "client/names.h"
 #include "client/render/columns.h"
@@ -31,14 +33,19 @@ struct Snapshot {
 Snapshot TakeSnapshot(const Source& source, const StatusRequest& request) {
   const Reader read = OpenReader(source);
   if (!request.sweep.empty()) RequireSweep(read, request.sweep);
+  Snapshot snapshot;
   try {
-    return {.status = Connection(ConnectFileOf(source)).GetStatus(request), .live = true};
+    snapshot = {.status = Connection(ConnectFileOf(source)).GetStatus(request), .live = true};
   } catch (const Error&) {
     // The folder's connect file may be missing, another user's, or left by a coordinator whose
     // port is now closed or someone else's.
     if (source.dir.empty()) throw;
+    snapshot.status = StoredStatus(read, request);
   }
-  return {.status = StoredStatus(read, request)};
+  for (std::string& note : FallbackNotes(read, request.sweep)) {
+    snapshot.status.notices.push_back(std::move(note));
+  }
+  return snapshot;
 }
 
 Table SweepTable(const ServiceStatus& status) {

@@ -1,14 +1,15 @@
 #include "client/commands/wait.h"
 
-#include <algorithm>
 #include <chrono>
 #include <format>
 #include <optional>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "ablate/error.h"
+#include "client/attempt_notes.h"
 #include "client/names.h"
 #include "client/outage.h"
 #include "client/render/failures.h"
@@ -26,6 +27,8 @@ constexpr auto kRefresh = std::chrono::milliseconds(200);
 constexpr auto kPause = std::chrono::milliseconds(50);
 // More than are shown, so that queued runs that cannot start come to light behind running ones.
 constexpr int kRunsListed = 100;
+// Looking for fallbacks reads all the attempts.
+constexpr auto kFallbackInterval = std::chrono::seconds(5);
 
 // Progress on standard error, in the form that suits where that goes.
 class Display {
@@ -86,16 +89,26 @@ WaitOutcome WaitForSweep(Connection& connection, const std::string& sweep,
   Display display;
   Outage outage;
   StatusRequest request = {.sweep = sweep, .max_runs = kRunsListed, .wait = kRefresh};
-  std::vector<std::string> notices;
+  const Reader read = [&](std::string_view sql, const std::vector<Value>& parameters) {
+    return connection.Query(sql, parameters);
+  };
+  std::set<std::string> told;
+  Clock::time_point next_look = Clock::now() + kFallbackInterval;
+  const auto ask = [&] {
+    ServiceStatus status = connection.GetStatus(request);
+    if (Clock::now() < next_look && status.sweeps.at(0).Unfinished() > 0) return status;
+    next_look = Clock::now() + kFallbackInterval;
+    for (std::string& note : FallbackNotes(read, sweep)) status.notices.push_back(std::move(note));
+    return status;
+  };
   while (!should_stop()) {
     ServiceStatus status;
     // The signal that stops this process may have reached the coordinator first.
-    const bool answered = outage.Try([&] { status = connection.GetStatus(request); }, should_stop);
+    const bool answered = outage.Try([&] { status = ask(); }, should_stop);
     if (answered) {
       for (const std::string& notice : status.notices) {
-        if (std::ranges::count(notices, notice) == 0) Note(notice);
+        if (told.insert(notice).second) Note(notice);
       }
-      notices = std::move(status.notices);
       SweepProgress& progress = status.sweeps.at(0);
       if (progress.Unfinished() == 0) return ReportEnd(progress);
       display.Show(std::move(progress));

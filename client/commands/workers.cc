@@ -25,15 +25,17 @@ constexpr auto kNotableSkew = std::chrono::seconds(5);
 Table WorkerTable(const std::vector<WorkerState>& workers) {
   Table table = {.columns = {"worker", "host", "device", "device_model", "slots", "busy_slots",
                              "threads_per_slot", "state", "reason", "silent_seconds", "allows_code",
-                             "allocation", "free_bytes", "clock_ahead_seconds", "version"}};
+                             "allocation", "free_bytes", "clock_ahead_seconds", "version", "gpus",
+                             "set_aside_slots"}};
   for (const WorkerState& worker : workers) {
     const auto if_known = [&](const Value& value) { return worker.slots > 0 ? value : Value(); };
-    table.rows.push_back(
-        {worker.name, worker.host, worker.device, TextOrNull(worker.device_model), worker.slots,
-         worker.busy_slots, worker.threads_per_slot, worker.state, TextOrNull(worker.reason),
-         Seconds(worker.silent).count(), if_known(JsonText{worker.allows_code ? "true" : "false"}),
-         TextOrNull(worker.allocation), if_known(worker.free_bytes),
-         if_known(Seconds(worker.clock_ahead).count()), TextOrNull(worker.version)});
+    table.rows.push_back({worker.name, worker.host, worker.device, TextOrNull(worker.device_model),
+                          worker.slots, worker.busy_slots, worker.threads_per_slot, worker.state,
+                          TextOrNull(worker.reason), Seconds(worker.silent).count(),
+                          if_known(JsonText{worker.allows_code ? "true" : "false"}),
+                          TextOrNull(worker.allocation), if_known(worker.free_bytes),
+                          if_known(Seconds(worker.clock_ahead).count()), TextOrNull(worker.version),
+                          if_known(std::ssize(worker.gpus)), worker.set_aside_slots});
   }
   return table;
 }
@@ -41,6 +43,9 @@ Table WorkerTable(const std::vector<WorkerState>& workers) {
 // What sets the worker apart from the coordinator and from a plain worker.
 std::string Remarks(const WorkerState& worker, const WorkerList& list) {
   std::vector<std::string> remarks;
+  if (!worker.gpus.empty() && std::ssize(worker.gpus) < worker.slots) {
+    remarks.push_back("shares " + Counted(std::ssize(worker.gpus), "GPU"));
+  }
   if (worker.allows_code) remarks.emplace_back("allows code");
   if (!worker.allocation.empty()) remarks.push_back("Slurm job " + worker.allocation);
   if (!worker.version.empty() && worker.version != list.version) {

@@ -91,7 +91,8 @@ Findings Examine(const DoctorOptions& options) {
       !source.dir.empty() || !source.connect_file.empty() || !ConnectFileFromEnvironment().empty();
   source = named ? ResolveSource(source) : Source{.dir = kDefaultDirectory};
 
-  Findings findings = {CheckDevices(), CheckFolder(DefaultCacheDirectory(), false)};
+  Findings findings = CheckDevices(std::chrono::seconds(options.timeout_seconds));
+  findings.push_back(CheckFolder(DefaultCacheDirectory(), false));
   const bool can_train = HasEngine() && !HasProblem(findings);
   if (!source.dir.empty()) {
     findings.push_back(CheckFolder(source.dir, true));

@@ -13,7 +13,7 @@ enum class Health {
 };
 
 struct Finding {
-  std::string check;    // devices, storage, connection, workers, clocks or group.
+  std::string check;    // devices, kernels, storage, connection, workers, clocks or group.
   std::string subject;  // Such as a worker's name or a path.
   Health health = Health::kOk;
   std::string text;

@@ -67,8 +67,8 @@ Findings CheckWorkers(const WorkerList& fleet) {
     const auto add = [&](Health health, std::string text, std::string remedy) {
       findings.push_back({"workers", worker.name, health, std::move(text), std::move(remedy)});
     };
-    if (worker.state == "set_aside") {
-      add(Health::kProblem, "set aside: " + worker.reason,
+    if (!worker.reason.empty()) {
+      add(Health::kProblem, worker.reason,
           "run `ablate doctor` on its host, and then `ablate drain --undo` for it");
     } else if (worker.state != "ready") {
       add(Health::kWarning, worker.state + ", so it takes no runs",
@@ -107,6 +107,7 @@ Findings CheckFleet(const WorkerList& fleet, const std::vector<std::string>& not
          "install one version on both"});
   }
   for (const std::string& notice : notices) {
+    if (notice.starts_with("On worker")) continue;  // CheckWorkers has those.
     const bool pending = notice.starts_with("Slurm has yet to grant");
     findings.push_back({"workers", "coordinator", pending ? Health::kWarning : Health::kProblem,
                         notice,

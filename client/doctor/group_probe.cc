@@ -15,6 +15,7 @@
 #include "client/render/progress.h"
 #include "client/render/text.h"
 #include "client/values.h"
+#include "common/core/mig.h"
 #include "common/sweep/plan.h"
 #include "worker/agent/engine_command.h"
 #include "worker/agent/hardware.h"
@@ -140,7 +141,7 @@ ProbeGang GangOver(const std::vector<WorkerState>& workers) {
   const WorkerState& first = workers.front();
   ProbeGang gang = {.subject = first.device_model, .device = first.device};
   for (const WorkerState& worker : workers) {
-    gang.ranks += first.device == "cuda" ? worker.slots : 1;
+    gang.ranks += first.device == "cuda" ? std::ssize(worker.gpus) : 1;
     if (first.device == "cpu") {
       gang.threads = std::max(gang.threads, worker.slots * worker.threads_per_slot);
     }
@@ -158,7 +159,8 @@ Findings ProbeWorkers(Connection& connection, const std::vector<WorkerState>& wo
                       std::chrono::seconds patience) {
   std::map<std::string, std::map<std::string, std::vector<WorkerState>>> idle;  // Device, model.
   for (const WorkerState& worker : workers) {
-    if (worker.state == "ready" && worker.slots > 0 && worker.busy_slots == 0) {
+    const bool takes_gangs = worker.reason.empty() && !HasMigSlices(worker.gpus);
+    if (worker.state == "ready" && worker.slots > 0 && worker.busy_slots == 0 && takes_gangs) {
       idle[worker.device][worker.device_model].push_back(worker);
     }
   }
@@ -187,7 +189,8 @@ Findings ProbeWorkers(Connection& connection, const std::vector<WorkerState>& wo
 }
 
 Finding ProbeThisHost(int ranks, std::chrono::seconds patience) {
-  const auto gpus = std::ssize(DetectHardware(FindEngine()).gpus);
+  const Hardware hardware = DetectHardware(FindEngine());
+  const auto gpus = HasMigSlices(hardware.gpus) ? 0 : std::ssize(hardware.gpus);
   const int64_t usual = gpus > 1 ? gpus : 2;
   const ProbeGang gang = {.subject = "this host",
                           .device = gpus > 1 ? "cuda" : "cpu",

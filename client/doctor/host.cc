@@ -11,12 +11,12 @@
 #include "ablate/cores.h"
 #include "ablate/error.h"
 #include "ablate/files.h"
-#include "ablate/json.h"
 #include "client/render/labels.h"
+#include "client/render/note.h"
 #include "client/render/text.h"
 #include "server/store/folder.h"
+#include "worker/agent/engine_questions.h"
 #include "worker/agent/hardware.h"
-#include "worker/agent/process.h"
 
 namespace ablate::doctor {
 namespace {
@@ -29,32 +29,25 @@ constexpr int64_t kLittleSpace = 5'000'000'000;
 
 fs::path EnginePath() { return SiblingProgram("ablate-engine"); }
 
-// Throws Error with what the engine said if it does not start.
-int64_t GpusOfEngine() {
-  Pipe output = OpenPipe();
-  Pipe errors = OpenPipe();
-  ChildProcess engine({.program = EnginePath(),
-                       .arguments = {"devices"},
-                       .out = output.write_end.get(),
-                       .err = errors.write_end.get()});
-  const auto drain = [](Pipe& pipe) {
-    pipe.write_end = Descriptor();
-    const Descriptor& source = pipe.read_end;
-    std::string text;
-    std::string piece(4096, '\0');
-    for (ssize_t size = 0; (size = read(source.get(), piece.data(), piece.size())) > 0;) {
-      text.append(piece, 0, static_cast<size_t>(size));
-    }
-    return text;
-  };
-  const std::string complaint =
-      drain(errors);  // First, since the one line of output fits its pipe.
-  const ExitStatus status = engine.Wait();
-  if (status.code != 0 || status.signal != 0) {
-    throw Error(std::format("ablate-engine {}: {}", status.Describe(),
-                            complaint.substr(0, complaint.find('\n'))));
+Finding CheckKernels(const std::string& gpu, const std::string& precision,
+                     std::chrono::seconds patience) {
+  Finding finding = {"kernels", std::format("GPU {}, {}", gpu, precision)};
+  try {
+    const KernelProof proof = AskForProof(EnginePath(), gpu, precision, patience);
+    finding.text = std::format("{} kernels, {} graph replay", proof.kernels,
+                               proof.replay ? "with" : "without");
+    if (proof.fallback.empty()) return finding;
+    finding.health = Health::kWarning;
+    finding.text += ": " + proof.fallback;
+    finding.remedy =
+        "runs here are right, but slower; if other GPUs of this model pass, suspect the card, and "
+        "otherwise report this to ablate's maintainers";
+  } catch (const Error& error) {
+    finding.health = Health::kProblem;
+    finding.text = error.what();
+    finding.remedy = "check it with `nvidia-smi`, or leave it out of CUDA_VISIBLE_DEVICES";
   }
-  return ParseJson(drain(output), "ablate-engine devices").at("gpus");
+  return finding;
 }
 
 // Throws Error unless a file there can be written, synced and locked.
@@ -72,33 +65,47 @@ void TryFileIn(const fs::path& dir, bool with_lock) {
 
 bool HasEngine() { return fs::exists(EnginePath()); }
 
-Finding CheckDevices() {
+Findings CheckDevices(std::chrono::seconds patience) {
   const auto found = [](Health health, std::string text, std::string remedy = "") {
-    return Finding{"devices", "this host", health, std::move(text), std::move(remedy)};
+    return Findings{{"devices", "this host", health, std::move(text), std::move(remedy)}};
   };
   if (!HasEngine()) {
     return found(Health::kSkipped, "this installation has no engine, so it cannot train",
                  "a client or a coordinator needs none; for a worker, install all of ablate");
   }
-  int64_t gpus = 0;
+  Devices devices;
   try {
-    gpus = GpusOfEngine();
+    devices = AskForDevices(EnginePath());
   } catch (const Error& error) {
     return found(Health::kProblem, error.what(),
                  "install ablate again; if a GPU library is at fault, check `nvidia-smi`");
   }
-  if (gpus > 0) {
-    return found(Health::kOk, std::format("{}: {}", Counted(gpus, "GPU"), DeviceModel("/", true)));
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool hides_all = NameGpus(visible, 1).empty();
+  if (!devices.problem.empty() && !hides_all) {
+    return found(Health::kProblem, "it has a GPU that ablate cannot use: " + devices.problem,
+                 "mend that, or set CUDA_VISIBLE_DEVICES= to train on the CPU");
+  }
+  if (const std::vector<std::string> gpus = NameGpus(visible, devices.gpus); !gpus.empty()) {
+    const std::string count = Counted(std::ssize(gpus), "GPU");
+    Findings findings = found(Health::kOk, std::format("{}: {}", count, DeviceModel("/", true)));
+    Note(std::format("Testing the kernels on {}.", count));
+    for (const std::string& gpu : gpus) {
+      for (const char* precision : {"float32", "bf16"}) {
+        findings.push_back(CheckKernels(gpu, precision, patience));
+      }
+    }
+    return findings;
   }
   const std::string cores =
       std::format("{}: {}", Counted(UsableCores(), "core"), DeviceModel("/", false));
   if (!fs::exists("/dev/nvidiactl")) return found(Health::kOk, cores + "; no GPU");
-  if (NameGpus(std::getenv("CUDA_VISIBLE_DEVICES"), 1).empty()) {
+  if (hides_all) {
     return found(Health::kWarning, cores + "; CUDA_VISIBLE_DEVICES hides every GPU",
                  "unset it, or under Slurm ask for GPUs");
   }
   return found(Health::kProblem, cores + "; the engine finds none of this host's GPUs",
-               "build or install with ABLATE_BUILD=cuda, which needs driver 580 or later");
+               "check `nvidia-smi`, and that CUDA_VISIBLE_DEVICES names GPUs that exist");
 }
 
 Finding CheckFreeSpace(const std::string& subject, int64_t free_bytes) {

@@ -60,9 +60,10 @@ int Server(Arguments& arguments) {
 
 constexpr CommandHelp kWorker = {
     "worker", "Start a worker, which trains the coordinator's runs",
-    R"(A slot is a GPU, or without one a share of the cores. On Ctrl-C, SIGTERM or
-SIGUSR1 the worker's runs save, and go back to the queue. With --allow-code,
-whoever may submit a sweep can run any code here, with this worker's rights.)",
+    R"(A slot is a GPU, or without one a share of the cores. With more slots than GPUs,
+runs share them. On Ctrl-C, SIGTERM or SIGUSR1 the worker's runs save, and go
+back to the queue. With --allow-code, whoever may submit a sweep can run any
+code here, with this worker's rights.)",
     "  ablate worker --connect runs/connect.json --dir worker-1 --slots 2"};
 
 int Worker(Arguments& arguments) {
@@ -98,7 +99,7 @@ int Worker(Arguments& arguments) {
 constexpr CommandHelp kWorkers = {
     "workers", "List the connected workers",
     R"(A worker is ready, draining while its runs save, drained, or set_aside because
-runs keep failing on it.)",
+runs keep failing on all its slots. Any slot that is set aside is named.)",
     R"(  ablate workers
   ablate workers --format json)"};
 
@@ -110,7 +111,7 @@ int Workers(Arguments& arguments) {
 constexpr CommandHelp kDrain = {
     "drain", "Take a worker or a host out of service, or put it back",
     R"(Its runs save and go on elsewhere, at no cost in retries, and it gets no more.
---undo also puts back a worker that was set aside.)",
+--undo also puts back its slots that were set aside.)",
     R"(  ablate drain node7 --wait && ssh node7 sudo reboot
   ablate drain node7 --undo)"};
 
@@ -155,7 +156,7 @@ constexpr CommandHelp kDoctor = {
     "doctor", "Check devices, storage, clocks, the connection, and NCCL or Gloo",
     R"(Says how to mend what it finds, and exits with 1 for a problem. With a
 coordinator it trains a toy model on a gang of the idle workers, at the lowest
-priority; without one, on this host.)",
+priority; without one, on this host. It also tests the kernels on each GPU here.)",
     R"(  ablate doctor
   ablate doctor --connect runs/connect-user.json --ranks 16)"};
 
@@ -164,7 +165,7 @@ int Doctor(Arguments& arguments) {
   AddSource(arguments, options.source);
   arguments.AddNumber({"--ranks", "N", "The gang's size; it waits for room"}, options.ranks, 2,
                       1 << 16);
-  arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for the gang (default 120)"},
+  arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for a test (default 120)"},
                       options.timeout_seconds, 1, std::numeric_limits<int>::max());
   AddFormat(arguments, options.format);
   return arguments.Parse() ? DoctorCommand(options) : kExitSuccess;

@@ -20,6 +20,14 @@ groups:
           summary: A worker fell silent in the last 15 minutes, and its runs were queued again.
           description: The coordinator's log names it.
 
+      # A slot that is set aside is back in service now and then, to be tried again.
+      - alert: AblateSlotSetAside
+        expr: max_over_time(ablate_worker_set_aside_slots[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Runs kept failing on some slots of {{ $labels.worker }} in the last 15 minutes.
+          description: "`ablate workers` and the coordinator's log name the slots and the cause."
+
       - alert: AblateRunDiverged
         expr: increase(ablate_runs_ended_total{state="diverged"}[15m]) > 0
         labels: {severity: info}

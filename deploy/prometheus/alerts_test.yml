@@ -41,6 +41,22 @@ tests:
       - {alertname: AblateWorkerLost, eval_time: 21m}
       - {alertname: AblateWorkerLost, eval_time: 35m}
 
+  - name: a slot that is set aside stays news while it is tried again, and is none once it works
+    interval: 1m
+    input_series:
+      - {series: 'ablate_worker_set_aside_slots{worker="node7"}', values: 0x4 1x2 0 1x2 0x20}
+      - {series: 'ablate_worker_set_aside_slots{worker="node8"}', values: 0x32}
+    alert_rule_test:
+      - {alertname: AblateSlotSetAside, eval_time: 4m}
+      - alertname: AblateSlotSetAside
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {worker: node7, severity: warning}
+            exp_annotations:
+              summary: Runs kept failing on some slots of node7 in the last 15 minutes.
+              description: "`ablate workers` and the coordinator's log name the slots and the cause."
+      - {alertname: AblateSlotSetAside, eval_time: 27m}
+
   - name: runs that diverge or fail are told apart from each other and from those that succeed
     interval: 1m
     input_series:

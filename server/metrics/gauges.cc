@@ -132,11 +132,13 @@ void AddFleet(Page& page, const Overview& overview) {
   std::map<WorkerState, int64_t> workers_by_state;
   int64_t all = 0;
   int64_t busy = 0;
+  int64_t set_aside = 0;
   for (const auto& [worker, gpus] : overview.workers) {
     ++workers_by_state[worker.state];
     // One that has not called since a restart is known by its ranks alone.
     all += std::max(worker.offer.slots, worker.busy_slots);
     busy += worker.busy_slots;
+    set_aside += worker.set_aside_slots;
   }
   const Gauge workers = page.Add("ablate_workers", "Connected workers, by state.");
   for (const WorkerState state : kWorkerStates) {
@@ -145,13 +147,16 @@ void AddFleet(Page& page, const Overview& overview) {
   const Gauge slots = page.Add("ablate_slots", "Slots of the connected workers, by state.");
   slots.Set({{"state", "busy"}}, busy);
   slots.Set({{"state", "free"}}, overview.free_slots);
-  slots.Set({{"state", "withheld"}}, all - busy - overview.free_slots);
+  slots.Set({{"state", "set_aside"}}, set_aside);
+  slots.Set({{"state", "withheld"}}, all - busy - set_aside - overview.free_slots);
 }
 
 void AddWorkers(Page& page, const Overview& overview) {
   const Gauge info = page.Add("ablate_worker_info", "1 for each connected worker.");
   const Gauge slots = page.Add("ablate_worker_slots", "The slots that it offers.");
   const Gauge busy = page.Add("ablate_worker_busy_slots", "Its slots that are in use.");
+  const Gauge set_aside =
+      page.Add("ablate_worker_set_aside_slots", "Its slots on which different runs keep failing.");
   const Gauge silence = page.Add("ablate_worker_silence_seconds", "Time since its last poll.");
   const Gauge use = page.Add("ablate_gpu_utilization_ratio", "Share of the time that a GPU works.");
   const Gauge used = page.Add("ablate_gpu_memory_used_bytes", "A GPU's memory that is in use.");
@@ -165,6 +170,7 @@ void AddWorkers(Page& page, const Overview& overview) {
              1);
     slots.Set({{"worker", worker.name}}, worker.offer.slots);
     busy.Set({{"worker", worker.name}}, worker.busy_slots);
+    set_aside.Set({{"worker", worker.name}}, worker.set_aside_slots);
     silence.Set({{"worker", worker.name}}, Seconds(worker.silent).count());
     for (const GpuUsage& gpu : gpus) {
       const Labels labels = {{"worker", worker.name}, {"gpu", gpu.name}};

@@ -165,7 +165,8 @@ Overview Monitor::Collect(Ledger& ledger) {
           .runs = CollectRuns(ledger, now),
           .workers = CollectWorkers(scheduler, now),
           .free_slots = scheduler.pool().free_slots(),
-          .write_failure = ledger.write_failure()};
+          .write_failure = ledger.write_failure(),
+          .notices = scheduler.Notices()};
 }
 
 void Monitor::Recount(const Scheduler& scheduler) {

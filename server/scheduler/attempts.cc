@@ -1,14 +1,11 @@
 // An attempt from its start to its outcome, which follows from those of its ranks.
 
 #include <algorithm>
-#include <format>
 
 #include "server/scheduler/scheduler.h"
 
 namespace ablate::server {
 namespace {
-
-constexpr int kMostDoublings = 10;
 
 bool IsListed(const Attempt& attempt, int rank) {
   return !attempt.ranks[rank].outcome && (rank == 0 || attempt.rendezvous_port != 0);
@@ -19,15 +16,6 @@ bool HasListedRank(const Attempt& attempt) {
     if (IsListed(attempt, rank)) return true;
   }
   return false;
-}
-
-std::string CauseOf(const Attempt& attempt, const RankFinished& input) {
-  std::string cause =
-      input.report.message.empty() ? "the engine gave no cause" : input.report.message;
-  if (!attempt.evaluations.empty()) return "its model is stored, but evaluating failed: " + cause;
-  if (attempt.ranks.size() == 1) return cause;
-  return std::format("rank {} on worker {}: {}", input.id.rank,
-                     attempt.ranks[input.id.rank].worker.name, cause);
 }
 
 }  // namespace
@@ -41,6 +29,8 @@ const Rank* Scheduler::FindListedRank(const RankId& id) const {
 }
 
 void Scheduler::StartAttempt(Entry& entry, const Placement& placement) {
+  const bool on_gpu = placement.fleet->device == kCuda && NextExecution(entry.run).device != kCpu;
+  const bool shares = on_gpu && JoinTenants(placement.ranks.front());
   Update(entry, [&](Run& run) {
     Execution execution = NextExecution(run);
     if (execution.device == kAnyDevice) execution.device = placement.fleet->device;
@@ -53,12 +43,26 @@ void Scheduler::StartAttempt(Entry& entry, const Placement& placement) {
                           .execution = execution,
                           .ranks = placement.ranks,
                           .rendezvous_host = placement.rendezvous_host,
-                          .evaluations = DueEvaluations(entry)};
+                          .evaluations = DueEvaluations(entry),
+                          .shared_gpu = shares};
     int index = 0;
     for (const Rank& rank : placement.ranks) pool_.Book(rank, {run.id, run.attempts, index++});
     effects_.emplace_back(AttemptStarted{run.id, *run.attempt});
     effects_.emplace_back(AssignmentsChanged{placement.ranks.front().worker.name});
   });
+}
+
+bool Scheduler::JoinTenants(const Rank& rank) {
+  const Worker& worker = *pool_.Find(rank.worker.name);
+  bool found = false;
+  for (const int slot : worker.offer.SlotsOf(worker.offer.SiteOf(rank.slots.front()))) {
+    if (!worker.booked.contains(slot)) continue;
+    Entry& tenant = runs_.at(worker.booked.at(slot).run);
+    if (tenant.run.attempt->execution.device != kCuda) continue;
+    Update(tenant, [](Run& run) { run.attempt->shared_gpu = true; });
+    found = true;
+  }
+  return found;
 }
 
 void Scheduler::Handle(const RankListening& input) {
@@ -71,8 +75,8 @@ void Scheduler::Handle(const RankListening& input) {
   });
 }
 
-// The commonest input that changes anything. No index depends on what it changes, so it does
-// without Update.
+// The commonest input that changes anything. Only the index of witnesses depends on what it
+// changes, so it does without Update.
 void Scheduler::Handle(const RankAdvanced& input) {
   if (input.id.rank != 0 || FindListedRank(input.id) == nullptr) return;
   Entry& entry = runs_.at(input.id.run);
@@ -82,21 +86,28 @@ void Scheduler::Handle(const RankAdvanced& input) {
   const bool saved = input.saved_step > run.saved_step;
   if (step == run.step && !saved) return;
   run.step = step;
+  std::vector<Crash> crashed_on;
   if (saved) {
+    IndexAsWitness(run, false);
     run.saved_step = input.saved_step;
     run.crashes = 0;
-    CreditProgress(run.id, run.attempt->ranks, std::exchange(entry.crashed_on, {}));
+    crashed_on.swap(run.crashed_on);
   }
   effects_.emplace_back(RunChanged{run, run.state});
+  if (saved) CreditProgress(run.attempt->ranks, crashed_on);
 }
 
 void Scheduler::Handle(const RankFinished& input) {
   if (FindListedRank(input.id) == nullptr) return;
   Entry& entry = runs_.at(input.id.run);
   const std::vector<Rank> ranks = entry.run.attempt->ranks;
-  const std::vector<std::string> crashed_on = entry.crashed_on;
+  const std::vector<Crash> before = entry.run.crashed_on;
   Update(entry, [&](Run& /*run*/) { FinishRank(entry, input); });
-  if (entry.run.result_attempt == input.id.attempt) CreditProgress(input.id.run, ranks, crashed_on);
+  if (entry.run.result_attempt == input.id.attempt) CreditProgress(ranks, before);
+  const std::vector<Crash>& after = entry.run.crashed_on;
+  if (after.size() > before.size() && !after.back().counts) {
+    SetAside(Site(after.back().site), input.report.message);
+  }
 }
 
 void Scheduler::FinishRank(Entry& entry, const RankFinished& input) {
@@ -122,7 +133,7 @@ void Scheduler::FinishRank(Entry& entry, const RankFinished& input) {
       StopAttempt(run, "");
       break;
     case Outcome::kPeerLost:
-      if (!entry.wake_at) entry.wake_at = now_ + WaitForCause();
+      AwaitCause(entry, input);
       break;
     case Outcome::kOutOfMemory:
     case Outcome::kRefused:
@@ -175,63 +186,6 @@ void Scheduler::EndAttempt(Entry& entry, std::string_view outcome, const std::st
 void Scheduler::EndInterrupted(Entry& entry, const std::string& message, int rank) {
   const std::string why = entry.run.message.empty() ? message : entry.run.message;
   EndAttempt(entry, OutcomeName(Outcome::kInterrupted), why, rank);
-}
-
-// Some ranks lost a peer, and no rank or worker has turned out to be the cause.
-void Scheduler::EndWithoutCause(Entry& entry) {
-  Run& run = entry.run;
-  const std::vector<Rank>& ranks = run.attempt->ranks;
-  const auto first = std::ranges::find(ranks, Outcome::kPeerLost, &Rank::outcome);
-  const auto index = static_cast<int>(first - ranks.begin());
-  if (run.attempt->stop) {
-    EndInterrupted(entry, "", index);
-    return;
-  }
-  const std::string cause = std::format(
-      "rank {} on worker {} lost touch with its peers, though none of them failed; check that "
-      "the workers can reach each other on any port",
-      index, first->worker.name);
-  EndAttempt(entry, OutcomeName(Outcome::kCrashed), cause, index);
-  run.message = cause;
-  CountCrash(entry);
-}
-
-void Scheduler::EndBadly(Entry& entry, const RankFinished& input) {
-  Run& run = entry.run;
-  const Outcome outcome = input.report.outcome;
-  const std::string cause = CauseOf(*run.attempt, input);
-  const Worker& worker = *pool_.Find(run.attempt->ranks[input.id.rank].worker.name);
-  const bool more_is_due = !run.attempt->evaluations.HasAll(DueEvaluations(entry));
-  EndAttempt(entry, OutcomeName(outcome), cause, input.id.rank);
-  // Evaluations that were asked for meanwhile have not had their turn.
-  if (run.state != RunState::kQueued || more_is_due) return;
-
-  run.message = cause;
-  if (outcome == Outcome::kCrashed) {
-    if (worker.set_aside_until) return;
-    entry.crashed_on.push_back(worker.id.name);
-    records_[worker.id.name].failed.insert(run.id);
-    CountCrash(entry);
-  } else if (outcome == Outcome::kRefused || run.has_result()) {
-    run.state = RunState::kFailed;
-  } else if (input.micro_batch > 1) {
-    run.settled.micro_batch = input.micro_batch / 2;
-  } else {
-    run.state = RunState::kFailed;
-    run.settled.micro_batch = run.asked.micro_batch;  // For when it gets a larger machine.
-    run.message =
-        "out of memory even with a micro-batch of 1; use a smaller model or context: " + cause;
-  }
-}
-
-void Scheduler::CountCrash(Entry& entry) {
-  Run& run = entry.run;
-  if (++run.crashes <= policy_.max_retries) {
-    entry.wake_at = now_ + policy_.first_backoff * (1 << std::min(run.crashes - 1, kMostDoublings));
-    return;
-  }
-  run.state = RunState::kFailed;
-  run.message = std::format("crashed {} times in a row: {}", run.crashes, run.message);
 }
 
 void Scheduler::TellWorkers(const Attempt& attempt) {

@@ -212,7 +212,7 @@ void Scheduler::Halt(Entry& entry, RunState state) {
 void Scheduler::ForgetCrashes(Entry& entry) {
   entry.run.crashes = 0;
   entry.run.message.clear();
-  entry.crashed_on.clear();
+  entry.run.crashed_on.clear();
   if (!entry.run.attempt) entry.wake_at.reset();
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <compare>
+#include <set>
 #include <string>
-#include <vector>
+
+#include "server/scheduler/model.h"
 
 namespace ablate::server {
 
@@ -13,9 +15,11 @@ struct Demand {
   int ranks = 1;
   int threads = 0;          // For each rank; 0 is one slot's share.
   bool needs_code = false;  // Only workers that allow code will do.
-  // These two give way when the workers could not hold the run otherwise.
-  std::string device_model;          // Empty for any.
-  std::vector<std::string> shunned;  // Workers' names.
+  bool whole_gpus = false;  // If its ranks get GPUs, they share them with nothing.
+  // The rest give way when the workers could not hold the run otherwise.
+  std::string device_model;  // Empty for any.
+  std::set<std::string> shunned_workers;
+  std::set<Site> shunned_sites;
 
   auto operator<=>(const Demand&) const = default;
 };

@@ -37,10 +37,7 @@ std::string FirstJumped(const std::vector<PassedOver>& passed, int priority, con
 }  // namespace
 
 void Scheduler::Dispatch() {
-  // A doubtful worker is better than none.
-  if (pool_.workers() == 0) {
-    for (const auto& [until, name] : std::set(pool_.set_aside())) Reinstate(name);
-  }
+  ReinstateDueSites();
   StartPromisedRuns();
   std::set<Demand> stuck;
   while (ServeNextRun(stuck)) {
@@ -82,8 +79,12 @@ bool Scheduler::ServeNextRun(std::set<Demand>& stuck) {
       continue;
     }
 
-    entry.jumped = FirstJumped(passed, head.priority, placement->fleet);
-    if (IsVacant(pool_, *placement)) {
+    const bool is_vacant = IsVacant(pool_, *placement);
+    // One that takes its slots back borrows nothing, or gangs could stop each other in a circle.
+    const auto jumper = jumpers_.lower_bound({head.run->id, ""});
+    const bool takes_back = !is_vacant && jumper != jumpers_.end() && jumper->first == head.run->id;
+    entry.jumped = takes_back ? "" : FirstJumped(passed, head.priority, placement->fleet);
+    if (is_vacant) {
       StartAttempt(entry, *placement);
     } else {
       Update(entry, [&](Run& /*run*/) { entry.promise = std::move(placement); });
@@ -99,10 +100,14 @@ bool Scheduler::AwaitsItsModel(const Demand& demand, const Choices& choices) con
 }
 
 std::optional<Placement> Scheduler::FindFreeRoom(const Entry& entry, const Choices& choices) const {
-  if (!entry.crashed_on.empty()) {
-    Choices untried = choices;
-    untried.demand.shunned = entry.crashed_on;
-    if (auto placement = Place(pool_, untried)) return placement;
+  if (const std::vector<Crash>& crashes = entry.run.crashed_on; !crashes.empty()) {
+    Choices other_site = choices;
+    for (const Crash& crash : crashes) other_site.demand.shunned_sites.insert(crash.site);
+    Choices other_worker = choices;
+    for (const Crash& crash : crashes)
+      other_worker.demand.shunned_workers.insert(crash.site.worker);
+    if (auto placement = Place(pool_, other_worker)) return placement;
+    if (auto placement = Place(pool_, other_site)) return placement;
   }
   return Place(pool_, choices);
 }

@@ -37,12 +37,12 @@ void Scheduler::Handle(const RankEvaluated& input) {
   if (!entry.run.attempt->evaluations.Has(digest) || entry.run.evaluated.Has(digest)) return;
 
   const std::vector<Rank> ranks = entry.run.attempt->ranks;
-  const std::vector<std::string> crashed_on = entry.crashed_on;
+  const std::vector<Crash> crashed_on = entry.run.crashed_on;
   if (recent_suites_.size() == kMaxRecentSuites) recent_suites_.clear();
   Update(entry, [&](Run& run) {
     run.evaluated = *recent_suites_.insert(run.evaluated.With(Suite({digest}))).first;
     run.crashes = 0;
-    entry.crashed_on.clear();
+    run.crashed_on.clear();
     effects_.emplace_back(RunEvaluated{run.id, input.id.attempt, input.report});
     // Now rather than when the rank has finished, so that no attempt outlasts its sweep.
     if (run.evaluated.HasAll(run.attempt->evaluations)) {
@@ -51,7 +51,7 @@ void Scheduler::Handle(const RankEvaluated& input) {
     DropFulfilledClaims(entry);
   });
   // Another evaluation may be what crashed, so nobody is blamed while one is left.
-  CreditProgress(input.id.run, ranks, entry.run.attempt ? std::vector<std::string>() : crashed_on);
+  CreditProgress(ranks, entry.run.attempt ? std::vector<Crash>() : crashed_on);
 }
 
 void Scheduler::DropFulfilledClaims(Entry& entry) {

@@ -78,7 +78,7 @@ struct ForgetRuns {
   std::vector<std::string> ids;
 };
 
-// The names are from Scheduler::WorkersAt. Undoing also brings back a worker that was set aside.
+// The names are from Scheduler::WorkersAt. Undoing also clears all that speaks against their slots.
 struct DrainWorkers {
   std::vector<std::string> names;
   bool undo = false;
@@ -206,16 +206,17 @@ struct WorkerDrained {
   bool drained = false;
 };
 
-// Only news: a restarted coordinator gives every worker a new chance.
-struct WorkerSetAside {
-  std::string worker;
-  std::string reason;  // Empty when it is back in service.
+// Only news: a restarted coordinator gives every site a new chance.
+struct SiteSetAside {
+  Site site;
+  bool set_aside = false;  // Or else it is back in service.
+  std::string news;
 };
 
 using Effect =
     std::variant<SweepDefined, SweepRemoved, SweepCancelled, SweepPaused, RunChanged, RunForgotten,
                  AttemptStarted, AttemptEnded, ResultReached, RunEvaluated, AssignmentsChanged,
-                 OfferChanged, WorkerGone, WorkerDrained, WorkerSetAside>;
+                 OfferChanged, WorkerGone, WorkerDrained, SiteSetAside>;
 using Effects = std::vector<Effect>;
 
 }  // namespace ablate::server

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "ablate/error.h"
 
@@ -21,6 +22,20 @@ std::string_view StateName(RunState state) { return kStateNames.at(static_cast<s
 
 std::string_view StateName(WorkerState state) {
   return kWorkerStateNames.at(static_cast<size_t>(state));
+}
+
+std::vector<int> Offer::SlotsOf(int site) const {
+  std::vector<int> found;
+  for (int slot = site; slot < slots; slot += sites()) found.push_back(slot);
+  return found;
+}
+
+std::string Offer::NameOfSite(int site) const {
+  if (site >= std::ssize(gpus)) return std::format("slot {}", site);
+  const std::vector<int> own = SlotsOf(site);
+  std::string list;
+  for (const int slot : own) list += std::format("{}{}", list.empty() ? "" : ", ", slot);
+  return std::format("GPU {} (slot{} {})", gpus[site], own.size() > 1 ? "s" : "", list);
 }
 
 bool Fulfils(const Run& run, const Suite& wanted) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ using Time = std::chrono::milliseconds;
 inline constexpr std::string_view kAnyDevice = "auto";
 inline constexpr std::string_view kCpu = "cpu";
 inline constexpr std::string_view kCuda = "cuda";
+// Where the ranks of a gang on one host meet.
+inline constexpr std::string_view kRendezvousOnOneHost = "127.0.0.1";
 
 enum class RunState { kQueued, kRunning, kPaused, kSucceeded, kDiverged, kFailed, kCancelled };
 
@@ -40,6 +43,13 @@ struct WorkerId {
   bool operator==(const WorkerId&) const = default;
 };
 
+// What fails as one: a GPU with all its slots, or one slot of cores.
+struct Site {
+  std::string worker;
+  int index = 0;  // That of its first slot.
+  auto operator<=>(const Site&) const = default;
+};
+
 // What a worker says it can run.
 struct Offer {
   std::string host;
@@ -52,6 +62,14 @@ struct Offer {
   bool allows_code = false;
   std::string allocation;  // The Slurm job that it runs in, if any.
   std::string version;
+  // The names of its GPUs, which the slots take in turn. Without any, each slot is a site.
+  std::vector<std::string> gpus;
+
+  int sites() const { return gpus.empty() ? slots : static_cast<int>(gpus.size()); }
+  int SiteOf(int slot) const { return gpus.empty() ? slot : slot % sites(); }
+  std::vector<int> SlotsOf(int site) const;
+  // Such as "slot 2" or "GPU 5 (slots 1, 3)".
+  std::string NameOfSite(int site) const;
   bool operator==(const Offer&) const = default;
 };
 
@@ -86,8 +104,16 @@ struct Attempt {
   // the port is not 0.
   std::string rendezvous_host;
   int rendezvous_port = 0;
-  Suite evaluations;  // Empty if it trains.
+  Suite evaluations;        // Empty if it trains.
+  bool shared_gpu = false;  // At some time, another attempt ran on its GPU too.
   bool operator==(const Attempt&) const = default;
+};
+
+struct Crash {
+  Site site;
+  bool counts = true;   // It cost a retry, which has not been given back.
+  bool suspect = true;  // The fault may be the site's: no run has got anywhere on it since.
+  bool operator==(const Crash&) const = default;
 };
 
 // Every field is stored, those of its attempt and ranks too.
@@ -108,6 +134,9 @@ struct Run {
   int result_attempt = 0;    // The one that ended its training, with a model or by divergence.
   Suite evaluated;
   bool needs_code = false;  // Its spec has a user's Python source.
+  // Since its last new checkpoint, those that can be put down to one rank.
+  std::vector<Crash> crashed_on;
+  bool needs_whole_gpu = false;  // It has run out of a GPU's memory.
 
   bool has_result() const { return result_attempt > 0; }
   int training_attempts() const { return has_result() ? result_attempt : attempts; }
@@ -133,7 +162,7 @@ enum class WorkerState {
   kReady,
   kDraining,  // A user drained it, or it is shutting down, and it still has ranks.
   kDrained,
-  kSetAside,
+  kSetAside,  // All its slots are.
 };
 
 // ready, draining, drained or set_aside.
@@ -144,9 +173,10 @@ struct WorkerSummary {
   Offer offer;  // Empty until it has called this coordinator.
   int busy_slots = 0;
   WorkerState state = WorkerState::kReady;
-  std::string reason;  // Why it is set aside.
+  std::string reason;  // Which of its slots are set aside, and why.
   Time silent{};
   Condition condition;
+  int set_aside_slots = 0;  // But for those that are still busy.
 };
 
 // All that outlives a coordinator.

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
+
+#include "common/core/mig.h"
 
 namespace ablate::server {
 namespace {
 
 using Worker = WorkerPool::Worker;
+using Shape = WorkerPool::Shape;
 
 // On cores, as many as hold its threads, or all of a worker that has fewer.
 int SlotsPerRank(const Fleet& fleet, const Demand& demand, int slots, int threads_per_slot) {
@@ -19,11 +23,23 @@ int SlotsPerRank(const Fleet& fleet, const Demand& demand, const Offer& offer) {
   return SlotsPerRank(fleet, demand, offer.slots, offer.threads_per_slot);
 }
 
-bool Permits(const Demand& demand, bool allows_code) { return allows_code || !demand.needs_code; }
+bool TakesWholeGpus(const Fleet& fleet, const Demand& demand) {
+  return demand.whole_gpus && fleet.device == kCuda && demand.device != kCpu;
+}
+
+bool Permits(const Demand& demand, bool allows_code, bool has_mig_slices) {
+  return (allows_code || !demand.needs_code) &&
+         (!has_mig_slices || demand.ranks == 1 || demand.device == kCpu);
+}
 
 bool RulesOut(const Demand& demand, const Worker& worker) {
-  return !Permits(demand, worker.offer.allows_code) ||
-         std::ranges::count(demand.shunned, worker.id.name) > 0;
+  return !Permits(demand, worker.offer.allows_code, HasMigSlices(worker.offer.gpus)) ||
+         demand.shunned_workers.contains(worker.id.name);
+}
+
+bool RulesOut(const Demand& demand, const Worker& worker, int slot) {
+  return !demand.shunned_sites.empty() &&
+         demand.shunned_sites.contains({worker.id.name, worker.offer.SiteOf(slot)});
 }
 
 bool Suits(const Fleet& fleet, const Demand& demand) {
@@ -31,18 +47,25 @@ bool Suits(const Fleet& fleet, const Demand& demand) {
          (demand.device_model.empty() || demand.device_model == fleet.device_model);
 }
 
+int64_t CapacityWhenIdle(const Shape& shape, const Fleet& fleet, const Demand& demand) {
+  if (!Permits(demand, shape.allows_code, shape.has_mig_slices)) return 0;
+  if (TakesWholeGpus(fleet, demand)) return shape.sites_in_service;
+  return shape.slots_in_service / SlotsPerRank(fleet, demand, shape.slots, shape.threads_per_slot);
+}
+
 int64_t CapacityWhenIdle(const WorkerPool& pool, const Fleet& fleet, const Demand& demand) {
   int64_t ranks = 0;
   for (const auto& [shape, workers] : fleet.shapes) {
-    const auto [slots, threads_per_slot, allows_code] = shape;
-    if (!Permits(demand, allows_code)) continue;
-    ranks += int64_t{workers} * (slots / SlotsPerRank(fleet, demand, slots, threads_per_slot));
+    ranks += workers * CapacityWhenIdle(shape, fleet, demand);
   }
-  for (const std::string& name : demand.shunned) {
+  std::set<std::string> touched = demand.shunned_workers;
+  for (const Site& site : demand.shunned_sites) touched.insert(site.worker);
+  for (const std::string& name : touched) {
     const Worker* worker = pool.Find(name);
-    if (worker != nullptr && fleet.Has(*worker) && Permits(demand, worker->offer.allows_code)) {
-      ranks -= worker->offer.slots / SlotsPerRank(fleet, demand, worker->offer);
-    }
+    if (worker == nullptr || !fleet.Has(*worker)) continue;
+    ranks -= CapacityWhenIdle(Shape::Of(*worker), fleet, demand);
+    if (demand.shunned_workers.contains(name)) continue;
+    ranks += CapacityWhenIdle(Shape::Of(*worker, demand.shunned_sites), fleet, demand);
   }
   return ranks;
 }
@@ -66,46 +89,88 @@ bool IsLoopback(std::string_view address) {
 }
 
 std::string RendezvousHost(const Offer& first, int machines) {
-  if (machines == 1) return "127.0.0.1";
+  if (machines == 1) return std::string(kRendezvousOnOneHost);
   return IsLoopback(first.address) ? "" : first.address;
 }
 
 }  // namespace
 
 Choices ChoicesFor(const WorkerPool& pool, const Demand& demand) {
-  Choices choices;
   // Moving to another model only changes the rounding; staying on a bad worker fails the run.
-  for (const bool shun : {true, false}) {
+  for (Choices choices{.demand = demand};;) {
     for (const bool keep_model : {true, false}) {
-      choices.demand = demand;
-      if (!shun) choices.demand.shunned.clear();
-      if (!keep_model) choices.demand.device_model.clear();
+      choices.demand.device_model = keep_model ? demand.device_model : "";
       choices.fleets = FleetsFor(pool, choices.demand);
       if (!choices.fleets.empty()) return choices;
     }
+    if (!choices.demand.shunned_workers.empty()) {
+      choices.demand.shunned_workers.clear();
+    } else if (!choices.demand.shunned_sites.empty()) {
+      choices.demand.shunned_sites.clear();
+    } else {
+      return choices;
+    }
   }
-  return choices;
+}
+
+bool CouldHold(const WorkerPool& pool, const Demand& demand) {
+  return !FleetsFor(pool, demand).empty();
 }
 
 int64_t LargestGang(const WorkerPool& pool, const Demand& demand) {
   int64_t largest = 0;
   for (const auto& [key, fleet] : pool.fleets()) {
-    if (Suits(fleet, demand)) largest = std::max(largest, CapacityWhenIdle(pool, fleet, demand));
+    if (!Suits(fleet, demand)) continue;
+    int64_t ranks = 0;
+    for (const auto& [shape, workers] : fleet.shapes) {
+      Shape whole = shape;
+      whole.slots_in_service = shape.slots;
+      whole.sites_in_service = shape.sites;
+      ranks += workers * CapacityWhenIdle(whole, fleet, demand);
+    }
+    largest = std::max(largest, ranks);
   }
   return largest;
 }
 
 std::optional<Placement> Place(const WorkerPool& pool, const Choices& choices) {
   if (pool.free_slots() < choices.demand.ranks) return std::nullopt;
+  const auto cost = [](const Placement& one) { return std::pair(one.machines, one.tenants); };
   std::optional<Placement> best;
   for (const Fleet* fleet : choices.fleets) {
-    if (best && (best->machines == 1 || best->fleet->device != fleet->device)) break;
+    if (best && (cost(*best) == std::pair(1, 0) || best->fleet->device != fleet->device)) break;
     const Room room(pool, *fleet, choices.demand);
     if (!room.IsEnough()) continue;
     Placement placement = room.Place();
-    if (!best || placement.machines < best->machines) best = std::move(placement);
+    if (!best || cost(placement) < cost(*best)) best = std::move(placement);
   }
   return best;
+}
+
+int64_t Room::Spot::capacity() const {
+  return whole_gpus ? std::ssize(Seats()) : std::ssize(slots) / slots_per_rank;
+}
+
+std::vector<std::vector<int>> Room::Spot::Seats() const {
+  const Offer& offer = worker->offer;
+  std::vector<std::vector<int>> seats;
+  if (whole_gpus) {
+    std::map<int, size_t> available;  // By site.
+    for (const int slot : slots) {
+      std::vector<int> all = offer.SlotsOf(offer.SiteOf(slot));
+      if (++available[all.front()] == all.size()) seats.push_back(std::move(all));
+    }
+    return seats;
+  }
+  std::vector<int> best_first = slots;
+  if (offer.sites() < offer.slots) {
+    std::ranges::stable_sort(best_first, {}, [&](int slot) { return worker->TenantsAt(slot); });
+  }
+  for (int64_t i = 0; i < std::ssize(slots) / slots_per_rank; ++i) {
+    const auto first = best_first.begin() + i * slots_per_rank;
+    std::ranges::sort(seats.emplace_back(first, first + slots_per_rank));
+  }
+  return seats;
 }
 
 Room::Room(const WorkerPool& pool, const Fleet& fleet, const Demand& demand)
@@ -116,7 +181,7 @@ Room::Room(const WorkerPool& pool, const Fleet& fleet, const Demand& demand)
       continue;
     }
     capacity_ += SpotOf(*worker).capacity();
-    if (demand.ranks == 1) break;
+    if (demand.ranks == 1 && IsEnough()) break;
   }
 }
 
@@ -143,10 +208,10 @@ Placement Room::Place() const {
     std::ranges::stable_sort(spots, std::greater(), &Spot::capacity);
     ++placement.machines;
     for (const Spot* spot : spots) {
-      for (int64_t i = 0; i < spot->capacity() && missing() > 0; ++i) {
-        const auto first = spot->slots.begin() + i * spot->slots_per_rank;
-        placement.ranks.push_back({spot->worker->id, {first, first + spot->slots_per_rank}});
-        std::ranges::sort(placement.ranks.back().slots);
+      for (std::vector<int>& seat : spot->Seats()) {
+        if (missing() == 0) break;
+        placement.tenants += spot->worker->TenantsAt(seat.front());
+        placement.ranks.push_back({spot->worker->id, std::move(seat)});
         const int share = spot->worker->offer.threads_per_slot;
         if (demand_.threads == 0 && (placement.threads == 0 || share < placement.threads)) {
           placement.threads = share;
@@ -162,7 +227,12 @@ Placement Room::Place() const {
 Room::Spot& Room::SpotOf(const Worker& worker) {
   const auto [found, is_new] = spots_.try_emplace(worker.id.name);
   if (is_new) {
-    found->second = {&worker, worker.FreeSlots(), SlotsPerRank(fleet_, demand_, worker.offer)};
+    const Offer& offer = worker.offer;
+    found->second = {.worker = &worker,
+                     .slots = worker.FreeSlots(),
+                     .slots_per_rank = SlotsPerRank(fleet_, demand_, offer),
+                     .whole_gpus = offer.sites() < offer.slots && TakesWholeGpus(fleet_, demand_)};
+    std::erase_if(found->second.slots, [&](int slot) { return RulesOut(demand_, worker, slot); });
   }
   return found->second;
 }
@@ -177,7 +247,8 @@ void Room::Count(const Attempt& attempt, bool present) {
     for (const int slot : rank.slots) {
       if (!present) {
         std::erase(spot.slots, slot);
-      } else if (slot < worker.offer.slots && !worker.promised.contains(slot)) {
+      } else if (worker.IsInService(slot) && !worker.promised.contains(slot) &&
+                 !RulesOut(demand_, worker, slot)) {
         spot.slots.push_back(slot);
       }
     }

@@ -28,12 +28,17 @@ struct Placement {
   std::vector<Rank> ranks;
   int threads = 0;
   int machines = 0;
+  int tenants = 0;  // The other runs on its GPU.
   std::string rendezvous_host;
 };
 
 Choices ChoicesFor(const WorkerPool& pool, const Demand& demand);
 
-// The most ranks of this demand that one idle fleet with a suitable device would hold.
+// Whether the slots in service could hold the demand, with all its wishes, if they were idle.
+bool CouldHold(const WorkerPool& pool, const Demand& demand);
+
+// The most ranks that one idle fleet with a suitable device would hold, with no slot set aside or
+// shunned.
 int64_t LargestGang(const WorkerPool& pool, const Demand& demand);
 
 // In free slots, if there are enough.
@@ -59,8 +64,11 @@ class Room {
     const WorkerPool::Worker* worker = nullptr;
     std::vector<int> slots;
     int slots_per_rank = 1;
+    bool whole_gpus = false;  // A rank takes all the slots of a GPU.
 
-    int64_t capacity() const { return std::ssize(slots) / slots_per_rank; }
+    int64_t capacity() const;
+    // The slots of each rank that it holds, the best first.
+    std::vector<std::vector<int>> Seats() const;
   };
 
   Spot& SpotOf(const WorkerPool::Worker& worker);

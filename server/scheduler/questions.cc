@@ -8,17 +8,29 @@
 namespace ablate::server {
 namespace {
 
+constexpr size_t kMaxNotices = 5;
+
 WorkerState StateOf(const WorkerPool::Worker& worker) {
   if (worker.drained || worker.offer.draining) {
     return worker.booked.empty() ? WorkerState::kDrained : WorkerState::kDraining;
   }
-  return worker.set_aside_until ? WorkerState::kSetAside : WorkerState::kReady;
+  const bool has_none =
+      !worker.set_aside.empty() && WorkerPool::Shape::Of(worker).slots_in_service == 0;
+  return has_none ? WorkerState::kSetAside : WorkerState::kReady;
 }
 
-bool SomeRefuseCode(const WorkerPool& pool) {
-  return std::ranges::any_of(pool.fleets(), [](const auto& named) {
+int IdleSlotsSetAside(const WorkerPool::Worker& worker) {
+  int idle = 0;
+  for (const int site : worker.set_aside) {
+    for (const int slot : worker.offer.SlotsOf(site)) idle += worker.booked.contains(slot) ? 0 : 1;
+  }
+  return idle;
+}
+
+bool SomeWorker(const WorkerPool& pool, bool (*is_so)(const WorkerPool::Shape&)) {
+  return std::ranges::any_of(pool.fleets(), [&](const auto& named) {
     return std::ranges::any_of(named.second.shapes,
-                               [](const auto& counted) { return !counted.first.allows_code; });
+                               [&](const auto& counted) { return is_so(counted.first); });
   });
 }
 
@@ -33,15 +45,24 @@ std::string WhyNoRoom(const WorkerPool& pool, const Choices& choices) {
                return fleet->device == kCpu && !fleet->open.empty();
              })) {
     why = std::format("it needs {} free threads on one worker", demand.threads);
+  } else if (demand.whole_gpus && demand.device == kCuda &&
+             SomeWorker(pool, [](const auto& shape) { return shape.sites < shape.slots; })) {
+    why = "after its last failure, it waits for a GPU to itself";
   }
   if (!demand.device_model.empty() && pool.fleets().size() > 1) {
     why += std::format("; it keeps to {}, where it resumes exactly", demand.device_model);
   }
-  if (demand.needs_code && SomeRefuseCode(pool)) {
+  if (demand.needs_code && SomeWorker(pool, [](const auto& shape) { return !shape.allows_code; })) {
     why += "; its variant is Python code, which only workers with --allow-code take";
   }
-  for (const std::string& worker : demand.shunned) {
+  for (const std::string& worker : demand.shunned_workers) {
     why += std::format("; it avoids worker {}, where it crashed twice", worker);
+  }
+  for (const Site& site : demand.shunned_sites) {
+    const WorkerPool::Worker* worker = pool.Find(site.worker);
+    if (worker == nullptr || demand.shunned_workers.contains(site.worker)) continue;
+    why += std::format("; it avoids {} of worker {}, where it failed",
+                       worker->offer.NameOfSite(site.index), site.worker);
   }
   return why;
 }
@@ -84,15 +105,32 @@ std::vector<WorkerSummary> Scheduler::Workers() const {
   std::vector<WorkerSummary> summaries;
   summaries.reserve(pool_.all().size());
   for (const auto& [name, worker] : pool_.all()) {
+    std::string reason;
+    for (const int site : worker.set_aside) {
+      reason += (reason.empty() ? "" : "; ") + WhySetAside({name, site});
+    }
     summaries.push_back({.name = name,
                          .offer = worker.offer,
                          .busy_slots = static_cast<int>(worker.booked.size()),
                          .state = StateOf(worker),
-                         .reason = worker.set_aside_until ? WhySetAside() : "",
+                         .reason = std::move(reason),
                          .silent = now_ - (worker.lease_end - policy_.lease),
-                         .condition = worker.condition});
+                         .condition = worker.condition,
+                         .set_aside_slots = IdleSlotsSetAside(worker)});
   }
   return summaries;
+}
+
+std::vector<std::string> Scheduler::Notices() const {
+  std::vector<std::string> notices;
+  for (const auto& [until, site] : health_.set_aside()) {
+    if (notices.size() == kMaxNotices) {
+      notices.emplace_back("On workers, more slots are set aside; `ablate workers` lists them");
+      break;
+    }
+    notices.push_back(std::format("On worker {}, {}", site.worker, WhySetAside(site)));
+  }
+  return notices;
 }
 
 Load Scheduler::CurrentLoad() const {
@@ -150,6 +188,9 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
 
   const Demand demand = DemandOf(entry);
   const Choices choices = ChoicesFor(pool_, demand);
+  if (choices.fleets.empty() && LargestGang(pool_, choices.demand) >= demand.ranks) {
+    return "it needs slots that are set aside, and waits until they are tried again";
+  }
   if (choices.fleets.empty() && policy_.elastic) return "it waits for Slurm to start workers";
   if (pool_.all().empty()) {
     return std::format("no worker is taking runs; start one with `ablate worker{}`",
@@ -169,8 +210,9 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
 }
 
 bool Scheduler::IsInfeasible(const Run& run) const {
-  return run.state == RunState::kQueued && !policy_.elastic && pool_.workers() > 0 &&
-         ChoicesFor(pool_, DemandOf(runs_.at(run.id))).fleets.empty();
+  if (run.state != RunState::kQueued || policy_.elastic || pool_.workers() == 0) return false;
+  const Demand demand = FirmDemandOf(run);
+  return LargestGang(pool_, demand) < demand.ranks;
 }
 
 bool Scheduler::WaitAlike(const Run& one, const Run& other) const {
@@ -196,6 +238,12 @@ std::string Scheduler::WhyInfeasible(const Run& run, const Demand& demand) const
         "its variant is Python code, and {} that; start {} with `ablate worker --allow-code`",
         demand.ranks > 1 ? "too few workers allow" : "no suitable worker allows",
         demand.ranks > 1 ? "more" : "one");
+  } else if (demand.ranks > 1 && demand.device != kCpu &&
+             SomeWorker(pool_, [](const auto& shape) { return shape.has_mig_slices; })) {
+    why = std::format(
+        "it can never fit these workers: it needs {} ranks, and NCCL does not join MIG slices; add "
+        "workers with whole GPUs, or set resources.ranks to 1",
+        demand.ranks);
   } else if (largest == 0) {
     why =
         std::format("it {} a GPU, and no worker has one; set resources.device to cpu to do without",
@@ -207,6 +255,10 @@ std::string Scheduler::WhyInfeasible(const Run& run, const Demand& demand) const
         "at most; add workers or lower resources.ranks{}",
         demand.ranks, wide ? std::format(" of {} threads", demand.threads) : "",
         demand.device == kCuda ? "GPU" : "device", largest, wide ? " or resources.threads" : "");
+    if (demand.device != kCpu &&
+        SomeWorker(pool_, [](const auto& shape) { return shape.sites < shape.slots; })) {
+      why += " (each rank needs a GPU of its own, however many slots there are)";
+    }
   }
   if (std::ssize(pool_.all()) > pool_.workers()) {
     why += " (some workers are not taking runs; see `ablate workers`)";

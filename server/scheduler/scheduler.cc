@@ -18,7 +18,7 @@ int64_t SlotsHeld(const std::vector<Rank>& ranks) {
 }  // namespace
 
 Scheduler::Scheduler(const SchedulerPolicy& policy, Snapshot snapshot, Time now)
-    : policy_(policy), now_(now) {
+    : policy_(policy), now_(now), health_(policy.health) {
   if (!snapshot.runs.empty() && policy_.only_sweep.empty()) roll_call_end_ = now + policy_.lease;
   for (const std::string& name : snapshot.drained) pool_.SetDrained(name, true);
   runs_.reserve(snapshot.runs.size());
@@ -68,8 +68,8 @@ void Scheduler::Handle(const TimePassed& /*input*/) {
     const std::chrono::duration<double> lease = policy_.lease;
     RemoveWorker(*worker, kLost, std::format("was silent for {:g} s", lease.count()));
   }
-  while (!pool_.set_aside().empty() && pool_.set_aside().begin()->first <= now_) {
-    Reinstate(std::string(pool_.set_aside().begin()->second));
+  if (!health_.set_aside().empty() && health_.set_aside().begin()->first <= now_) {
+    needs_dispatch_ = true;
   }
   if (roll_call_end_ && *roll_call_end_ <= now_) {
     roll_call_end_.reset();
@@ -101,6 +101,7 @@ void Scheduler::Reconsider(Entry& entry) {
 void Scheduler::Index(Entry& entry, bool present) {
   const Run& run = entry.run;
   if (entry.wake_at) Put(timers_, {*entry.wake_at, run.id}, present);
+  IndexAsWitness(run, present);
 
   if (run.attempt || entry.promise) {
     const int64_t slots = SlotsHeld(run.attempt ? run.attempt->ranks : entry.promise->ranks);
@@ -186,17 +187,18 @@ Demand Scheduler::FirmDemandOf(const Run& run) {
   return {.device = next.device,
           .ranks = next.ranks,
           .threads = next.threads,
-          .needs_code = run.needs_code};
+          .needs_code = run.needs_code,
+          .whole_gpus = next.ranks > 1};
 }
 
-Demand Scheduler::DemandOf(const Entry& entry) {
+Demand Scheduler::DemandOf(const Entry& entry) const {
   const Run& run = entry.run;
   Demand demand = FirmDemandOf(run);
   const bool resumes = !run.has_result() && (run.step > 0 || run.saved_step > 0);
   if (resumes) demand.device_model = run.device_model;
-  for (const std::string& worker : std::set(entry.crashed_on.begin(), entry.crashed_on.end())) {
-    if (std::ranges::count(entry.crashed_on, worker) > 1) demand.shunned.push_back(worker);
-  }
+  // A GPU may admit one process only, and a library may crash for want of memory.
+  if (run.needs_whole_gpu || run.crashes > 1) demand.whole_gpus = true;
+  Shun(run, demand);
   return demand;
 }
 

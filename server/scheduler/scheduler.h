@@ -17,6 +17,7 @@
 #include "server/scheduler/model.h"
 #include "server/scheduler/placement.h"
 #include "server/scheduler/run_queue.h"
+#include "server/scheduler/slot_health.h"
 #include "server/scheduler/worker_pool.h"
 
 namespace ablate::server {
@@ -27,9 +28,7 @@ struct SchedulerPolicy {
   Time first_backoff{1'000};  // Doubles with each further crash.
   // If set, only the runs of this sweep start. Other sweeps keep their state, and wait.
   std::string only_sweep;
-  // A worker is set aside, for this long, once others have done so many runs that it failed.
-  int strikes = 3;
-  Time set_aside_for{30 * 60'000};
+  HealthPolicy health;
   // Slurm starts workers as runs need them, so those at hand do not show what is feasible.
   bool elastic = false;
 };
@@ -70,6 +69,8 @@ class Scheduler {
 
   // By name. O(workers).
   std::vector<WorkerSummary> Workers() const;
+  // Sentences about the first few sites that are set aside.
+  std::vector<std::string> Notices() const;
   // O(workers and different demands).
   Load CurrentLoad() const;
   // The worker of this name, even one that is drained and gone, or else those on this host.
@@ -98,15 +99,8 @@ class Scheduler {
     int listings = 0;           // The sweeps that have it, cancelled ones too.
     // When its back-off ends or, during an attempt, the wait for why its ranks lost a peer.
     std::optional<Time> wake_at;
-    std::vector<std::string> crashed_on;  // A worker for each crash that can be put down to one.
-    std::optional<Placement> promise;     // Where it starts once the runs there have saved.
+    std::optional<Placement> promise;  // Where it starts once the runs there have saved.
     std::string jumped;  // The run that its attempt or promise went ahead of, and makes way for.
-  };
-
-  // What speaks against a worker since a run last got anywhere on it.
-  struct Record {
-    std::set<std::string> failed;  // Runs.
-    int strikes = 0;               // Those of them that other workers could do.
   };
 
   // Attempts in the order in which they make way: those that are leaving anyway, then by priority,
@@ -133,7 +127,7 @@ class Scheduler {
   static Execution NextExecution(const Run& run);
   // Without the wishes that may give way.
   static Demand FirmDemandOf(const Run& run);
-  static Demand DemandOf(const Entry& entry);
+  Demand DemandOf(const Entry& entry) const;
   bool MayStart(const Claim& claim) const;
 
   // commands.cc: what users ask for.
@@ -164,19 +158,13 @@ class Scheduler {
   RunState RevivedState(const Entry& entry) const;
   static bool IsUnwanted(const Entry& entry);
 
-  // workers.cc: their coming and going, and their health.
+  // workers.cc: their coming and going.
   void Handle(const WorkerPolled& input);
   void Handle(const WorkerLeft& input);
   void Handle(const DrainWorkers& input);
   void RemoveWorker(const Worker& worker, std::string_view outcome, const std::string& cause);
   void Vacate(const Worker& worker, const std::string& why);
   void TakeBackPromises(const Worker& worker);
-  // The run, whose attempt has these ranks, has a new checkpoint, its result or an evaluation.
-  void CreditProgress(const std::string& run, const std::vector<Rank>& ranks,
-                      const std::vector<std::string>& crashed_on);
-  void SetAside(const Worker& worker);
-  void Reinstate(const std::string& name);
-  std::string WhySetAside() const;
 
   // attempts.cc: from an attempt's start to its outcome.
   const Rank* FindListedRank(const RankId& id) const;
@@ -184,16 +172,41 @@ class Scheduler {
   void Handle(const RankAdvanced& input);
   void Handle(const RankFinished& input);
   void StartAttempt(Entry& entry, const Placement& placement);
+  // Tells the attempts on the rank's GPU that they share it. False if there are none.
+  bool JoinTenants(const Rank& rank);
   // The rest of these are called within Update.
   void StopAttempt(Run& run, const std::string& why);
   void FinishRank(Entry& entry, const RankFinished& input);
   void EndTraining(Entry& entry, const Finished& report);
   void EndAttempt(Entry& entry, std::string_view outcome, const std::string& message, int rank);
   void EndInterrupted(Entry& entry, const std::string& message, int rank);
-  void EndWithoutCause(Entry& entry);
-  void EndBadly(Entry& entry, const RankFinished& input);
-  void CountCrash(Entry& entry);
   void TellWorkers(const Attempt& attempt);
+
+  // failures.cc: whose fault a failure is. The first five are called within Update.
+  void EndBadly(Entry& entry, const RankFinished& input);
+  void AnswerLackOfMemory(Entry& entry, const Attempt& attempt, const std::optional<Site>& site,
+                          int64_t micro_batch);
+  void EndWithoutCause(Entry& entry);
+  void AwaitCause(Entry& entry, const RankFinished& input);
+  // If it costs no retry, SetAside is due after the Update.
+  void RecordCrash(Entry& entry, const std::optional<Site>& site);
+  // Unknown for a worker that has not called this coordinator.
+  std::optional<Site> SiteOf(const Rank& rank) const;
+  // For the failure that the run has just had there.
+  bool IsToBlame(const Site& site, const Run& run) const;
+  // Whether the workers could hold the run without these sites and the doubtful ones.
+  bool CouldRunBeside(const Run& run, std::set<Site> sites) const;
+  void Shun(const Run& run, Demand& demand) const;
+  void IndexAsWitness(const Run& run, bool present);
+  // A run that had these crashes has a new checkpoint, its result or an evaluation on these ranks.
+  void CreditProgress(const std::vector<Rank>& ranks, const std::vector<Crash>& crashed_on);
+  void SetAside(const Site& site, const std::string& cause);
+  void Pardon(Entry& entry, const Site& site);
+  void Reinstate(const Site& site);
+  void ReinstateDueSites();
+  void GiveNewChance(const std::string& worker);
+  void ForgetCrashesOn(const std::string& worker);
+  std::string WhySetAside(const Site& site) const;
 
   // evaluations.cc: what follows training.
   void Handle(const RankEvaluated& input);
@@ -222,7 +235,7 @@ class Scheduler {
   std::unordered_map<std::string, Entry> runs_;  // No answer or effect may depend on its order.
   std::map<std::string, LiveSweep> sweeps_;
   WorkerPool pool_;
-  std::map<std::string, Record> records_;  // By worker.
+  SlotHealth health_;
   std::set<Suite> recent_suites_;  // So that runs which have come equally far share `evaluated`.
   // Set for one lease after a restart, while workers that have not called yet may still be there.
   std::optional<Time> roll_call_end_;

@@ -1,5 +1,8 @@
 #include "server/scheduler/worker_pool.h"
 
+#include <algorithm>
+
+#include "common/core/mig.h"
 #include "server/scheduler/put.h"
 
 namespace ablate::server {
@@ -10,15 +13,45 @@ constexpr size_t kRetiredToRemember = 4096;
 }  // namespace
 
 bool WorkerPool::Worker::TakesRuns() const {
-  return offer.slots > 0 && !offer.draining && !drained && !set_aside_until;
+  return offer.slots > 0 && !offer.draining && !drained;
+}
+
+bool WorkerPool::Worker::IsInService(int slot) const {
+  return slot < offer.slots && !set_aside.contains(offer.SiteOf(slot));
 }
 
 std::vector<int> WorkerPool::Worker::FreeSlots() const {
   std::vector<int> slots;
   for (int slot = 0; slot < offer.slots; ++slot) {
-    if (!booked.contains(slot) && !promised.contains(slot)) slots.push_back(slot);
+    if (IsInService(slot) && !booked.contains(slot) && !promised.contains(slot)) {
+      slots.push_back(slot);
+    }
   }
   return slots;
+}
+
+int WorkerPool::Worker::TenantsAt(int slot) const {
+  int tenants = 0;
+  for (int each = offer.SiteOf(slot); each < offer.slots; each += offer.sites()) {
+    tenants += booked.contains(each) || promised.contains(each) ? 1 : 0;
+  }
+  return tenants;
+}
+
+WorkerPool::Shape WorkerPool::Shape::Of(const Worker& worker, const std::set<Site>& without) {
+  const Offer& offer = worker.offer;
+  Shape shape{.slots = offer.slots,
+              .threads_per_slot = offer.threads_per_slot,
+              .allows_code = offer.allows_code,
+              .sites = offer.sites(),
+              .has_mig_slices = HasMigSlices(offer.gpus)};
+  for (int slot = 0; slot < offer.slots; ++slot) {
+    if (!worker.IsInService(slot)) continue;
+    if (!without.empty() && without.contains({worker.id.name, offer.SiteOf(slot)})) continue;
+    ++shape.slots_in_service;
+    if (slot < shape.sites) ++shape.sites_in_service;
+  }
+  return shape;
 }
 
 bool WorkerPool::Fleet::Has(const Worker& worker) const {
@@ -94,8 +127,9 @@ bool WorkerPool::SetDrained(const std::string& name, bool drained) {
   return true;
 }
 
-void WorkerPool::SetAside(const std::string& name, std::optional<Time> until) {
-  Update(workers_.at(name), [&](Worker& worker) { worker.set_aside_until = until; });
+void WorkerPool::SetAside(const Site& site, bool set_aside) {
+  Update(workers_.at(site.worker),
+         [&](Worker& worker) { Put(worker.set_aside, site.index, set_aside); });
 }
 
 void WorkerPool::Book(const Rank& rank, const RankId& id) {
@@ -123,25 +157,31 @@ void WorkerPool::Unpromise(const Rank& rank) {
 }
 
 void WorkerPool::Index(const Worker& worker, bool present) {
-  if (worker.set_aside_until) Put(set_aside_, {*worker.set_aside_until, worker.id.name}, present);
   if (!worker.TakesRuns()) return;
 
   const Offer& offer = worker.offer;
   const int sign = present ? 1 : -1;
-  const auto free_slots = static_cast<int>(worker.FreeSlots().size());
-  workers_taking_runs_ += sign;
-  slots_ += int64_t{sign} * offer.slots;
+  const Shape shape = Shape::Of(worker);
+  const std::vector<int> free = worker.FreeSlots();
+  const auto free_slots = static_cast<int>(free.size());
+  (shape.slots_in_service > 0 ? workers_in_service_ : workers_set_aside_) += sign;
+  slots_ += int64_t{sign} * shape.slots_in_service;
   free_slots_ += int64_t{sign} * free_slots;
 
   Fleet& fleet = fleets_[{offer.device, offer.device_model}];
   fleet.device = offer.device;
   fleet.device_model = offer.device_model;
-  const Shape shape{offer.slots, offer.threads_per_slot, offer.allows_code};
   fleet.shapes[shape] += sign;
   if (fleet.shapes.at(shape) == 0) fleet.shapes.erase(shape);
 
   const int64_t size = int64_t{free_slots} * (offer.device == kCuda ? 1 : offer.threads_per_slot);
-  Put(fleet.open, {-size, worker.id.name}, {&worker, free_slots}, present && free_slots > 0);
+  int tenants = offer.slots;
+  for (const int slot : free) {
+    tenants = std::min(tenants, worker.TenantsAt(slot));
+    if (tenants == 0) break;
+  }
+  Put(fleet.open, {tenants, -size, worker.id.name}, {&worker, free_slots},
+      present && free_slots > 0);
 }
 
 }  // namespace ablate::server

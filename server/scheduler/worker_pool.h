@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -25,13 +25,17 @@ class WorkerPool {
     Condition condition;
     Time lease_end{};
     bool drained = false;
-    std::optional<Time> set_aside_until;
+    std::set<int> set_aside;              // Sites.
     std::map<int, RankId> booked;         // By slot.
     std::map<int, std::string> promised;  // By slot, the run that gets it next.
 
+    // Even if all its slots are set aside for now.
     bool TakesRuns() const;
-    // Neither booked nor promised.
+    bool IsInService(int slot) const;
+    // In service, and neither booked nor promised.
     std::vector<int> FreeSlots() const;
+    // The slots of this one's site that are booked or promised.
+    int TenantsAt(int slot) const;
   };
 
   // All that decides how many ranks of a run an idle worker of a fleet holds.
@@ -39,6 +43,13 @@ class WorkerPool {
     int slots = 0;
     int threads_per_slot = 0;
     bool allows_code = false;
+    int sites = 0;
+    bool has_mig_slices = false;
+    int slots_in_service = 0;
+    int sites_in_service = 0;
+
+    // As if the sites in `without` were set aside too.
+    static Shape Of(const Worker& worker, const std::set<Site>& without = {});
     auto operator<=>(const Shape&) const = default;
   };
 
@@ -47,8 +58,9 @@ class WorkerPool {
     std::string device;
     std::string device_model;
     std::map<Shape, int> shapes;  // The number of workers of each.
-    // Those with a free slot, with how many they have. The most free threads or GPUs come first.
-    std::map<std::pair<int64_t, std::string>, std::pair<const Worker*, int>> open;
+    // Those with a free slot, with how many they have. Those whose emptiest GPU has the fewest
+    // tenants come first, and then those with the most free threads or slots.
+    std::map<std::tuple<int, int64_t, std::string>, std::pair<const Worker*, int>> open;
 
     bool Has(const Worker& worker) const;
   };
@@ -74,10 +86,8 @@ class WorkerPool {
   bool SetDrained(const std::string& name, bool drained);
   const std::set<std::string>& drained() const { return drained_; }
 
-  // No time brings the worker back.
-  void SetAside(const std::string& name, std::optional<Time> until);
-  // Times of return, and names.
-  const std::set<std::pair<Time, std::string>>& set_aside() const { return set_aside_; }
+  // Takes the site's slots out of service, or puts them back. Their ranks stay.
+  void SetAside(const Site& site, bool set_aside);
 
   void Book(const Rank& rank, const RankId& id);
   void Release(const Rank& rank);
@@ -85,8 +95,10 @@ class WorkerPool {
   void Promise(const Rank& rank, const std::string& run);
   void Unpromise(const Rank& rank);
 
-  // Of the workers that take runs.
-  int workers() const { return workers_taking_runs_; }
+  // Of the workers that take runs, those with a slot in service and those without.
+  int workers() const { return workers_in_service_; }
+  int workers_set_aside() const { return workers_set_aside_; }
+  // Those in service.
   int64_t slots() const { return slots_; }
   int64_t free_slots() const { return free_slots_; }
 
@@ -100,9 +112,9 @@ class WorkerPool {
   std::map<std::string, Worker> workers_;
   Fleets fleets_;  // One stays in place for as long as it has a worker.
   std::set<std::pair<Time, std::string>> leases_;
-  std::set<std::pair<Time, std::string>> set_aside_;
   std::set<std::string> drained_;
-  int workers_taking_runs_ = 0;
+  int workers_in_service_ = 0;
+  int workers_set_aside_ = 0;
   int64_t slots_ = 0;
   int64_t free_slots_ = 0;
   std::set<std::pair<std::string, std::string>> retired_;

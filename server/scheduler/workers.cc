@@ -1,6 +1,5 @@
-// Workers' coming and going, and setting aside those that fail runs which others can do.
+// Workers' coming and going.
 
-#include <algorithm>
 #include <format>
 
 #include "server/scheduler/scheduler.h"
@@ -51,8 +50,9 @@ void Scheduler::Handle(const DrainWorkers& input) {
     if (!input.undo) {
       TakeBackPromises(*worker);
       Vacate(*worker, "was drained");
-    } else if (worker->set_aside_until) {
-      Reinstate(name);
+    } else {
+      GiveNewChance(name);
+      ForgetCrashesOn(name);
     }
   }
   needs_dispatch_ = true;
@@ -71,8 +71,8 @@ void Scheduler::RemoveWorker(const Worker& worker, std::string_view outcome,
       EndAttempt(entry, outcome, std::format("worker {} {}", name, cause), id.rank);
     });
   }
+  for (const Site& site : health_.RecordedAt(name)) health_.Reset(site);
   pool_.Remove(name);
-  records_.erase(name);
   needs_dispatch_ = true;
 }
 
@@ -85,56 +85,6 @@ void Scheduler::Vacate(const Worker& worker, const std::string& why) {
 
 void Scheduler::TakeBackPromises(const Worker& worker) {
   while (!worker.promised.empty()) Reconsider(runs_.at(worker.promised.begin()->second));
-}
-
-void Scheduler::CreditProgress(const std::string& run, const std::vector<Rank>& ranks,
-                               const std::vector<std::string>& crashed_on) {
-  ++progress_;
-  for (const Rank& rank : ranks) records_.erase(rank.worker.name);
-  for (const std::string& name : crashed_on) {
-    const auto found = records_.find(name);
-    if (found == records_.end() || found->second.failed.erase(run) == 0) continue;
-    // Never more than half of them, in case the fault is the runs' after all.
-    const bool can_be_spared = std::ssize(pool_.set_aside()) + 1 < pool_.workers();
-    if (++found->second.strikes >= policy_.strikes && can_be_spared) SetAside(*pool_.Find(name));
-  }
-}
-
-void Scheduler::SetAside(const Worker& worker) {
-  const std::string& name = worker.id.name;
-  TakeBackPromises(worker);
-  pool_.SetAside(name, now_ + policy_.set_aside_for);
-  effects_.emplace_back(WorkerSetAside{name, WhySetAside()});
-  needs_dispatch_ = true;
-
-  const auto record = records_.extract(name);
-  for (const std::string& id : record.mapped().failed) {
-    const auto found = runs_.find(id);
-    if (found == runs_.end()) continue;
-    Entry& entry = found->second;
-    Update(entry, [&](Run& run) {
-      const bool out_of_retries =
-          run.state == RunState::kFailed && run.crashes > policy_.max_retries;
-      const auto refund = static_cast<int>(std::erase(entry.crashed_on, name));
-      if (refund == 0 || (out_of_retries && entry.claims.empty())) return;
-      run.crashes -= refund;
-      if (!run.attempt) entry.wake_at.reset();
-      if (out_of_retries) run.state = RevivedState(entry);
-    });
-  }
-}
-
-void Scheduler::Reinstate(const std::string& name) {
-  pool_.SetAside(name, std::nullopt);
-  effects_.emplace_back(WorkerSetAside{name, ""});
-  needs_dispatch_ = true;
-}
-
-std::string Scheduler::WhySetAside() const {
-  return std::format(
-      "it failed {} runs in a row that other workers could do; it gets another chance after {} "
-      "minutes, a restart or `ablate drain --undo`",
-      policy_.strikes, std::chrono::ceil<std::chrono::minutes>(policy_.set_aside_for).count());
 }
 
 }  // namespace ablate::server

@@ -75,6 +75,8 @@ void Fill(const WorkerSummary& worker, v1::WorkerStatus& wire) {
   wire.set_free_bytes(worker.condition.free_bytes);
   wire.set_allocation(worker.offer.allocation);
   wire.set_version(worker.offer.version);
+  wire.mutable_gpus()->Assign(worker.offer.gpus.begin(), worker.offer.gpus.end());
+  wire.set_set_aside_slots(worker.set_aside_slots);
 }
 
 const std::string& TargetOf(const auto& request) {

@@ -49,8 +49,12 @@ Offer OfferOf(const v1::PollRequest& request) {
               .device_model = request.device_model(),
               .allows_code = request.allows_code(),
               .allocation = request.allocation(),
-              .version = request.version()};
+              .version = request.version(),
+              .gpus = {request.gpus().begin(), request.gpus().end()}};
   Check(offer);
+  CheckRange("the number of GPUs", std::ssize(offer.gpus), 0,
+             offer.device == kCuda ? offer.slots : 0);
+  for (const std::string& gpu : offer.gpus) CheckName("a GPU's name", gpu);
   return offer;
 }
 

@@ -177,7 +177,8 @@ JobRoom Planner::RoomOf(const Tracked& tracked, const Workers& workers) const {
   if (ending) return room;
   for (const WorkerSummary* worker : workers) {
     if (worker->state != server::WorkerState::kReady) continue;
-    room.free_slots.push_back(std::max(0, worker->offer.slots - worker->busy_slots));
+    room.free_slots.push_back(
+        std::max(0, worker->offer.slots - worker->busy_slots - worker->set_aside_slots));
   }
   if (!tracked.manned) {
     room.free_slots.insert(room.free_slots.end(), job.nodes - workers.size(),

@@ -28,14 +28,18 @@ constexpr int kMaxColumns = 256;
 constexpr int kMaxPatternBytes = 1000;
 constexpr std::string_view kReadOnly = "a query can only read: use one SELECT statement";
 
-void RequireCurrentSchema(Database& database) {
+// Only a coordinator migrates the file, so a reader of an older one migrates a copy.
+void ReadAsCurrentSchema(Database& database) {
   const size_t newest = server::Migrations().size();
-  if (server::SchemaVersion(database, newest) < newest) {
+  const size_t version = server::SchemaVersion(database, newest);
+  if (version == newest) return;
+  if (version == 0) {
     throw BadInput(
-        std::format("{}: its schema is not up to date; start `ablate server` or "
-                    "`ablate run` on this folder once",
+        std::format("{}: it is empty; start `ablate server` or `ablate run` on this folder",
                     database.path().string()));
   }
+  database.SwitchToPrivateCopy();
+  server::Migrate(database, server::Migrations());
 }
 
 // If the folder has moved since a coordinator had it, hides the views behind temporary copies that
@@ -243,7 +247,7 @@ Table QueryDatabase(const fs::path& dir, std::string_view sql, const std::vector
         "{}: no such database; give the --dir of `ablate run` or `ablate server`", file.string()));
   }
   Database database(file, Database::Access::kRead);
-  RequireCurrentSchema(database);
+  ReadAsCurrentSchema(database);
   FollowMove(database, fs::canonical(dir));
   return GuardedQuery(database, limits).Run(std::string(sql), parameters);
 }

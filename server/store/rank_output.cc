@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ablate/error.h"
+#include "ablate/json.h"
 #include "server/store/text.h"
 
 namespace ablate::server {
@@ -14,15 +15,27 @@ namespace {
 constexpr size_t kLogPieceBytes = 16 << 10;
 constexpr size_t kTailBytes = 1000;
 constexpr int kTailLines = 10;
+constexpr size_t kMaxFallbackBytes = 2000;
 
 void StoreStart(Database& database, const RankId& id, const Started& event) {
   database.Write("DELETE FROM _point WHERE run = ?1 AND step > ?2", {id.run, event.step});
-  database.Write(R"(
+  database.Write(
+      R"(
       UPDATE _attempt SET kernels = ?3, device = ?4, threads = ?5, micro_batch = ?6, first_step = ?7,
-          ablate_version = nullif(?8, ''), libtorch_version = nullif(?9, '')
+          ablate_version = nullif(?8, ''), libtorch_version = nullif(?9, ''), replay = ?10,
+          packages = ?11
       WHERE run = ?1 AND attempt = ?2)",
-                 {id.run, id.attempt, event.kernels, event.device, event.threads, event.micro_batch,
-                  event.step, event.version, event.libtorch});
+      {id.run, id.attempt, event.kernels, event.device, event.threads, event.micro_batch,
+       event.step, event.version, event.libtorch, event.replay, DumpJson(event.packages)});
+}
+
+// Each rank checks its own GPU, and the first reason to arrive is kept.
+void StoreFallback(Database& database, const RankId& id, const Started& event) {
+  if (event.fallback.empty()) return;
+  const std::string rank = id.rank == 0 ? "" : std::format("rank {}: ", id.rank);
+  database.Write(
+      "UPDATE _attempt SET fallback = ifnull(fallback, ?3) WHERE run = ?1 AND attempt = ?2",
+      {id.run, id.attempt, rank + Abridged(event.fallback, kMaxFallbackBytes)});
 }
 
 void StorePoints(Database& database, const RankId& id, const Progress& event) {
@@ -59,8 +72,11 @@ std::span<const Event> StoreEvents(Database& database, const RankId& id, int64_t
   if (next - first >= std::ssize(events)) return {};
 
   const std::span<const Event> fresh = events.subspan(next - first);
-  for (const Event& event : id.rank == 0 ? fresh : std::span<const Event>()) {
-    if (const auto* started = std::get_if<Started>(&event)) StoreStart(database, id, *started);
+  for (const Event& event : fresh) {
+    const auto* started = std::get_if<Started>(&event);
+    if (started != nullptr) StoreFallback(database, id, *started);
+    if (id.rank != 0) continue;
+    if (started != nullptr) StoreStart(database, id, *started);
     if (const auto* progress = std::get_if<Progress>(&event)) StorePoints(database, id, *progress);
   }
   database.Write("UPDATE _cursor SET next_event = ?3 WHERE run = ?1 AND rank = ?2",

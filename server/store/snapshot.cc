@@ -5,6 +5,8 @@
 #include <sstream>
 #include <unordered_map>
 
+#include "ablate/json.h"
+
 namespace ablate::server {
 namespace {
 
@@ -23,12 +25,21 @@ Suite SuiteOf(const std::string& text) {
   return Suite(std::move(digests));
 }
 
+std::vector<Crash> CrashesFromText(const std::string& text) {
+  std::vector<Crash> crashes;
+  if (text.empty()) return crashes;
+  for (const Json& crash : ParseJson(text, "a run's crashes")) {
+    crashes.push_back({{crash.at(0), crash.at(1)}, crash.at(2), crash.at(3)});
+  }
+  return crashes;
+}
+
 std::map<std::string, Attempt> LoadOpenAttempts(Database& database) {
   std::map<std::string, Attempt> attempts;
   auto row = database.Select(R"(
       SELECT run, attempt, execution, rank, worker, incarnation, slot.value, r.outcome, stop,
              rendezvous_host, rendezvous_port,
-             (SELECT group_concat(value) FROM json_each(evaluations))
+             (SELECT group_concat(value) FROM json_each(evaluations)), shared_gpu
       FROM _attempt AS a JOIN _rank AS r USING (run, attempt), json_each(slots) AS slot
       WHERE a.outcome IS NULL ORDER BY run, rank, slot.key)");
   while (row.Next()) {
@@ -43,6 +54,7 @@ std::map<std::string, Attempt> LoadOpenAttempts(Database& database) {
     attempt.rendezvous_host = row.Text(9);
     attempt.rendezvous_port = row.Int(10);
     attempt.evaluations = SuiteOf(row.Text(11));
+    attempt.shared_gpu = row.Integer(12) != 0;
   }
   return attempts;
 }
@@ -71,7 +83,7 @@ std::vector<Run> LoadRuns(Database& database) {
              saved_step, message, device_model, result_attempt,
              CASE WHEN result_attempt > 0
                  THEN (SELECT group_concat(evaluation) FROM _evaluated WHERE run = r.run) END,
-             needs_code
+             needs_code, crashed_on, needs_whole_gpu
       FROM _run AS r)");
   while (row.Next()) {
     runs.push_back({.id = row.Text(0),
@@ -87,7 +99,9 @@ std::vector<Run> LoadRuns(Database& database) {
                     .device_model = row.Text(10),
                     .result_attempt = row.Int(11),
                     .evaluated = shared(row.Text(12)),
-                    .needs_code = row.Integer(13) != 0});
+                    .needs_code = row.Integer(13) != 0,
+                    .crashed_on = CrashesFromText(row.Text(14)),
+                    .needs_whole_gpu = row.Integer(15) != 0});
     if (auto open = attempts.extract(runs.back().id)) runs.back().attempt = open.mapped();
   }
   return runs;
@@ -118,6 +132,15 @@ std::vector<Sweep> LoadSweeps(Database& database) {
 }
 
 }  // namespace
+
+std::string CrashesToText(const std::vector<Crash>& crashes) {
+  if (crashes.empty()) return "";
+  Json list = Json::array();
+  for (const auto& [site, counts, suspect] : crashes) {
+    list.push_back(Json::array({site.worker, site.index, counts, suspect}));
+  }
+  return DumpJson(list);
+}
 
 Snapshot LoadSnapshot(Database& database) {
   Snapshot snapshot{.runs = LoadRuns(database), .sweeps = LoadSweeps(database)};

@@ -6,6 +6,7 @@
 #include <format>
 #include <limits>
 #include <system_error>
+#include <utility>
 
 #include "ablate/error.h"
 #include "ablate/files.h"
@@ -102,6 +103,23 @@ Database::Database(const fs::path& path, Access access) : path_(fs::absolute(pat
   handle_.reset(handle);
   if (code != SQLITE_OK) Fail();
   sqlite3_busy_timeout(handle, kBusyTimeoutMs);
+}
+
+void Database::SwitchToPrivateCopy() {
+  sqlite3* opened = nullptr;
+  int code = sqlite3_open_v2("", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  std::unique_ptr<sqlite3, Close> copy(opened);
+  if (code == SQLITE_OK) {
+    sqlite3_backup* backup = sqlite3_backup_init(opened, "main", handle(), "main");
+    code = backup == nullptr ? sqlite3_errcode(opened) : sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+  }
+  if (code != SQLITE_DONE) {
+    throw Error(
+        std::format("{}: cannot make a temporary copy: {}", path_.string(), sqlite3_errstr(code)));
+  }
+  statements_.clear();
+  handle_ = std::move(copy);
 }
 
 void Database::Execute(const std::string& script) {

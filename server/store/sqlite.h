@@ -68,6 +68,10 @@ class Database {
   // kWrite creates a missing file.
   Database(const std::filesystem::path& path, Access access);
 
+  // Goes on with a writable copy, which SQLite keeps in a temporary file, and leaves the file
+  // alone. No statement may have been left unfinished.
+  void SwitchToPrivateCopy();
+
   // Any number of statements.
   void Execute(const std::string& script);
   // One statement, which is kept compiled. The parameters are ?1, ?2 and so on.

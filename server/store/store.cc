@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "ablate/variants.h"
+#include "common/statistics/speeds.h"
 #include "server/store/folder.h"
 #include "server/store/rank_output.h"
 #include "server/store/schema.h"
@@ -62,21 +63,24 @@ void Save(Database& database, const Run& run) {
   database.Write(
       R"(
       INSERT INTO _run (run, state, attempts, crashes, step, saved_step, asked, settled,
-                        device_model, message, result_attempt, steps, needs_code)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+                        device_model, message, result_attempt, steps, needs_code, crashed_on,
+                        needs_whole_gpu)
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, nullif(?14, ''), ?15)
       ON CONFLICT (run) DO UPDATE SET state = ?2, attempts = ?3, crashes = ?4, step = ?5,
           saved_step = ?6, asked = ?7, settled = ?8, device_model = ?9, message = ?10,
-          result_attempt = ?11)",
+          result_attempt = ?11, crashed_on = nullif(?14, ''), needs_whole_gpu = ?15)",
       {run.id, StateName(run.state), run.attempts, run.crashes, run.step, run.saved_step, asked,
-       settled, run.device_model, run.message, run.result_attempt, run.steps, run.needs_code});
+       settled, run.device_model, run.message, run.result_attempt, run.steps, run.needs_code,
+       CrashesToText(run.crashed_on), run.needs_whole_gpu});
   if (!run.attempt) return;
 
   const Attempt& attempt = *run.attempt;
   database.Write(R"(
-      UPDATE _attempt SET stop = ?3, rendezvous_host = ?4, rendezvous_port = ?5, device_model = ?6
+      UPDATE _attempt SET stop = ?3, rendezvous_host = ?4, rendezvous_port = ?5, device_model = ?6,
+          shared_gpu = ?7
       WHERE run = ?1 AND attempt = ?2)",
                  {run.id, attempt.number, attempt.stop, attempt.rendezvous_host,
-                  attempt.rendezvous_port, run.device_model});
+                  attempt.rendezvous_port, run.device_model, attempt.shared_gpu});
   for (int rank = 0; rank < std::ssize(attempt.ranks); ++rank) {
     const std::optional<Outcome>& outcome = attempt.ranks[rank].outcome;
     if (!outcome) continue;
@@ -131,8 +135,23 @@ void Save(Database& database, const AttemptEnded& effect) {
                   LogTail(database, {effect.run, effect.number, effect.rank})});
 }
 
+// Whether the run's last attempt shared a GPU, or one whose steps it went on from.
+bool TrainedOnSharedGpu(Database& database, const std::string& run) {
+  return database
+      .Select(R"(
+          SELECT 1 FROM _attempt AS a, _attempt AS last
+          WHERE a.run = ?1 AND a.shared_gpu AND last.run = ?1
+            AND last.attempt = (SELECT max(attempt) FROM _attempt WHERE run = ?1)
+            AND (a.attempt = last.attempt OR ifnull(a.first_step, 0) < last.first_step))",
+              {run})
+      .Next();
+}
+
 void Save(Database& database, const ResultReached& effect) {
   Metrics metrics = effect.report.metrics;
+  if (TrainedOnSharedGpu(database, effect.run)) {
+    std::erase_if(metrics, [](const auto& metric) { return IsSpeed(metric.first); });
+  }
   if (effect.report.outcome == Outcome::kDiverged) {
     // Whatever the engine said: a missing or finite loss would let the run hide or win.
     metrics.insert({{"train_loss", 0}, {"val_loss", 0}});
@@ -163,7 +182,7 @@ void Save(Database& database, const RunEvaluated& effect) {
 // These leave nothing to store.
 void Save(Database& /*database*/, const SweepDefined& /*effect*/) {}
 void Save(Database& /*database*/, const AssignmentsChanged& /*effect*/) {}
-void Save(Database& /*database*/, const WorkerSetAside& /*effect*/) {}
+void Save(Database& /*database*/, const SiteSetAside& /*effect*/) {}
 void Save(Database& /*database*/, const WorkerGone& /*effect*/) {}
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "ablate/error.h"
 #include "ablate/files.h"
 #include "tests/support/temporary_directory.h"
 #include "worker/agent/allocation.h"
@@ -46,7 +45,13 @@ TEST(DivideIntoSlots, GivesEachSlotAGpuOfItsOwn) {
   EXPECT_EQ(DivideIntoSlots(hardware, 0).gpus, hardware.gpus);
   EXPECT_EQ(DivideIntoSlots(hardware, 0).threads, 8);
   EXPECT_EQ(DivideIntoSlots(hardware, 1).gpus, Names{"2"});
-  EXPECT_THROW(DivideIntoSlots(hardware, 3), BadInput);
+}
+
+TEST(DivideIntoSlots, MoreSlotsThanGpusShareThemAndTheCores) {
+  const Slots slots = DivideIntoSlots({.cores = 16, .gpus = {"2", "3"}}, 5);
+  EXPECT_EQ(slots.count, 5);
+  EXPECT_EQ(slots.threads, 3);
+  EXPECT_EQ(slots.gpus, (Names{"2", "3"}));
 }
 
 TEST(DeviceModel, NamesEachTypeOnce) {

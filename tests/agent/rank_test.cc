@@ -289,19 +289,22 @@ TEST(PrepareEngineCommand, GivesARankItsSlotsGpuAndItsThreads) {
                     .recipe = {.steps = 2, .batch = 1},
                     .dataset = std::string(64, 'a')};
   const Assignment assignment{.id = {"a", 4, 0},
-                              .slot = 1,
+                              .slot = 3,
                               .spec = Serialize(run),
                               .execution = Serialize(Execution{.threads = 3, .device = "cuda"}),
                               .dataset_dir = dir.path(),
                               .run_dir = dir.path() / "run"};
   const auto file = dir.path() / "spec.json";
-  const Command command = PrepareEngineCommand("engine", assignment, {2, 8, {"2", "GPU-f"}}, file);
+  const EngineSettings engine{"engine", "proofs", std::chrono::seconds(600)};
+  const Command command = PrepareEngineCommand(engine, assignment, {4, 8, {"2", "GPU-f"}}, file);
+  EXPECT_EQ(command.arguments, (std::vector<std::string>{"train", file, "--proofs", "proofs",
+                                                         "--peer-timeout", "1260"}));
   EXPECT_EQ(
       command.environment,
       (std::map<std::string, std::string>{
           {"CUDA_VISIBLE_DEVICES", "GPU-f"}, {"MKL_NUM_THREADS", "3"}, {"OMP_NUM_THREADS", "3"}}));
   EXPECT_EQ(ParseAttemptSpec(ReadFile(file)).attempt, 4);
-  EXPECT_THROW(PrepareEngineCommand("engine", assignment, {2, 8, {}}, file), BadInput);
+  EXPECT_THROW(PrepareEngineCommand(engine, assignment, {4, 8, {}}, file), BadInput);
 }
 
 }  // namespace

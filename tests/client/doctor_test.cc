@@ -58,9 +58,10 @@ TEST(Doctor, NamesFullDisksOtherVersionsAndWorkersSetAside) {
   fleet.workers[0].free_bytes = 1000;
   fleet.workers[0].version = "0.0.1";
   fleet.workers[1].state = "set_aside";
-  EXPECT_THAT(Complaints(fleet, {"Slurm refused the job"}),
+  fleet.workers[1].reason = "slot 0 is set aside";
+  EXPECT_THAT(Complaints(fleet, {"On worker b, slot 0 is set aside", "Slurm refused the job"}),
               ElementsAre("! coordinator: Slurm refused the job", HasSubstr("a: has ablate 0.0.1"),
-                          HasSubstr("! b: set aside"), HasSubstr("! a: ")));
+                          HasSubstr("! b: slot 0 is set aside"), HasSubstr("! a: ")));
 }
 
 TEST(Doctor, AJobThatWaitsInSlurmsQueueIsNoProblem) {

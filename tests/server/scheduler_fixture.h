@@ -32,6 +32,13 @@ inline Names Numbered(const std::string& prefix, int count) {
   return names;
 }
 
+// Its GPUs are named g0, g1 and so on.
+inline Offer SharedGpus(int slots, int gpus) {
+  Offer offer = GpuSlots(slots);
+  offer.gpus = Numbered("g", gpus);
+  return offer;
+}
+
 class SchedulerTest : public ::testing::Test {
  protected:
   void Restart(Snapshot snapshot, const SchedulerPolicy& policy = {}) {

@@ -1,4 +1,4 @@
-// Runs of several ranks, and workers that are drained or set aside.
+// Runs of several ranks, and workers that are drained.
 
 #include "tests/server/scheduler_fixture.h"
 
@@ -158,7 +158,21 @@ TEST_F(RunningGangTest, LosingPeersWithNoCauseFailsTheRunInTheEnd) {
     WaitWithPolls(Time(50'000));
   }
   EXPECT_EQ(State("g"), RunState::kFailed);
-  EXPECT_THAT(Get("g").message, HasSubstr("lost touch with its peers"));
+  EXPECT_THAT(Get("g").message, HasSubstr("rank 0 on worker w0: cause; it lost touch"));
+  EXPECT_THAT(Get("g").message, HasSubstr("reach each other"));
+}
+
+TEST_F(GangTest, TheFirstToLoseAPeerIsQuotedAndOneHostIsNotToldToCheckItsNetwork) {
+  Poll("w", GpuSlots(2));
+  Submit("s", {"g"}, {.ranks = 2});
+  Listen("g");
+  Apply(RankFinished{Current("g", 1), {.outcome = Outcome::kPeerLost, .message = "NCCL: no shm"}});
+  EXPECT_EQ(Get("g").message, "rank 1 on worker w: NCCL: no shm");
+  Restart({.runs = {Get("g")}, .sweeps = {{.name = "s", .runs = {"g"}}}});
+  Finish("g", Outcome::kPeerLost, 0);
+  EXPECT_EQ(
+      last_end().message,
+      "rank 1 on worker w: NCCL: no shm; it lost touch with its peers, though none of them failed");
 }
 
 TEST_F(RunningGangTest, TheWaitForACauseIsBoundedAfterARestartToo) {
@@ -195,91 +209,6 @@ TEST_F(RunningGangTest, DrainingAHostMovesItsRunsAndOutlastsItsWorker) {
   EXPECT_THAT(Why("g"), HasSubstr("some workers are not taking runs"));
   Apply(DrainWorkers{{"spare"}, true});
   EXPECT_THAT(WorkersOf("g"), ElementsAre("spare", "w0", "w2"));
-}
-
-// Worker "good" is busy with run "long", and worker "bad" crashes whatever it is given.
-class BadWorkerTest : public SchedulerTest {
- protected:
-  BadWorkerTest() {
-    Poll("good", CpuSlots(1));
-    Submit("first", {"long"});
-    Poll("bad", CpuSlots(1));
-    Submit("s", Numbered("r", 5));
-  }
-
-  void CrashAllOn(const Names& workers) {
-    for (int round = 0; round < 40; ++round) {
-      for (const std::string& name : workers) {
-        for (const RankId& id : scheduler().RanksOf({name, "1"})) Finish(id.run, Outcome::kCrashed);
-      }
-      WaitWithPolls(Time(4000));
-    }
-  }
-
-  void SetBadAside() {
-    CrashAllOn({"bad"});
-    for (const char* id : {"long", "r0", "r1"}) Finish(id);
-    EXPECT_EQ(StateOfBad(), WorkerState::kReady);
-    Finish("r2");
-    EXPECT_EQ(StateOfBad(), WorkerState::kSetAside);
-  }
-
-  WorkerState StateOfBad() { return scheduler().Workers().at(0).state; }
-};
-
-TEST_F(BadWorkerTest, CannotUseUpARunsRetriesWhileAnotherWorkerIsBusy) {
-  CrashAllOn({"bad"});
-  for (const std::string& id : Numbered("r", 5)) {
-    EXPECT_EQ(Get(id).attempts, 2);
-    EXPECT_THAT(Why(id), HasSubstr("avoids worker bad"));
-  }
-}
-
-TEST_F(BadWorkerTest, IsSetAsideOnceOthersDoItsRunsAndTheirRetriesComeBack) {
-  SetBadAside();
-  EXPECT_EQ(Get("r4").crashes, 0);
-  EXPECT_EQ(State("r4"), RunState::kQueued);
-  Apply(DrainWorkers{{"bad"}, true});
-  EXPECT_THAT(WorkersOf("r4"), ElementsAre("bad"));
-}
-
-TEST_F(BadWorkerTest, RunsThatFailedOnItAreQueuedAgainWhenItIsSetAside) {
-  Submit("s", {"doomed"});
-  SaveAndLeave();
-  Apply(DrainWorkers{{"good"}});
-  CrashAllOn({"bad"});
-  EXPECT_EQ(State("doomed"), RunState::kFailed);
-  EXPECT_EQ(StateOfBad(), WorkerState::kReady);
-  Apply(DrainWorkers{{"good"}, true});
-  Submit("t", Numbered("r", 3));
-  SetBadAside();
-  EXPECT_THAT(WorkersOf("doomed"), ElementsAre("good"));
-}
-
-TEST_F(BadWorkerTest, GetsAnotherChanceAfterAWhile) {
-  SetBadAside();
-  WaitWithPolls(SchedulerPolicy().set_aside_for);
-  EXPECT_EQ(StateOfBad(), WorkerState::kReady);
-}
-
-TEST_F(BadWorkerTest, ComesBackWhenItIsTheLast) {
-  SetBadAside();
-  Apply(WorkerLeft{{"good", "1"}});
-  EXPECT_THAT(WorkersOf("r3"), ElementsAre("bad"));
-}
-
-TEST_F(BadWorkerTest, IsForgivenOnceARunGetsSomewhereOnIt) {
-  CrashAllOn({"bad"});
-  Submit("other", {"fine"});
-  Finish("fine");
-  for (const char* id : {"long", "r0", "r1", "r2", "r3"}) Finish(id);
-  EXPECT_EQ(StateOfBad(), WorkerState::kReady);
-}
-
-TEST_F(BadWorkerTest, ASweepThatCrashesEverywhereSetsNobodyAside) {
-  CrashAllOn({"bad", "good"});
-  EXPECT_EQ(State("r4"), RunState::kFailed);
-  EXPECT_EQ(scheduler().pool().workers(), 2);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "server/scheduler/scheduler.h"
 
@@ -24,7 +25,9 @@ class Disk {
   // How often each thing of note has happened.
   const std::map<std::string, int>& counts() const { return counts_; }
 
-  Snapshot Load() const {
+  // For a new coordinator, which gives every site a new chance.
+  Snapshot Load() {
+    set_aside_.clear();
     Snapshot snapshot{.drained = {drained_.begin(), drained_.end()}};
     for (const auto& [id, run] : runs_) snapshot.runs.push_back(run);
     for (const auto& [name, sweep] : sweeps_) snapshot.sweeps.push_back(sweep);
@@ -61,6 +64,8 @@ class Disk {
       const bool saving = halted && run.attempt && run.attempt->stop;
       Require(run.attempt.has_value() == (run.state == RunState::kRunning || saving),
               "its state and attempt differ", id);
+      Require(std::ranges::count(run.crashed_on, true, &Crash::counts) <= run.crashes,
+              "it got more retries back than it had spent", id);
       if (run.attempt) CheckAttempt(scheduler, run, booked);
       if (run.state != RunState::kQueued) continue;
       CheckWaiting(scheduler, run);
@@ -73,6 +78,7 @@ class Disk {
     for (const auto& [name, worker] : scheduler.pool().all()) busy += worker.booked.size();
     Require(busy == booked.size(), "a slot is held for nothing", "the pool");
     CheckLoad(scheduler);
+    CheckSharing();
   }
 
  private:
@@ -103,8 +109,18 @@ class Disk {
   void Store(const RunChanged& effect, const Input& input) {
     Run& run = runs_[effect.run.id];
     const auto* finished = std::get_if<RankFinished>(&input);
-    const bool may_change = run.asked != effect.run.asked ||
-                            (finished && finished->report.outcome == Outcome::kOutOfMemory);
+    const bool ran_out = finished != nullptr && finished->id.run == run.id &&
+                         finished->report.outcome == Outcome::kOutOfMemory && run.attempt;
+    const bool shared = run.attempt && run.attempt->shared_gpu;
+    if (ran_out && shared) {
+      Require(effect.run.settled == run.settled && effect.run.state != RunState::kFailed,
+              "sharing a GPU has harmed it", run.id);
+      ++counts_["out of memory while sharing"];
+    }
+    if (effect.run.crashes < run.crashes && !effect.run.crashed_on.empty()) {
+      ++counts_["retry given back"];
+    }
+    const bool may_change = run.asked != effect.run.asked || (ran_out && !shared);
     if (may_change) executions_.erase(effect.run.id);
     Require(run.state != RunState::kDiverged || effect.run.state == run.state,
             "it goes on after it diverged", effect.run.id);
@@ -153,7 +169,13 @@ class Disk {
                   slots * offer.threads_per_slot >= execution.threads,
               "a rank has too few cores", effect.run);
       Require(std::ranges::max(rank.slots) < offer.slots, "a slot does not exist", effect.run);
+      for (const int slot : rank.slots) {
+        Require(!set_aside_.contains({rank.worker.name, offer.SiteOf(slot)}),
+                "it started on a slot that is set aside", effect.run);
+      }
+      if (offer.device == kCuda && slots > 1) ++counts_["took a shared GPU whole"];
     }
+    if (attempt.shared_gpu) ++counts_["shared a GPU"];
   }
 
   void Store(const AttemptEnded& effect, const Input& /*input*/) {
@@ -187,8 +209,35 @@ class Disk {
     if (effect.drained) drained_.insert(effect.worker);
   }
 
-  void Store(const WorkerSetAside& effect, const Input& /*input*/) {
-    if (!effect.reason.empty()) ++counts_["set aside"];
+  void Store(const SiteSetAside& effect, const Input& /*input*/) {
+    const bool changed = effect.set_aside ? set_aside_.insert(effect.site).second
+                                          : set_aside_.erase(effect.site) > 0;
+    Require(changed, "its site was in that state already", effect.site.worker);
+    ++counts_[effect.set_aside ? "set aside" : "back in service"];
+  }
+
+  void Store(const WorkerGone& effect, const Input& /*input*/) {
+    std::erase_if(set_aside_, [&](const Site& site) { return site.worker == effect.worker; });
+  }
+
+  void CheckSharing() const {
+    std::map<Site, std::vector<const Run*>> tenants;
+    for (const auto& [id, run] : runs_) {
+      if (!run.attempt || run.attempt->execution.device != kCuda) continue;
+      for (const Rank& rank : run.attempt->ranks) {
+        if (rank.outcome) continue;
+        const int site = offers_.at(rank.worker.name).SiteOf(rank.slots.front());
+        tenants[{rank.worker.name, site}].push_back(&run);
+      }
+    }
+    for (const auto& [site, runs] : tenants) {
+      if (runs.size() == 1) continue;
+      for (const Run* run : runs) {
+        Require(run->attempt->shared_gpu, "it shares a GPU, and does not say so", run->id);
+        Require(run->attempt->ranks.size() == 1 && !run->needs_whole_gpu,
+                "it shares a GPU that it needs whole", run->id);
+      }
+    }
   }
 
   Suite Evaluated(const std::string& id) const {
@@ -252,6 +301,7 @@ class Disk {
   std::map<std::string, Sweep> sweeps_;
   std::set<std::string> drained_;
   std::map<std::string, Offer> offers_;
+  std::set<Site> set_aside_;
   std::map<std::string, Execution> executions_;  // What each run's next attempt must use.
   std::map<std::string, int> starts_;
   std::map<std::string, int> open_;  // The number of each run's current attempt.

@@ -23,7 +23,7 @@ constexpr int kSweeps = 3;
 constexpr int kWorkers = 4;
 constexpr Time kLongestDelay{10'000};
 
-SchedulerPolicy Policy() { return {.strikes = 2, .set_aside_for = Time(120'000)}; }
+SchedulerPolicy Policy() { return {.health = {.strikes = 2, .longest_term = Time(120'000)}}; }
 
 class Simulation {
  public:
@@ -32,7 +32,7 @@ class Simulation {
         verbose_(verbose),
         mixed_devices_(seed % 2 == 0),
         engines_fail_(seed % 3 > 0),
-        has_bad_worker_(seed % 3 == 2),
+        has_bad_hardware_(seed % 3 == 2),
         some_need_code_(seed % 5 < 2) {
     for (int i = 0; i < kRuns; ++i) names_.push_back(std::format("r{}", i));
     RestartCoordinator();
@@ -133,7 +133,7 @@ class Simulation {
 
     bool idle = true;
     for (Process& process : agent.processes) {
-      if (faults_ && has_bad_worker_ && &agent == &agents_.back()) process.End(Outcome::kCrashed);
+      if (IsBroken(agent, process)) process.End(Outcome::kCrashed);
       process.Work();
       while (!process.outbox.empty()) {
         const bool current = scheduler_->IsCurrent(agent.id, process.id());
@@ -147,6 +147,12 @@ class Simulation {
       Send(agent, WorkerLeft{agent.id});
       Reboot(agent);
     }
+  }
+
+  bool IsBroken(const Agent& agent, const Process& process) const {
+    if (!faults_ || !has_bad_hardware_) return false;
+    return &agent == &agents_.back() ||
+           (&agent == &agents_.front() && agent.offer.SiteOf(process.local.slot) == 0);
   }
 
   std::vector<Assignment> AssignmentsOf(const WorkerId& worker) const {
@@ -176,6 +182,10 @@ class Simulation {
                        .threads_per_slot = 1 + Below(2),
                        .device_model = mixed_devices_ && Below(4) == 0 ? "old" : "new",
                        .allows_code = Below(2) == 0}};
+    if (agent.offer.device != kCuda) return;
+    for (int gpu = Below(agent.offer.slots); gpu >= 0; --gpu) {
+      agent.offer.gpus.push_back(std::to_string(gpu));
+    }
   }
 
   void RestartCoordinator() {
@@ -294,7 +304,8 @@ class Simulation {
         ++slots;
       }
       int& ranks = ranks_by_model[offer.device + offer.device_model];
-      ranks += offer.slots / slots;
+      const bool on_gpus = offer.device == kCuda && execution.device != kCpu;
+      ranks += on_gpus ? static_cast<int>(offer.gpus.size()) : offer.slots / slots;
       if (ranks >= execution.ranks) return true;
     }
     return false;
@@ -318,7 +329,8 @@ class Simulation {
   const bool verbose_;
   const bool mixed_devices_;
   const bool engines_fail_;
-  const bool has_bad_worker_;  // The last one crashes all that it starts.
+  // The last worker crashes all that it starts, and so does the first one's first site.
+  const bool has_bad_hardware_;
   const bool some_need_code_;
   bool faults_ = true;
   Time now_{};
@@ -361,6 +373,11 @@ TEST(SimulationTest, InvariantsHoldAndFeasibleWorkEnds) {
                            "out_of_memory",
                            "refused",
                            "set aside",
+                           "back in service",
+                           "retry given back",
+                           "shared a GPU",
+                           "out of memory while sharing",
+                           "took a shared GPU whole",
                            "forgotten",
                            "removed",
                            "extended",

@@ -124,6 +124,48 @@ TEST_F(StoreTest, ARestartFindsWhatTheSchedulerKnew) {
   EXPECT_EQ(restarted.RanksOf({"w", "1"}).size(), 3U);
 }
 
+TEST_F(StoreTest, AnAttemptSaysWhatRan) {
+  const std::string sql =
+      "SELECT replay, fallback, packages, shared_gpu FROM attempts WHERE run = 'r0'";
+  EXPECT_EQ(Sql(dir(), sql), "NULL|NULL|NULL|0");
+  Events(1, 0,
+         {Started{.kernels = "portable",
+                  .device = "cpu",
+                  .replay = true,
+                  .fallback = "the loss differs",
+                  .packages = {{"einops", "0.8"}}}});
+  EXPECT_EQ(Sql(dir(), sql), R"(1|the loss differs|{"einops":"0.8"}|0)");
+}
+
+TEST_F(StoreTest, ASpeedIsKeptOnlyIfNoneOfItsStepsSharedAGpu) {
+  Apply(WorkerLeft{{"w", "1"}});
+  Submit("s", {3, 4, 5});
+  Offer offer = CpuSlots(3);
+  offer.device = "cuda";
+  offer.gpus = {"0"};
+  Apply(WorkerPolled{{"w", "2"}, offer});
+  const Metrics metrics = {{"val_loss", 3},
+                           {"tokens_per_second", 9},
+                           {"peak_share", 0.1},
+                           {"decode_tokens_per_second", 9}};
+  Finish("r3", Outcome::kOutOfMemory);
+  Finish("r4", Outcome::kOutOfMemory);
+  store().emplace(dir(), Store::Journal::kWriteAhead);
+  for (const server::Run& run : store()->Load().runs) {
+    EXPECT_TRUE(run == *scheduler().FindRun(run.id)) << run.id;
+  }
+  Finish("r5", Outcome::kSucceeded, metrics);
+  // Alone, r3 starts over and r4 goes on from a checkpoint.
+  for (const auto& [run, step] : {std::pair("r3", 0), std::pair("r4", 100)}) {
+    const std::vector<Event> events = {Started{step, "tuned", "cuda", 2, 6}};
+    StoreEvents(store()->database(), {run, 2, 0}, 0, events);
+    Apply(RankFinished{{run, 2, 0}, {.outcome = Outcome::kSucceeded, .metrics = metrics}});
+  }
+  EXPECT_EQ(Sql(dir(), "SELECT run, count(*), max(metric) FROM results GROUP BY run"),
+            "r3|4|val_loss;r4|1|val_loss;r5|1|val_loss");
+  EXPECT_EQ(Sql(dir(), "SELECT shared_gpu FROM attempts WHERE run = 'r4' ORDER BY attempt"), "1;0");
+}
+
 TEST_F(StoreTest, TheViewsShowTheLatestDefinitionAndDroppedRunsStayCached) {
   Events(1, 0, {Started{0, "tuned", "cpu", 2, 6}});
   Finish("r0", Outcome::kSucceeded, {{"val_loss", 3.5}});
@@ -410,6 +452,31 @@ TEST(SchemaTest, AQueryCreatesNoDatabase) {
   const test::TemporaryDirectory dir;
   EXPECT_THAT(RefusalOf([&] { QueryDatabase(dir.path(), "SELECT 1"); }), HasSubstr("no such"));
   EXPECT_TRUE(fs::is_empty(dir.path()));
+}
+
+TEST(SchemaTest, AttemptsOfVersionOneAreReadUntouchedAndThenMigrated) {
+  const test::TemporaryDirectory dir;
+  const fs::path file = dir.path() / kDatabaseFile;
+  {
+    Database database(file, Database::Access::kWrite);
+    Migrate(database, Migrations().first(1));
+    database.Execute(R"(
+        INSERT INTO _spec VALUES ('r', 1, 'data', '[]', '{}');
+        INSERT INTO _attempt (run, attempt, execution, ranks, micro_batch, threads, device, kernels,
+                              started_at, outcome)
+        VALUES ('r', 1, '{}', 1, 8, 2, 'cpu', NULL, 'then', 'lost'),
+               ('r', 2, '{}', 1, 4, 2, 'cpu', 'tuned', 'later', 'succeeded');
+        INSERT INTO _rank SELECT run, attempt, 0, 'w', '1', 'host', '[0]', NULL FROM _attempt)");
+  }
+  const std::string before = Sql(dir.path(), "SELECT * FROM attempts WHERE attempt = 2");
+  const std::string bytes = ReadFile(file);
+  EXPECT_THAT(QueryDatabase(dir.path(), "SELECT replay FROM attempts WHERE attempt = 2").rows,
+              ElementsAre(ElementsAre(Value(int64_t{0}))));
+  EXPECT_EQ(ReadFile(file), bytes);
+
+  const Store store(dir.path(), Store::Journal::kRollback);
+  EXPECT_EQ(Sql(dir.path(), "SELECT * FROM attempts WHERE attempt = 2"), before + "|0|NULL|NULL|0");
+  EXPECT_EQ(Sql(dir.path(), "SELECT replay FROM attempts WHERE attempt = 1"), "NULL");
 }
 
 TEST(SchemaTest, MigrationsApplyAllOrNone) {

@@ -12,12 +12,28 @@ ARCHIVES = ["formats-1"]
 
 
 @pytest.fixture(params=ARCHIVES)
-def expected(request, lab):
-    """Unpacks the archive as the lab's folder, and starts a coordinator there."""
+def unpacked(request, lab):
+    """Unpacks the archive as the lab's folder."""
     with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
         archive.extractall(lab.path, filter="data")
-    lab.server()
     return json.loads((lab.path / "expected.json").read_text())
+
+
+@pytest.fixture
+def expected(unpacked, lab):
+    """The same, with a coordinator there."""
+    lab.server()
+    return unpacked
+
+
+def test_results_are_read_without_a_coordinator_and_the_file_stays_as_it_is(lab, unpacked):
+    before = (lab.dir / "results.db").read_bytes()
+    stored = unpacked["views"]["results"]
+    query = lab.ablate("query", f"SELECT {', '.join(stored[0])} FROM results", "--format", "json")
+    assert sorted(map(json.dumps, json.loads(query.stdout))) == sorted(map(json.dumps, stored))
+    assert "baseline" in lab.ablate("results", stored[0]["sweep"]).stdout
+    assert "stopped" in lab.ablate("status").stdout
+    assert (lab.dir / "results.db").read_bytes() == before
 
 
 def test_every_view_shows_the_same_rows(lab, expected):

@@ -10,21 +10,22 @@ from pathlib import Path
 spec = json.loads(Path(sys.argv[2]).read_text())
 steps = spec["run"]["recipe"]["steps"]
 run_dir = Path(spec["run_dir"])
+slot = int(Path(sys.argv[2]).stem.removeprefix("slot-"))
 
 
 def emit(event, **fields):
     print(json.dumps({"event": event, **fields}), flush=True)
 
 
-def begin(device="cpu"):
+def begin(device="cpu", **more):
     """Adds a line to the file `starts`, once the script has set up its signal handling."""
     if spec["execution"]["ranks"] > 1 and spec["rank"] == 0:
         emit("rendezvous", port=1)  # Nobody dials it.
         for rank in range(1, spec["execution"]["ranks"]):
             await_file(f"joined-{run_dir.name}-{spec['attempt']}-{rank}")
-    emit("started", step=0, kernels="portable", device=device, threads=1, micro_batch=1)
+    emit("started", step=0, kernels="portable", device=device, threads=1, micro_batch=1, **more)
     with open("starts", "a") as starts:
-        record = {"pid": os.getpid(), "spec": spec}
+        record = {"pid": os.getpid(), "spec": spec, "arguments": sys.argv[3:]}
         record["checkpoints"] = sorted(file.name for file in run_dir.glob("checkpoints/*"))
         names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
         print(json.dumps(record | {name: os.environ.get(name) for name in names}), file=starts)
@@ -62,9 +63,9 @@ def conclude():
     finish(model=model)
 
 
-def finish(outcome="succeeded", model=""):
-    metrics = {"val_loss": 1.0} if outcome == "succeeded" else {}
-    emit("finished", outcome=outcome, step=steps, metrics=metrics, model_dir=model, message="")
+def finish(outcome="succeeded", model="", message="", **more):
+    metrics = {"val_loss": 1.0, **more} if outcome == "succeeded" else {}
+    emit("finished", outcome=outcome, step=steps, metrics=metrics, model_dir=model, message=message)
     sys.exit()
 
 

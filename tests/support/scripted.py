@@ -27,10 +27,16 @@ def replace_engine(lab, text):
     engine.chmod(0o755)
 
 
-def use_engine(lab, script, gpus=0):
+def use_engine(lab, script, gpus=0, prove="", **devices):
+    """`script` trains and `prove` checks kernels. The rest is what it says of its devices."""
     prelude = Path(__file__).with_name("fake_engine.py").read_text()
-    devices = f"import sys\nif sys.argv[1] == 'devices': print('{{\"gpus\": {gpus}}}'); sys.exit()"
-    parts = (f"#!{sys.executable} -IS", devices, PASS_CHECKS, prelude, textwrap.dedent(script))
+    answer = json.dumps({"gpus": gpus, **devices})
+    questions = (
+        "import os, sys",
+        f"if sys.argv[1] == 'devices': print({answer!r}); sys.exit()",
+        f"if sys.argv[1] == 'prove': exec({textwrap.dedent(prove)!r}); sys.exit()",
+    )
+    parts = (f"#!{sys.executable} -IS", *questions, PASS_CHECKS, prelude, textwrap.dedent(script))
     replace_engine(lab, "\n".join(parts) + "\n")
 
 

@@ -95,6 +95,7 @@ PollAnswer CoordinatorLink::Poll(const PollQuery& query, const std::stop_token& 
   request.set_host(identity_.host);
   request.set_slots(profile_.slots.count);
   request.set_device(profile_.slots.device());
+  request.mutable_gpus()->Assign(profile_.slots.gpus.begin(), profile_.slots.gpus.end());
   request.set_threads_per_slot(profile_.slots.threads);
   request.set_draining(query.draining);
   request.set_known_revision(query.known_revision);

@@ -21,7 +21,7 @@ fs::path FindEngine() {
   return engine;
 }
 
-Command PrepareEngineCommand(const fs::path& engine, const Assignment& assignment,
+Command PrepareEngineCommand(const EngineSettings& engine, const Assignment& assignment,
                              const Slots& slots, const fs::path& spec_file,
                              const std::vector<fs::path>& evaluations) {
   AttemptSpec spec{.run = ParseRunSpec(assignment.spec),
@@ -37,7 +37,11 @@ Command PrepareEngineCommand(const fs::path& engine, const Assignment& assignmen
     throw BadInput(
         std::format("the dataset {} is gone; submit the sweep again", spec.dataset_dir.string()));
   }
-  std::vector<std::string> arguments = {"train", spec_file};
+  // The worker is to notice a hang first, and the others wait for as long as rank 0 saves.
+  const std::chrono::seconds peer_timeout = 2 * engine.hang_timeout + std::chrono::minutes(1);
+  std::vector<std::string> arguments = {"train",          spec_file,
+                                        "--proofs",       engine.proofs,
+                                        "--peer-timeout", std::to_string(peer_timeout.count())};
   if (!evaluations.empty()) {
     const fs::path model = assignment.run_dir / assignment.model;
     if (std::error_code failure; !ParseModelName(assignment.model) || !fs::exists(model, failure)) {
@@ -49,14 +53,14 @@ Command PrepareEngineCommand(const fs::path& engine, const Assignment& assignmen
 
   std::string gpu;
   if (spec.execution.device == "cuda") {
-    if (assignment.slot < 0 || assignment.slot >= std::ssize(slots.gpus)) {
+    if (assignment.slot < 0 || assignment.slot >= slots.count || slots.gpus.empty()) {
       throw BadInput(std::format("the worker has no GPU in slot {}", assignment.slot));
     }
-    gpu = slots.gpus[assignment.slot];
+    gpu = slots.gpus[assignment.slot % slots.gpus.size()];
   }
   WriteFileAtomically(spec_file, Serialize(spec) + "\n");
   const std::string threads = std::to_string(spec.execution.threads);
-  return {.program = engine,
+  return {.program = engine.program,
           .arguments = arguments,
           .environment = {{"OMP_NUM_THREADS", threads},
                           {"MKL_NUM_THREADS", threads},

@@ -1,7 +1,5 @@
 #include "worker/agent/hardware.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <format>
@@ -12,9 +10,8 @@
 
 #include "ablate/cores.h"
 #include "ablate/error.h"
-#include "ablate/json.h"
 #include "worker/agent/allocation.h"
-#include "worker/agent/process.h"
+#include "worker/agent/engine_questions.h"
 
 namespace ablate {
 namespace {
@@ -50,32 +47,32 @@ bool HasGpuDevice() {
   return false;
 }
 
-int CountGpus(const fs::path& engine) {
-  Pipe output = OpenPipe();
-  ChildProcess process({.program = engine,
-                        .arguments = {"devices"},
-                        .out = output.write_end.get(),
-                        .err = STDERR_FILENO});
-  output.write_end = Descriptor();
-  const ExitStatus status = process.Wait();  // Its one line fits the pipe.
-  if (status.code != 0 || status.signal != 0) {
-    throw Error(std::format(
-        "`{} devices` {}; check the GPU driver, or set CUDA_VISIBLE_DEVICES= to train on the CPU",
-        engine.string(), status.Describe()));
+// Throws unless the engine can use every GPU that is visible.
+Devices UsableDevices(const fs::path& engine, std::string_view way_to_cpu) {
+  Devices devices;
+  try {
+    devices = AskForDevices(engine);
+  } catch (const Error& error) {
+    throw Error(std::format("{}; check the GPU driver, or {} to train on the CPU", error.what(),
+                            way_to_cpu));
   }
-  const std::string text = ReadFile(std::format("/proc/self/fd/{}", output.read_end.get()));
-  return ParseJson(text, "ablate-engine devices").at("gpus");
+  if (devices.problem.empty()) return devices;
+  throw BadInput(std::format(
+      "this host has a GPU that ablate cannot use: {}\nTo train on the CPU instead, {}.",
+      devices.problem, way_to_cpu));
 }
 
 }  // namespace
 
-Hardware DetectHardware(const fs::path& engine, std::string_view device) {
+Hardware DetectHardware(const fs::path& engine, std::string_view device,
+                        std::string_view way_to_cpu) {
   const std::optional<Allocation> allocation = FindAllocation();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   // Slurm names the GPUs that it grants, but does not everywhere hide those of other jobs.
   if (device == "cpu" || (allocation && visible == nullptr)) visible = "";
-  const bool may_have_gpus = !NameGpus(visible, 1).empty() && HasGpuDevice();
-  const std::vector<std::string> gpus = NameGpus(visible, may_have_gpus ? CountGpus(engine) : 0);
+  const bool may_have_gpus = visible == nullptr ? HasGpuDevice() : !NameGpus(visible, 1).empty();
+  const Devices devices = may_have_gpus ? UsableDevices(engine, way_to_cpu) : Devices();
+  const std::vector<std::string> gpus = NameGpus(visible, devices.gpus);
   if (device == "cuda" && gpus.empty()) {
     throw BadInput(
         "no GPU is usable here; check the driver, CUDA_VISIBLE_DEVICES and that ablate was built "
@@ -83,7 +80,10 @@ Hardware DetectHardware(const fs::path& engine, std::string_view device) {
   }
   int cores = UsableCores();
   if (allocation && allocation->cores) cores = std::min(cores, *allocation->cores);
-  return {.cores = cores, .gpus = gpus, .model = DeviceModel("/", !gpus.empty())};
+  return {.cores = cores,
+          .gpus = gpus,
+          .model = DeviceModel("/", !gpus.empty()),
+          .gpu_memory_bytes = devices.memory_bytes};
 }
 
 std::string DeviceModel(const fs::path& root, bool of_gpus) {
@@ -120,12 +120,6 @@ std::vector<std::string> NameGpus(const char* visible_devices, int count) {
 
 Slots DivideIntoSlots(const Hardware& hardware, int count) {
   const int gpus = static_cast<int>(hardware.gpus.size());
-  if (gpus > 0 && count > gpus) {
-    throw BadInput(
-        std::format("--slots {} is more than the {} usable GPUs here, and a slot is a GPU; ask for "
-                    "fewer, or set CUDA_VISIBLE_DEVICES= to train on the CPU",
-                    count, gpus));
-  }
   if (count == 0) count = gpus > 0 ? gpus : hardware.cores;
   return {.count = count,
           .threads = std::max(1, hardware.cores / count),

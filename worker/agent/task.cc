@@ -64,8 +64,9 @@ void Task::Launch() {
     const RankFolders folders = preparation_.Take();
     local.dataset_dir = folders.dataset;
     local.run_dir = folders.run;
-    rank_.Start(PrepareEngineCommand(place_.engine, local, place_.slots,
-                                     place_.folder.SpecFile(local.slot), folders.evaluations));
+    rank_.Start(PrepareEngineCommand({place_.engine, place_.folder.Proofs(), place_.timeouts.hang},
+                                     local, place_.slots, place_.folder.SpecFile(local.slot),
+                                     folders.evaluations));
     const bool trains = local.evaluations.empty();
     if (trains && !folders.shared && local.id.rank == 0) rank_.HoldEventsWithFiles();
     Log(std::format("started {}in slot {}", trains ? "" : "evaluating ", local.slot));

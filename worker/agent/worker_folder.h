@@ -22,6 +22,8 @@ class WorkerFolder {
   std::filesystem::path SpecFile(int slot) const;
   // For copies of the coordinator's files. All in it is the worker's to remove.
   std::filesystem::path Copies() const { return dir_ / "worker-copies"; }
+  // The engines' own, for the checks of their GPU kernels that have passed. It outlives the worker.
+  std::filesystem::path Proofs() const { return dir_ / "proofs"; }
 
  private:
   std::filesystem::path dir_;
