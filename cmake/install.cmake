@@ -9,7 +9,7 @@ install(DIRECTORY deploy docs examples proto python DESTINATION share/ablate COM
   REGEX "/(cmake-manual|ablate-runs|__pycache__)$" EXCLUDE
   # These work only in a checkout.
   REGEX "/deploy/(Dockerfile|compose|conda|grafana/generator)$" EXCLUDE)
-install(FILES README.md CONTRIBUTING.md DESTINATION share/ablate COMPONENT data)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/ablate COMPONENT data)
 
 if(IS_DIRECTORY ${ABLATE_EXAMPLE_TEXT})
   install(DIRECTORY ${ABLATE_EXAMPLE_TEXT}/ DESTINATION share/ablate/examples/cmake-manual

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.scraping import page
 
 from support.gpu import IS_EMULATED, bin_dir, only_emulated  # noqa: F401
 from support.lab import ONE_RUN, until
+from support.scraping import page
 from support.tasks import write_tasks
 
 ROOT = Path(__file__).parents[2]

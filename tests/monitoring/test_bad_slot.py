@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from scraping import scrape
 
 from support.lab import until
+from support.scraping import scrape
 from support.scripted import use_engine
 
 BAD_SLOT = """

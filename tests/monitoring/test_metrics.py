@@ -11,10 +11,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from scraping import address, needs_prometheus, page, parse, scrape
 
 from support.hosts import pretend_gpus
 from support.lab import ONE_RUN, until
+from support.scraping import address, needs_prometheus, page, parse, scrape
 from support.scripted import HELD, use_engine
 
 METRICS = ("--metrics", "127.0.0.1:0")

@@ -13,9 +13,9 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from scraping import address, fetch, needs_prometheus, page
 
 from support.lab import Process, is_alive, suspend, until
+from support.scraping import address, fetch, needs_prometheus, page
 
 ROOT = Path(__file__).resolve().parents[2]
 DEPLOY = ROOT / "deploy"
