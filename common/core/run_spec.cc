@@ -6,67 +6,92 @@
 
 #include "ablate/error.h"
 #include "ablate/json.h"
+#include "ablate/variant_options.h"
+#include "common/core/json_fields.h"
 
 namespace ablate {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PythonMixer, source, parameters)
-
-// NOLINTBEGIN(readability-identifier-naming): the JSON library looks for these names.
-void to_json(Json& json, const ModelConfig& model) {
-  json = {{"hidden", model.hidden},         {"ffn", model.ffn},
-          {"heads", model.heads},           {"kv_heads", model.kv_heads},
-          {"context", model.context},       {"vocabulary", model.vocabulary},
-          {"qk_norm", model.qk_norm},       {"tie_embeddings", model.tie_embeddings},
-          {"rope_theta", model.rope_theta}, {"layer_mixers", model.layer_mixers}};
-  if (model.variant_options != "{}") {
-    json["variant_options"] = ParseJson(model.variant_options, "the variant's options");
+template <>
+struct FieldsOf<PythonMixer> {
+  static void Visit(auto& mixer, auto& field) {
+    field("source", mixer.source);
+    field("parameters", mixer.parameters);
+    field.Omitted("modules", mixer.modules, {});
   }
-  if (!model.python.source.empty()) json["python"] = model.python;
-}
+};
 
-void from_json(const Json& json, ModelConfig& model) {
-  json.at("hidden").get_to(model.hidden);
-  json.at("ffn").get_to(model.ffn);
-  json.at("heads").get_to(model.heads);
-  json.at("kv_heads").get_to(model.kv_heads);
-  json.at("context").get_to(model.context);
-  json.at("vocabulary").get_to(model.vocabulary);
-  json.at("qk_norm").get_to(model.qk_norm);
-  json.at("tie_embeddings").get_to(model.tie_embeddings);
-  json.at("rope_theta").get_to(model.rope_theta);
-  json.at("layer_mixers").get_to(model.layer_mixers);
-  if (json.contains("variant_options")) {
-    model.variant_options = DumpJson(json["variant_options"].get<Json::object_t>());
+template <>
+struct FieldsOf<ModelConfig> {
+  static void Visit(auto& model, auto& field) {
+    field("hidden", model.hidden);
+    field("ffn", model.ffn);
+    field("heads", model.heads);
+    field("kv_heads", model.kv_heads);
+    field("context", model.context);
+    field("vocabulary", model.vocabulary);
+    field("qk_norm", model.qk_norm);
+    field("tie_embeddings", model.tie_embeddings);
+    field("rope_theta", model.rope_theta);
+    field("layer_mixers", model.layer_mixers);
+    field.AnyObject("variant_options", model.variant_options);
+    field.Omitted("python", model.python, {});
   }
-  if (json.contains("python")) json["python"].get_to(model.python);
-}
+};
 
-void to_json(Json& json, const Execution& execution) {
-  json = {{"micro_batch", execution.micro_batch},
-          {"checkpoint_every", execution.checkpoint_every},
-          {"ranks", execution.ranks},
-          {"threads", execution.threads},
-          {"device", execution.device}};
-  if (execution.recompute) json["recompute"] = true;
-}
+template <>
+struct FieldsOf<Recipe> {
+  static void Visit(auto& recipe, auto& field) {
+    field("steps", recipe.steps);
+    field("batch", recipe.batch);
+    field("lr", recipe.lr);
+    field("warmup", recipe.warmup);
+    field("beta1", recipe.beta1);
+    field("beta2", recipe.beta2);
+    field("weight_decay", recipe.weight_decay);
+    field("clip", recipe.clip);
+    field("precision", recipe.precision);
+  }
+};
 
-void from_json(const Json& json, Execution& execution) {
-  json.at("micro_batch").get_to(execution.micro_batch);
-  json.at("checkpoint_every").get_to(execution.checkpoint_every);
-  json.at("ranks").get_to(execution.ranks);
-  json.at("threads").get_to(execution.threads);
-  json.at("device").get_to(execution.device);
-  execution.recompute = json.value("recompute", false);
-}
-// NOLINTEND(readability-identifier-naming)
+template <>
+struct FieldsOf<RunSpec> {
+  static void Visit(auto& run, auto& field) {
+    field("model", run.model);
+    field("recipe", run.recipe);
+    field("seed", run.seed);
+    field("dataset", run.dataset);
+    field("fixed_tokens", run.fixed_tokens);
+    field("variant_versions", run.variant_versions);
+    field("numerics_version", run.numerics_version);
+  }
+};
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, steps, batch, lr, warmup, beta1, beta2, weight_decay,
-                                   clip, precision)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, model, recipe, seed, dataset, fixed_tokens,
-                                   variant_versions, numerics_version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AttemptSpec, run, execution, attempt, rank,
-                                                rendezvous_host, rendezvous_port, dataset_dir,
-                                                run_dir, evaluations)
+template <>
+struct FieldsOf<Execution> {
+  static void Visit(auto& execution, auto& field) {
+    field("micro_batch", execution.micro_batch);
+    field("checkpoint_every", execution.checkpoint_every);
+    field("ranks", execution.ranks);
+    field("threads", execution.threads);
+    field("device", execution.device);
+    field.Omitted("recompute", execution.recompute, false);
+  }
+};
+
+template <>
+struct FieldsOf<AttemptSpec> {
+  static void Visit(auto& spec, auto& field) {
+    field("run", spec.run);
+    field("execution", spec.execution);
+    field.Optional("attempt", spec.attempt);
+    field.Optional("rank", spec.rank);
+    field.Optional("rendezvous_host", spec.rendezvous_host);
+    field.Optional("rendezvous_port", spec.rendezvous_port);
+    field.Optional("dataset_dir", spec.dataset_dir);
+    field.Optional("run_dir", spec.run_dir);
+    field.Optional("evaluations", spec.evaluations);
+  }
+};
 
 namespace {
 
@@ -83,8 +108,34 @@ void RequireRange(std::string_view name, int64_t value, int64_t low, int64_t hig
           std::format("{} is {}, but must be from {} to {}", name, value, low, high));
 }
 
+// Whether `value` can stand in for an option's default.
+bool IsOfKind(const Json& value, const Json& fallback) {
+  if (fallback.is_number_integer()) return value.is_number_integer();
+  if (fallback.is_number()) return value.is_number();
+  return fallback.is_null() || value.type() == fallback.type();
+}
+
+// A Python variant takes any options. A built-in one would pass over those that it does not know.
+void ValidateOptions(const ModelConfig& model) {
+  if (!model.python.source.empty()) return;
+  Require(model.python == PythonMixer(), "a Python variant's modules and size need its source");
+  if (model.variant_options == "{}") return;
+  const Json options = ParseJson(model.variant_options, "the variant's options");
+  for (const auto& option : options.items()) {
+    const auto takes_it = [&](const std::string& variant) {
+      const Json& declared = DeclaredOptions(variant);
+      return declared.contains(option.key()) && IsOfKind(option.value(), declared[option.key()]);
+    };
+    Require(std::ranges::any_of(model.layer_mixers, takes_it),
+            std::format("in this ablate no variant of the model takes the option {} with that "
+                        "value; use one release of ablate everywhere",
+                        option.key()));
+  }
+}
+
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
+  ValidateOptions(spec.model);
   const Recipe& recipe = spec.recipe;
   RequireRange("steps", recipe.steps, 1, int64_t{1} << 36);
   RequireRange("batch", recipe.batch, 1, 1 << 20);
@@ -118,23 +169,24 @@ void Validate(const AttemptSpec& spec) {
           "an attempt needs its threads and its device chosen");
 }
 
-std::string WithFormat(Json json, int format) {
+std::string WithFormat(const auto& spec, int format) {
+  Json json = FieldWriter::ToJson(spec);
   json["format"] = format;
   return DumpJson(json);
 }
 
 template <typename Spec>
 Spec Parse(std::string_view text, std::string_view what, int newest) {
-  const Json json = ParseJson(text, what);
-  try {
-    Require(json.at("format").get<int>() <= newest,
-            std::format("the {} is from a newer ablate; upgrade this one", what));
-    Spec spec = json.get<Spec>();
-    Validate(spec);
-    return spec;
-  } catch (const Json::exception& error) {
-    throw BadInput(std::format("the {} is malformed: {}", what, error.what()));
-  }
+  Json json = ParseJson(text, what);
+  const auto format = json.find("format");
+  Require(format != json.end() && format->is_number_unsigned() && *format >= 1,
+          std::format("the {} is malformed: it has no format version", what));
+  Require(*format <= newest, std::format("the {} is from a newer ablate; upgrade this one", what));
+  json.erase(format);
+  Spec spec;
+  FieldReader::FromJson(json, what, spec);
+  Validate(spec);
+  return spec;
 }
 
 }  // namespace
