@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
+#include <string_view>
 
 #include "ablate/error.h"
 #include "client/names.h"
@@ -14,6 +16,16 @@ namespace {
 
 constexpr int64_t kRunsInQuery = 2000;
 
+// A Python variant's run from an earlier release has these, but of a stand-in.
+bool IsUnknownForPython(std::string_view metric) {
+  return metric == "cache_bytes" || metric == "decode_tokens_per_second" || metric == "peak_share";
+}
+
+bool DependsOnHardware(std::string_view metric) {
+  return metric.ends_with("tokens_per_second") || metric == "peak_share" ||
+         metric == "peak_memory_bytes";
+}
+
 }  // namespace
 
 SweepResults::SweepResults(Reader read, std::string sweep)
@@ -21,12 +33,13 @@ SweepResults::SweepResults(Reader read, std::string sweep)
   RequireSweep(read_, sweep_);
   ReadRuns();
   ReadSeedRule();
+  ReadSharedValues();
 }
 
 void SweepResults::ReadRuns() {
   const std::string query = std::format(R"(
       SELECT run, position, steps, variant, placement, grid, layer_mixers, {}, seed, state,
-             parameters
+             parameters, json_type(spec, '$.model.python') IS NOT NULL
       FROM runs WHERE sweep = ?1 AND position >= ?2 ORDER BY position LIMIT ?3)",
                                         kSettingSql);
   for (bool more = true; more;) {
@@ -36,6 +49,7 @@ void SweepResults::ReadRuns() {
       runs_.push_back({.id = TextOf(row[0]),
                        .position = IntegerOf(row[1]),
                        .steps = IntegerOf(row[2]),
+                       .is_python = IntegerOf(row[11]) != 0,
                        .result = {.labels = {.variant = TextOf(row[3]),
                                              .placement = TextOf(row[4]),
                                              .grid = TextOf(row[5]),
@@ -63,6 +77,13 @@ void SweepResults::ReadSeedRule() {
   Validate(rule);
   adaptive_.emplace(ValuesOf(rule.metric), rule);
   std::erase_if(runs_, [&](const StoredRun& run) { return !adaptive_->Wants(run.result); });
+}
+
+void SweepResults::ReadSharedValues() {
+  if (std::ranges::none_of(runs_, &StoredRun::is_python)) return;
+  for (const RunResult& run : ValuesOf("shared_initial_values")) {
+    if (run.value) shared_initial_values_.try_emplace(run.labels, *run.value);
+  }
 }
 
 std::vector<std::string> SweepResults::Metrics() const {
@@ -104,7 +125,7 @@ std::vector<RunResult> SweepResults::ValuesOf(const std::string& metric) const {
   for (const StoredRun& run : runs_) {
     RunResult& result = results.emplace_back(run.result);
     const auto entry = found.find({run.id, result.labels.is_baseline() ? plain : metric});
-    if (entry == found.end()) continue;
+    if (entry == found.end() || (run.is_python && IsUnknownForPython(metric))) continue;
     const std::vector<Value>& row = *entry->second;
     result.value = std::get<double>(row[2]);
     result.state = TextOf(row[3]);
@@ -113,15 +134,39 @@ std::vector<RunResult> SweepResults::ValuesOf(const std::string& metric) const {
   return results;
 }
 
+bool SweepResults::SplitByHardware(const std::string& metric,
+                                   std::vector<RunResult>& values) const {
+  if (!DependsOnHardware(metric)) return false;
+  // A GPU's speed does not depend on the threads that feed it.
+  const Table table = read_(R"(
+      SELECT run, printf('%d x %s', ranks, ifnull(device_model, device)) ||
+                  CASE device WHEN 'cpu' THEN printf(', %d threads', threads) ELSE '' END
+      FROM results JOIN attempts USING (run, attempt) WHERE sweep = ?1 AND metric = ?2)",
+                            {sweep_, metric});
+  std::map<std::string, std::string> hardware;
+  std::set<std::string> kinds;
+  for (const auto& row : table.rows) kinds.insert(hardware[TextOf(row[0])] = TextOf(row[1]));
+  if (kinds.size() < 2) return false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].value) values[i].evaluation = hardware[runs_[i].id];
+  }
+  return true;
+}
+
 Comparison SweepResults::Compare(const std::string& metric, std::optional<double> margin) const {
-  Comparison comparison = {
-      .sweep = sweep_, .metric = metric, .margin = margin.value_or(0), .parameters = parameters_};
+  std::vector<RunResult> values = ValuesOf(metric);
+  Comparison comparison = {.sweep = sweep_,
+                           .metric = metric,
+                           .margin = margin.value_or(0),
+                           .parameters = parameters_,
+                           .shared_initial_values = shared_initial_values_,
+                           .by_hardware = SplitByHardware(metric, values)};
   if (adaptive_) {
     const SeedRule& rule = comparison.seed_rule.emplace(adaptive_->rule());
     if (!margin && metric == rule.metric) comparison.margin = rule.margin;
-    comparison.findings = adaptive_->Judge(ValuesOf(metric), metric, comparison.margin);
+    comparison.findings = adaptive_->Judge(values, metric, comparison.margin);
   } else {
-    comparison.findings = Judge(GroupIntoCells(ValuesOf(metric)), metric, comparison.margin);
+    comparison.findings = Judge(GroupIntoCells(values), metric, comparison.margin);
   }
   return comparison;
 }

@@ -16,6 +16,7 @@ struct StoredRun {
   std::string id;
   int64_t position = 0;
   int64_t steps = 0;
+  bool is_python = false;
   RunResult result;  // Without a value.
 };
 
@@ -43,12 +44,17 @@ class SweepResults {
  private:
   void ReadRuns();
   void ReadSeedRule();
+  void ReadSharedValues();
   std::vector<RunResult> ValuesOf(const std::string& metric) const;
+  // If those values were measured on several kinds of hardware, makes each one's its `evaluation`,
+  // and returns true.
+  bool SplitByHardware(const std::string& metric, std::vector<RunResult>& values) const;
 
   Reader read_;
   std::string sweep_;
   std::vector<StoredRun> runs_;
   std::map<CellLabels, int64_t> parameters_;
+  std::map<CellLabels, double> shared_initial_values_;
   std::optional<AdaptiveSeeds> adaptive_;
 };
 

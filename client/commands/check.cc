@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <format>
 #include <iostream>
+#include <optional>
 
 #include "ablate/error.h"
 #include "ablate/json.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "client/render/wording.h"
+#include "client/values.h"
 #include "common/sweep/options.h"
 #include "common/sweep/spelling.h"
 
@@ -23,6 +26,11 @@ std::string ParameterRemark(const TrialResult& result) {
       "{}, against standard attention's {} ({:+.1f}%)", count,
       sweep::WithCommas(result.standard_parameters),
       100 * static_cast<double>(excess) / static_cast<double>(result.standard_parameters));
+}
+
+std::string PairingRemark(double share) {
+  return std::format("it shares {:.0f}% of standard attention's initial values{}", 100 * share,
+                     share < kFewSharedValues ? std::format("\n{}", kFewSharedRemark) : "");
 }
 
 // It has none if the variant could not be built.
@@ -44,19 +52,27 @@ void PrintTrial(const Trial& trial, const TrialResult& result) {
             << '\n';
   std::vector<CheckOutcome> rows = result.checks;
   if (HasCounts(result)) rows.push_back({"parameters", "", ParameterRemark(result)});
+  if (const std::optional<double> share = result.shared_initial_values)
+    rows.push_back({"pairing", "", PairingRemark(*share)});
+  if (!result.python.modules.empty()) {
+    std::vector<std::string> paths;
+    for (const auto& [path, text] : result.python.modules) paths.push_back(path);
+    rows.push_back({"imports", "", "its runs also carry " + sweep::Join(paths)});
+  }
   std::cout << DescribeChecks(rows) << '\n';
 }
 
 Table ChecksTable(const std::vector<Trial>& trials, const std::vector<TrialResult>& results) {
   Table table{.columns = {"variant", "placement", "grid", "check", "status", "detail",
-                          "mixer_parameters", "standard_parameters"}};
+                          "mixer_parameters", "standard_parameters", "shared_initial_values"}};
   for (size_t i = 0; i < trials.size(); ++i) {
     const TrialResult& result = results[i];
     for (const CheckOutcome& check : result.checks) {
       table.rows.push_back({trials[i].variant, trials[i].placement, JsonText{trials[i].grid},
                             check.check, check.status, check.detail,
                             HasCounts(result) ? Value(result.mixer_parameters) : Value(),
-                            HasCounts(result) ? Value(result.standard_parameters) : Value()});
+                            HasCounts(result) ? Value(result.standard_parameters) : Value(),
+                            NumberOrNull(result.shared_initial_values)});
     }
   }
   return table;

@@ -27,6 +27,12 @@ Value Bytes(double amount) {
   return static_cast<int64_t>(std::llround(amount));
 }
 
+// A run's estimate, and how much of it is known.
+struct Cost : RunEstimate {
+  bool has_size = true;  // The parameters, the disk and the micro-batch.
+  bool has_work = true;  // The FLOPs, the memory and the cache, which no Python variant states.
+};
+
 // With adaptive seeds, whether the run starts only if a verdict needs it.
 bool IsInReserve(const Submission& submission, const SweepRun& run) {
   return submission.seed_rule && std::cmp_greater_equal(run.spec.seed, submission.seed_rule->min);
@@ -39,8 +45,7 @@ std::string NamedMixers(const SweepRun& run) {
   return DumpJson(mixers);
 }
 
-void PrintData(const Submission& submission, const std::vector<RunEstimate>& estimates,
-               Format format) {
+void PrintData(const Submission& submission, const std::vector<Cost>& estimates, Format format) {
   const std::vector<SweepRun>& runs = submission.runs;
   Table table{.columns = {"run", "variant", "placement", "seed", "grid", "layer_mixers",
                           "parameters", "parameters_vs_baseline", "steps", "tokens", "flops",
@@ -48,43 +53,52 @@ void PrintData(const Submission& submission, const std::vector<RunEstimate>& est
                           "disk_bytes", "model_bytes", "micro_batch", "in_reserve"}};
   for (size_t i = 0; i < runs.size(); ++i) {
     const SweepRun& run = runs[i];
-    const RunEstimate& cost = estimates[i];
-    table.rows.push_back(
-        {run.id.empty() ? Value() : run.id, run.variant, run.placement,
-         static_cast<int64_t>(run.spec.seed), JsonText{run.grid}, JsonText{NamedMixers(run)},
-         cost.parameters, cost.parameters_over_baseline, run.spec.recipe.steps, cost.tokens,
-         cost.flops, cost.prefill_flops, Bytes(cost.activation_bytes), Bytes(cost.memory_bytes),
-         Bytes(cost.cache_bytes), Bytes(cost.disk_bytes), Bytes(cost.model_bytes),
-         MicroBatch(run.spec, run.execution), JsonText{DumpJson(IsInReserve(submission, run))}});
+    const Cost& cost = estimates[i];
+    const auto size = [&](Value value) { return cost.has_size ? std::move(value) : Value(); };
+    const auto work = [&](Value value) { return cost.has_work ? std::move(value) : Value(); };
+    table.rows.push_back({run.id.empty() ? Value() : run.id, run.variant, run.placement,
+                          static_cast<int64_t>(run.spec.seed), JsonText{run.grid},
+                          JsonText{NamedMixers(run)}, size(cost.parameters),
+                          size(cost.parameters_over_baseline), run.spec.recipe.steps, cost.tokens,
+                          work(cost.flops), work(cost.prefill_flops),
+                          work(Bytes(cost.activation_bytes)), work(Bytes(cost.memory_bytes)),
+                          work(Bytes(cost.cache_bytes)), size(Bytes(cost.disk_bytes)),
+                          size(Bytes(cost.model_bytes)), size(MicroBatch(run.spec, run.execution)),
+                          JsonText{DumpJson(IsInReserve(submission, run))}});
   }
   Print(table, format, std::cout);
 }
 
 // Without the runs in reserve, which come last and differ from the others in their seed alone.
-void PrintReadable(const Submission& submission, const std::vector<RunEstimate>& estimates) {
+void PrintReadable(const Submission& submission, const std::vector<Cost>& estimates) {
   const std::vector<SweepRun>& runs = submission.runs;
   const bool has_passes = std::ranges::any_of(runs, [](const SweepRun& run) {
     return MicroBatch(run.spec, run.execution) * run.execution.ranks < run.spec.recipe.batch;
   });
   const bool has_grid = std::ranges::count(runs, "{}", &SweepRun::grid) < std::ssize(runs);
-  const bool has_remainder =
-      std::ranges::count(estimates, 0, &RunEstimate::parameters_over_baseline) < std::ssize(runs);
+  const bool has_remainder = std::ranges::any_of(estimates, [](const Cost& cost) {
+    return cost.has_size && cost.parameters_over_baseline != 0;
+  });
+  const bool has_ids = std::ranges::count(runs, "", &SweepRun::id) < std::ssize(runs);
   std::vector<std::vector<std::string>> rows = {
-      {runs.front().id.empty() ? "" : "run", "variant", "placement", has_grid ? "grid" : "",
-       "layer_mixers", "seed", "parameters", has_remainder ? "vs_baseline" : "", "flops",
-       has_passes ? "micro_batch" : "", "activations", "memory", "cache", "disk"}};
+      {has_ids ? "run" : "", "variant", "placement", has_grid ? "grid" : "", "layer_mixers", "seed",
+       "parameters", has_remainder ? "vs_baseline" : "", "flops", has_passes ? "micro_batch" : "",
+       "activations", "memory", "cache", "disk"}};
   for (size_t i = 0; i < runs.size() && !IsInReserve(submission, runs[i]); ++i) {
     const SweepRun& run = runs[i];
-    const RunEstimate& cost = estimates[i];
-    const int64_t remainder = cost.parameters_over_baseline;
-    rows.push_back({run.id, run.variant, run.placement, GridLabel(run.grid),
-                    LayerMap(DumpJson(run.spec.model.layer_mixers)), std::to_string(run.spec.seed),
-                    sweep::WithCommas(cost.parameters),
+    const Cost& cost = estimates[i];
+    const auto size = [&](const std::string& text) { return cost.has_size ? text : "-"; };
+    const auto work = [&](const std::string& text) { return cost.has_work ? text : "-"; };
+    const int64_t remainder = cost.has_size ? cost.parameters_over_baseline : 0;
+    rows.push_back({has_ids && run.id.empty() ? "-" : run.id, run.variant, run.placement,
+                    GridLabel(run.grid), LayerMap(DumpJson(run.spec.model.layer_mixers)),
+                    std::to_string(run.spec.seed), size(sweep::WithCommas(cost.parameters)),
                     remainder == 0 ? "" : (remainder > 0 ? "+" : "") + sweep::WithCommas(remainder),
-                    std::format("{:.2e}", cost.flops),
-                    has_passes ? std::to_string(MicroBatch(run.spec, run.execution)) : "",
-                    ReadableBytes(cost.activation_bytes), ReadableBytes(cost.memory_bytes),
-                    ReadableBytes(cost.cache_bytes), ReadableBytes(cost.disk_bytes)});
+                    work(std::format("{:.2e}", cost.flops)),
+                    has_passes ? size(std::to_string(MicroBatch(run.spec, run.execution))) : "",
+                    work(ReadableBytes(cost.activation_bytes)),
+                    work(ReadableBytes(cost.memory_bytes)), work(ReadableBytes(cost.cache_bytes)),
+                    size(ReadableBytes(cost.disk_bytes))});
   }
   // The columns of text come before the seed.
   std::vector<Align> alignments(rows.front().size(), Align::kRight);
@@ -96,22 +110,25 @@ void PrintReadable(const Submission& submission, const std::vector<RunEstimate>&
 }
 
 // Such as "15 runs, 1.00e+12 FLOPs in all, 20 MB of models to keep".
-std::string TotalsOf(std::span<const RunEstimate> estimates) {
+std::string TotalsOf(std::span<const Cost> estimates) {
   double flops = 0;
   double model_bytes = 0;
-  for (const RunEstimate& estimate : estimates) {
-    flops += estimate.flops;
-    model_bytes += estimate.model_bytes;
+  for (const Cost& cost : estimates) {
+    flops += cost.flops;
+    model_bytes += cost.model_bytes;
   }
-  return std::format("{}, {:.2e} FLOPs in all, {} of models to keep",
-                     Counted(std::ssize(estimates), "run"), flops, ReadableBytes(model_bytes));
+  std::string totals = Counted(std::ssize(estimates), "run");
+  if (std::ranges::all_of(estimates, &Cost::has_work))
+    totals += std::format(", {:.2e} FLOPs in all", flops);
+  if (std::ranges::all_of(estimates, &Cost::has_size))
+    totals += std::format(", {} of models to keep", ReadableBytes(model_bytes));
+  return totals;
 }
 
-void NoteTotals(const SweepPlan& plan, std::span<const RunEstimate> estimates) {
+void NoteTotals(const SweepPlan& plan, std::span<const Cost> estimates) {
   const Submission& submission = plan.submission;
-  const auto has_code = [](const SweepRun& run) { return !run.spec.model.python.source.empty(); };
-  if (std::ranges::any_of(submission.runs, has_code)) {
-    Note("a Python variant's FLOPs and activations are taken to be standard attention's");
+  if (!std::ranges::all_of(estimates, &Cost::has_work)) {
+    Note("a Python variant states no FLOPs, memory or cache, so none are shown");
   }
   for (const Dataset& dataset : plan.datasets) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",
@@ -138,11 +155,18 @@ void NoteTotals(const SweepPlan& plan, std::span<const RunEstimate> estimates) {
 }  // namespace
 
 void PlanCommand(const PlanOptions& options) {
-  const SweepPlan plan = PreviewSweep(options.file, options.overrides, Note, JudgePythonVariants);
+  const SweepPlan plan =
+      PreviewSweep(options.file, options.overrides, Note, [&](std::vector<Trial>& trials) {
+        if (options.allow_code) JudgePythonVariants(trials);
+      });
   const std::vector<SweepRun>& runs = plan.submission.runs;
-  std::vector<RunEstimate> estimates;
+  std::vector<Cost> estimates;
   estimates.reserve(runs.size());
-  for (const SweepRun& run : runs) estimates.push_back(Estimate(run.spec, run.execution));
+  for (const SweepRun& run : runs) {
+    const bool is_built_in = run.spec.model.python.source.empty();
+    estimates.push_back(
+        {Estimate(run.spec, run.execution), is_built_in || options.allow_code, is_built_in});
+  }
 
   if (options.format == Format::kTable) {
     PrintReadable(plan.submission, estimates);
@@ -152,6 +176,11 @@ void PlanCommand(const PlanOptions& options) {
   } else {
     PrintData(plan.submission, estimates, options.format);
     std::cout.flush();
+  }
+  if (!std::ranges::all_of(estimates, &Cost::has_size)) {
+    Note(
+        "No Python was run, so a Python variant's runs have no ids or sizes here. If you trust "
+        "its code, pass --allow-code.");
   }
   if (!plan.missing.empty()) {
     Note("Before this sweep can run, and its runs have ids, fetch what it lacks:\n  " +

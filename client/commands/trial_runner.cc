@@ -42,17 +42,33 @@ void RequireEngineFor(const Trial& trial) {
   }
 }
 
-// A pass holds for one build of the engine, which has the checks and the built-in variants.
+// Where its file's neighbours are, as for `python FILE`. Empty for a built-in variant.
+std::string FolderOf(const Trial& trial) {
+  return trial.file.empty() ? "" : fs::weakly_canonical(fs::absolute(trial.file)).parent_path();
+}
+
+// Of the engine's verdict, or of a pass.
+PythonFacts ParsePythonFacts(const Json& json) {
+  return {.parameters = json.value("parameters", int64_t{0}),
+          .modules = json.value("modules", Json::object()),
+          .version = json.value("version", 1)};
+}
+
+// A pass holds for one build of the engine, which has the checks and the built-in variants, and
+// while a Python variant would import and read the same.
 class TrialPasses {
  public:
   TrialPasses() : engine_(Stamp(DefaultCacheDirectory(), {FindEngine()}).name()) {}
 
-  // The count of Python parameters, if the trial has passed.
-  std::optional<int64_t> Recall(const Trial& trial) const {
+  // Nothing unless the trial has passed.
+  std::optional<PythonFacts> Recall(const Trial& trial) const {
     try {
-      const Json count = ReadJsonFile(PathOf(trial));
-      return count.is_number_unsigned() ? std::optional(count.get<int64_t>()) : std::nullopt;
-    } catch (const BadInput&) {
+      const Json pass = ReadJsonFile(PathOf(trial));
+      for (const auto& [path, digest] : pass.at("watched").items()) {
+        if (digest != (fs::exists(path) ? DigestOfFile(path) : "")) return std::nullopt;
+      }
+      return ParsePythonFacts(pass);
+    } catch (const std::exception&) {
       return std::nullopt;
     }
   }
@@ -66,7 +82,10 @@ class TrialPasses {
         fs::remove(path, ignored);
         return;
       }
-      WriteFileAtomically(path, std::to_string(result.python_parameters));
+      WriteFileAtomically(path, DumpJson({{"parameters", result.python.parameters},
+                                          {"modules", result.python.modules},
+                                          {"version", result.python.version},
+                                          {"watched", result.watched}}));
     } catch (const Error&) {
       return;  // The trial is run again next time.
     }
@@ -75,9 +94,13 @@ class TrialPasses {
  private:
   fs::path PathOf(const Trial& trial) const {
     const char* python = std::getenv("ABLATE_PYTHON");
-    return DefaultCacheDirectory() / "checks/v1" /
-           DigestOf(std::format("{} {} {} {} {}", engine_, trial.device, Serialize(trial.spec),
-                                trial.evaluation_context, python == nullptr ? "" : python));
+    // A Python variant may name a path from the working folder.
+    const std::string folders =
+        trial.file.empty() ? "" : FolderOf(trial) + " " + fs::current_path().string();
+    return DefaultCacheDirectory() / "checks/v2" /
+           DigestOf(std::format("{} {} {} {} {} {}", engine_, trial.device, Serialize(trial.spec),
+                                trial.evaluation_context, python == nullptr ? "" : python,
+                                folders));
   }
 
   std::string engine_;
@@ -86,9 +109,12 @@ class TrialPasses {
 TrialResult ParseTrialResult(std::string_view line) {
   const Json verdict = ParseJson(line, "the engine's verdict");
   TrialResult result{.passed = verdict.at("passed"),
-                     .python_parameters = verdict.value("parameters", int64_t{0}),
                      .mixer_parameters = verdict.value("mixer_parameters", int64_t{0}),
-                     .standard_parameters = verdict.value("standard_parameters", int64_t{0})};
+                     .standard_parameters = verdict.value("standard_parameters", int64_t{0}),
+                     .python = ParsePythonFacts(verdict),
+                     .watched = verdict.value("watched", Json::object())};
+  if (verdict.contains("shared_initial_values"))
+    result.shared_initial_values = verdict["shared_initial_values"].get<double>();
   for (const Json& check : verdict.at("checks")) {
     result.checks.push_back({check.at("check"), check.at("status"), check.at("detail")});
   }
@@ -105,6 +131,7 @@ void ContinueTrials(const std::vector<Trial>& trials, std::vector<TrialResult>& 
   for (; end < trials.size() && device_of(trials[end]) == device; ++end) {
     const Trial& trial = trials[end];
     input += DumpJson({{"name", trial.file.empty() ? trial.variant : trial.file},
+                       {"folder", FolderOf(trial)},
                        {"evaluation_context", trial.evaluation_context},
                        {"spec", ParseJson(Serialize(trial.spec), "a trial")}}) +
              '\n';
@@ -130,28 +157,27 @@ std::string RefusalOf(const Trial& trial, const TrialResult& result) {
       trial.file.empty() ? "" : trial.file + ": ", TrialLabel(trial), DescribeChecks(failed));
 }
 
-std::vector<int64_t> JudgeTrials(const std::vector<Trial>& trials, bool with_built_in) {
-  std::vector<int64_t> parameters(trials.size());
+void JudgeTrials(std::vector<Trial>& trials, bool with_built_in) {
   std::optional<TrialPasses> passes;
   std::vector<size_t> places;
   std::vector<Trial> open;
   std::vector<std::string> names;
   for (size_t i = 0; i < trials.size(); ++i) {
-    const Trial& trial = trials[i];
+    Trial& trial = trials[i];
     if (trial.file.empty() && !with_built_in) continue;
     if (!passes) {
       RequireEngineFor(trial);
       passes.emplace();
     }
-    if (const std::optional<int64_t> count = passes->Recall(trial)) {
-      parameters[i] = *count;
+    if (std::optional<PythonFacts> facts = passes->Recall(trial)) {
+      if (!trial.file.empty()) trial.python = std::move(facts);
       continue;
     }
     places.push_back(i);
     open.push_back(trial);
     if (std::ranges::count(names, trial.variant) == 0) names.push_back(trial.variant);
   }
-  if (open.empty()) return parameters;
+  if (open.empty()) return;
 
   Note(std::format("Checking {}.", sweep::Join(names)));
   const std::vector<TrialResult> results = RunTrials(open);
@@ -162,9 +188,8 @@ std::vector<int64_t> JudgeTrials(const std::vector<Trial>& trials, bool with_bui
       if (check.status != "warning") continue;
       warnings.Add(std::format("Warning: {}, {}: {}", open[i].variant, check.check, check.detail));
     }
-    parameters[places[i]] = results[i].python_parameters;
+    if (!open[i].file.empty()) trials[places[i]].python = results[i].python;
   }
-  return parameters;
 }
 
 }  // namespace
@@ -200,17 +225,16 @@ std::string DescribeChecks(const std::vector<CheckOutcome>& checks) {
   return text;
 }
 
-std::vector<int64_t> JudgeAllVariants(const std::vector<Trial>& trials) {
+void JudgeAllVariants(std::vector<Trial>& trials) {
   const bool has_engine = !LackOfEngine();
-  std::vector<int64_t> parameters = JudgeTrials(trials, has_engine);
+  JudgeTrials(trials, has_engine);
   if (!has_engine && !trials.empty()) {
     Note("This machine has no ablate-engine, so the built-in variants are not checked here.");
   }
-  return parameters;
 }
 
-std::vector<int64_t> JudgePythonVariants(const std::vector<Trial>& trials) {
-  return JudgeTrials(trials, /*with_built_in=*/false);
+void JudgePythonVariants(std::vector<Trial>& trials) {
+  JudgeTrials(trials, /*with_built_in=*/false);
 }
 
 }  // namespace ablate

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,10 +19,14 @@ struct CheckOutcome {
 
 struct TrialResult {
   bool passed = false;
-  int64_t python_parameters = 0;    // Of all the Python layers.
   int64_t mixer_parameters = 0;     // Of the variant's first layer.
   int64_t standard_parameters = 0;  // Of a standard layer.
   std::vector<CheckOutcome> checks;
+  // The rest is of a Python variant.
+  PythonFacts python;
+  std::optional<double> shared_initial_values;
+  // The digest of each file that the result rests on, or "" for one that must stay absent.
+  std::map<std::string, std::string> watched;
 };
 
 // A result for each trial, whatever the cache says. A variant that ends the engine has failed.
@@ -35,7 +41,7 @@ std::string DescribeChecks(const std::vector<CheckOutcome>& checks);
 
 // Judges that run the trials which have not passed before, and throw BadInput if one fails.
 // The first passes over built-in variants only where there is no engine, and the second always.
-std::vector<int64_t> JudgeAllVariants(const std::vector<Trial>& trials);
-std::vector<int64_t> JudgePythonVariants(const std::vector<Trial>& trials);
+void JudgeAllVariants(std::vector<Trial>& trials);
+void JudgePythonVariants(std::vector<Trial>& trials);
 
 }  // namespace ablate

@@ -60,6 +60,7 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
   const bool brief = squeeze >= Squeeze::kHeadings;
   return {{{"variant"}, {VariantLabel(cell)}},
           {{"placement"}, {cell.labels.placement}},
+          {{"hardware"}, {comparison.by_hardware ? cell.evaluation : ""}},
           {{"layers", Kind::kLayerMap},
            {squeeze >= Squeeze::kLayerMaps ? "" : LayerMap(cell.labels.layer_mixers)}},
           {{"params", Kind::kNumber},
@@ -152,6 +153,7 @@ Table ListTable(const Comparison& comparison) {
   for (const Finding& finding : comparison.findings) {
     const Cell& cell = finding.cell;
     const Summary& difference = finding.test.difference;
+    const auto shared = comparison.shared_initial_values.find(cell.labels);
     std::vector<std::pair<const char*, Value>> fields = {
         {"variant", cell.labels.variant},
         {"placement", cell.labels.placement},
@@ -181,7 +183,9 @@ Table ListTable(const Comparison& comparison) {
         {"parameters", CountOrNull(comparison.ParametersOf(finding))},
         {"baseline_parameters", CountOrNull(comparison.BaselineParametersOf(finding))},
         {"margin", comparison.margin > 0 ? comparison.margin : Value()},
-        {"method", MethodName(comparison)}};
+        {"method", MethodName(comparison)},
+        {"shared_initial_values",
+         shared == comparison.shared_initial_values.end() ? Value() : shared->second}};
     std::vector<Value>& row = table.rows.emplace_back();
     for (auto& [name, value] : fields) {
       if (table.rows.size() == 1) table.columns.emplace_back(name);

@@ -123,6 +123,7 @@ void AddReference(PivotBuilder& builder, const std::string& label, size_t column
 void AddClosingNotes(Pivot& pivot, const Comparison& comparison) {
   if (comparison.seed_rule) pivot.notes.push_back(SeedRuleNote(*comparison.seed_rule));
   for (std::string& note : ParameterNotes(comparison)) pivot.notes.push_back(std::move(note));
+  for (std::string& note : PairingNotes(comparison)) pivot.notes.push_back(std::move(note));
   pivot.notes.emplace_back(kLayerMapLegend);
   for (std::string& note : LayerMapNotes(comparison)) pivot.notes.push_back(std::move(note));
 }

@@ -102,8 +102,28 @@ std::vector<std::string> ParameterNotes(const Comparison& comparison) {
   return notes;
 }
 
-std::vector<std::string> Caveats(const Comparison& comparison) {
+std::vector<std::string> PairingNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
+  for (const Finding& finding : comparison.findings) {
+    const auto shared = comparison.shared_initial_values.find(finding.cell.labels);
+    if (shared == comparison.shared_initial_values.end() || shared->second >= kFewSharedValues ||
+        finding.test.difference.count == 0) {
+      continue;
+    }
+    std::string note =
+        std::format("{} shares few initial values with the baseline: {:.0f}% of its attention's",
+                    VariantLabel(finding.cell), 100 * shared->second);
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
+  if (!notes.empty()) notes.emplace_back(kFewSharedRemark);
+  if (comparison.by_hardware) {
+    notes.emplace_back("the runs had different hardware; each kind has its own rows and pairs");
+  }
+  return notes;
+}
+
+std::vector<std::string> Caveats(const Comparison& comparison) {
+  std::vector<std::string> notes = PairingNotes(comparison);
   const auto note_if = [&](bool (*applies)(const Finding&), std::string note) {
     if (std::ranges::any_of(comparison.findings, applies)) notes.push_back(std::move(note));
   };
@@ -136,8 +156,10 @@ std::vector<std::string> Caveats(const Comparison& comparison) {
       "diverged seeds are in no mean or difference, so their side can lose, but not win or draw");
   note_if([](const Finding& f) { return !f.cell.missing.empty(); },
           "missing seeds have not finished, and may change a verdict: ablate status says why");
-  note_if([](const Finding& f) { return f.reason == Reason::kNoBaseline; },
-          "no baseline: the sweep has no standard runs with the same data, budget and evaluation");
+  note_if(
+      [](const Finding& f) { return f.reason == Reason::kNoBaseline; },
+      std::format("no baseline: the sweep has no standard runs with the same data, budget and {}",
+                  comparison.by_hardware ? "hardware" : "evaluation"));
   return notes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/render/comparison.h"
@@ -30,6 +31,15 @@ std::string ParameterExcess(const Comparison& comparison, const Finding& finding
 
 // A line for each cell that has such an excess.
 std::vector<std::string> ParameterNotes(const Comparison& comparison);
+
+// Below this share of standard attention's initial values, a variant gets the remark.
+inline constexpr double kFewSharedValues = 0.5;
+inline constexpr std::string_view kFewSharedRemark =
+    "few shared values make pairs noisy; Linears named q_proj, k_proj, v_proj and o_proj share "
+    "them";
+
+// How runs are paired, where that is not as usual.
+std::vector<std::string> PairingNotes(const Comparison& comparison);
 
 // What a reader must know of these findings beyond their rows. Often nothing.
 std::vector<std::string> Caveats(const Comparison& comparison);

@@ -40,13 +40,15 @@ int Run(Arguments& arguments) {
 
 constexpr CommandHelp kPlan = {
     "plan", "Check a sweep file and list its runs with their costs",
-    "Trains nothing and queues nothing. It runs Python variants, to check them.",
+    "Trains nothing and queues nothing. It runs no Python without --allow-code.",
     R"(  ablate plan sweep.yaml
   ablate plan sweep.yaml --set seeds=5 --format csv)"};
 
 int Plan(Arguments& arguments) {
   PlanOptions options;
   AddSweepFile(arguments, options.file, options.overrides);
+  arguments.AddSwitch("--allow-code", "Runs Python variants, for their runs' ids and sizes",
+                      options.allow_code);
   AddFormat(arguments, options.format);
   return ParseAndRun(arguments, PlanCommand, options);
 }

@@ -43,11 +43,12 @@ std::vector<Variant> ReadManifest() {
   return variants;
 }
 
-// A user's code states no costs. Standard attention's stand in, and its decoding keeps the inputs.
+// A user's code states no costs. Standard attention's stand in to choose a micro-batch, and are
+// never shown.
 Variant PythonVariant() {
   Variant variant = Variants().front();
   variant.name = kPythonVariant;
-  variant.version = 1;
+  variant.version = 2;  // A run has the oldest under which its file means the same.
   variant.aliases.clear();
   variant.relaxes = "unknown";
   variant.summary = "A user's own, from a Python file.";

@@ -39,6 +39,12 @@ void FitToMemory(const RunSpec& run, Execution& execution, double memory_bytes,
                  sweep::Notes& notes) {
   if (execution.micro_batch == 0)
     execution.micro_batch = MicroBatchWithin(run, execution, memory_bytes);
+  if (!run.model.python.source.empty()) {
+    notes.Add(
+        "a Python variant's memory is not known before it runs; if it needs more than standard "
+        "attention, lower train.micro_batch");
+    return;
+  }
   if (FitsMemory(run, execution, memory_bytes)) return;
   const int64_t micro_batch = MicroBatch(run, execution);
   const char* remedy = micro_batch > 1       ? "lower train.micro_batch"

@@ -36,7 +36,7 @@ struct Point {
   DataChoice data;
   std::optional<int64_t> memory_bytes;
   const std::vector<Cell>* cells = nullptr;
-  std::vector<int64_t> python_parameters;  // Of each cell.
+  std::vector<size_t> trials;  // The index of each cell's, but for the baseline.
 };
 
 int64_t TokensOf(const Point& point) {
@@ -70,7 +70,7 @@ class Planner {
       for (const SweepRun& cell : cells_) {
         SweepRun& run = submission.runs.emplace_back(cell);
         run.spec.seed = seed;
-        if (missing_.empty()) run.id = RunId(run.spec);
+        if (!cell.id.empty()) run.id = RunId(run.spec);
       }
     }
     return {.submission = std::move(submission),
@@ -100,19 +100,16 @@ class Planner {
 
   void RunTrials(const TrialJudge& judge) {
     TrialList list(sweep_.eval);
-    std::vector<std::pair<int64_t*, size_t>> counts;  // Where each trial's count goes.
     for (Point& point : points_) {
-      point.python_parameters.resize(point.cells->size());
-      for (size_t i = 0; i < point.cells->size(); ++i) {
-        const Cell& cell = (*point.cells)[i];
-        if (cell.is_baseline()) continue;
-        counts.emplace_back(&point.python_parameters[i],
-                            list.Add(cell, point.values, point.model, point.recipe.precision,
-                                     point.execution.device));
+      for (const Cell& cell : *point.cells) {
+        point.trials.push_back(cell.is_baseline()
+                                   ? 0
+                                   : list.Add(cell, point.values, point.model,
+                                              point.recipe.precision, point.execution.device));
       }
     }
-    const std::vector<int64_t> parameters = judge(list.trials());
-    for (const auto& [count, trial] : counts) *count = parameters.at(trial);
+    trials_ = list.trials();
+    judge(trials_);
   }
 
   std::vector<Point> ResolvePoints() {
@@ -122,7 +119,6 @@ class Planner {
     std::vector<Point> points;
     int64_t runs = 0;
     int64_t layers_and_tokens = 0;
-    int64_t bytes = 0;
     for (int64_t index = 0; index < count; ++index) {
       const Point& point = points.emplace_back(Resolve(PointAt(sweep_.grid, index)));
       const int64_t readers = point.data.fixed_text.empty()
@@ -135,9 +131,10 @@ class Planner {
       layers_and_tokens +=
           seeds * (std::ssize(*point.cells) * point.model.layers() + readers * point.model.context);
       for (const Cell& cell : *point.cells) {
-        bytes += seeds * (std::ssize(cell.variant->source) + cell.variant->option_bytes);
+        code_and_option_bytes_ +=
+            seeds * (std::ssize(cell.variant->source) + cell.variant->option_bytes);
       }
-      CheckSize(runs, layers_and_tokens, bytes);
+      CheckSize(runs, layers_and_tokens, code_and_option_bytes_);
     }
     return points;
   }
@@ -187,12 +184,18 @@ class Planner {
     }
     for (size_t i = 0; i < point.cells->size(); ++i) {
       SweepRun run = RunOf(point, (*point.cells)[i], dataset);
-      run.spec.model.python.parameters = point.python_parameters[i];
+      const Trial* trial =
+          (*point.cells)[i].variant->is_python() ? &trials_[point.trials[i]] : nullptr;
+      if (trial != nullptr && trial->python) AddPythonFacts(*trial->python, run.spec);
+      const bool is_known = trial == nullptr || trial->python;
+      const std::string id = RunId(run.spec);
+      if (is_known && missing_.empty()) run.id = id;
       run.evaluations = evaluations;
-      const auto [entry, is_new] = cell_by_id_.emplace(RunId(run.spec), cells_.size());
+      const auto [entry, is_new] =
+          cell_by_id_.emplace(is_known ? id : id + trial->file, cells_.size());
       if (is_new) {
-        NoteRemainder(run);
-        if (point.memory_bytes) {
+        if (is_known) NoteRemainder(run);
+        if (is_known && point.memory_bytes) {
           FitToMemory(run.spec, run.execution, static_cast<double>(*point.memory_bytes), notes_);
         }
         cells_.push_back(std::move(run));
@@ -205,6 +208,15 @@ class Planner {
                                first.grid));
       }
     }
+  }
+
+  void AddPythonFacts(const PythonFacts& facts, RunSpec& spec) {
+    for (const auto& [path, text] : facts.modules)
+      code_and_option_bytes_ += std::ssize(sweep_.seeds) * std::ssize(text);
+    CheckSize(0, 0, code_and_option_bytes_);
+    spec.model.python.parameters = facts.parameters;
+    spec.model.python.modules = facts.modules;
+    spec.variant_versions[std::string(kPythonVariant)] = facts.version;
   }
 
   // At seed 0, and without an id.
@@ -272,7 +284,9 @@ class Planner {
   std::optional<SweepEvaluations> evaluations_;
   std::vector<Point> points_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
-  std::vector<SweepRun> cells_;  // One seed's runs, in order.
+  std::vector<Trial> trials_;
+  int64_t code_and_option_bytes_ = 0;  // Over all runs.
+  std::vector<SweepRun> cells_;        // One seed's runs, in order.
   std::map<std::string, size_t> cell_by_id_;
 };
 

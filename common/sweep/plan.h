@@ -35,7 +35,8 @@ SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::st
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge);
 
 // The same, for showing alone. While anything is missing it prepares no data, and the runs have
-// neither ids nor evaluations.
+// neither ids nor evaluations. The runs of a Python variant that `judge` does not run have no ids,
+// and their specs lack its PythonFacts.
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                        const std::function<void(std::string_view)>& note, const TrialJudge& judge);
 

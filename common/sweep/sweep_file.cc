@@ -49,7 +49,9 @@ std::vector<VariantChoice> ReadVariants(const Node& node, const PathFinder& path
   for (const Node& item : ReadNames(node, "variants")) {
     VariantChoice variant = ReadVariant(item, paths);
     const auto namesake = std::ranges::find(variants, variant.name, &VariantChoice::name);
-    if (namesake != variants.end() && namesake->source != variant.source) {
+    std::error_code ignored;
+    if (namesake != variants.end() && variant.is_python() &&
+        !std::filesystem::equivalent(namesake->file, variant.file, ignored)) {
       item.where.Fail(std::format("{} and {} would both be shown as {}; rename one of them",
                                   namesake->file, variant.file, variant.name));
     }

@@ -20,7 +20,9 @@ size_t TrialList::Add(const Cell& cell, const GridPoint& point, const ModelConfi
                .recipe = {.steps = 1, .batch = 1, .precision = precision},
                .numerics_version = kNumericsVersion};
   spec.model.vocabulary = kTrialVocabulary;
-  const auto [entry, is_new] = index_by_id_.try_emplace(RunId(spec), trials_.size());
+  // Files with one text may have different neighbours.
+  const auto [entry, is_new] =
+      index_by_id_.try_emplace(RunId(spec) + cell.variant->file, trials_.size());
   if (is_new) {
     trials_.push_back({.variant = cell.variant->name,
                        .placement = cell.placement,

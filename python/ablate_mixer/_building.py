@@ -1,71 +1,81 @@
-"""From a file's text to a module, and who sets each of its tensors at the start."""
+"""From a variant's program to a module, and who sets each of its tensors at the start."""
 
 import contextlib
-import linecache
-import random
-import sys
-import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import torch
 from torch import nn
 
 from ._config import Config
-from ._errors import SOURCE_NAME, Refusal
+from ._errors import Refusal
+from ._program import Program
+from ._running import seed_everything
+from ._state import State, unstored_state
 
 # "engine": by the engine's rule, from the seed, the name and the shape. "own": as __init__ left it.
 # "constant": the same, and never trained.
 Origin = Literal["engine", "own", "constant"]
 
-_DEVIATION = 0.02
+DEVIATION = 0.02
 
 
-def seed_everything(seed: int, device: str = "cpu") -> None:
-    torch.default_generator.manual_seed(seed)
-    if device != "cpu":
-        torch.cuda.manual_seed(seed)
-    random.seed(seed)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed % 2**32)
+class _Defaults:
+    """Starts each Linear and Embedding on the engine's scale, and numbers their tensors."""
 
+    def __init__(self, given: Mapping[int, torch.Tensor], plain: bool) -> None:
+        self._given = given
+        self._plain = plain
+        self._originals: dict[Any, Any] = {
+            kind: kind.reset_parameters for kind in (nn.Linear, nn.Embedding)
+        }
+        self._layers: dict[int, nn.Module] = {}
+        self._numbers: dict[object, int] = {}
+        # By a tensor's id: itself, its number, and a copy of its default values.
+        self._started: dict[int, tuple[torch.Tensor, int, torch.Tensor]] = {}
 
-def _mixer_class(source: str) -> type[nn.Module]:
-    """Runs the file anew, so that no layer can pass anything to another through its globals."""
-    source = source.removeprefix("\ufeff").replace("\r\n", "\n")
-    lines = [line + "\n" for line in source.split("\n")]
-    linecache.cache[SOURCE_NAME] = (len(source), None, lines, SOURCE_NAME)
-    file = sys.modules["mixer"] = types.ModuleType("mixer")
-    exec(compile(source, SOURCE_NAME, "exec", dont_inherit=True), vars(file))
-    found = getattr(file, "Mixer", None)
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise Refusal("the file must define `class Mixer(torch.nn.Module)`")
-    return found
+    def _start(self, tensor: torch.Tensor, is_bias: bool) -> None:
+        nn.init.zeros_(tensor) if is_bias else nn.init.normal_(tensor, std=DEVIATION)
+        # Two weights that were drawn alike, by seeding twice, stay alike.
+        is_drawn = not (is_bias or tensor.is_meta)
+        draw = (tensor.shape, *tensor.flatten()[:4].tolist()) if is_drawn else object()
+        is_first = draw not in self._numbers
+        number = self._numbers.setdefault(draw, len(self._numbers))
+        if number in self._given and self._given[number].shape == tensor.shape:
+            tensor.detach().copy_(self._given[number])
+        if is_first:
+            self._started[id(tensor)] = (tensor, number, tensor.detach().clone())
 
-
-@contextlib.contextmanager
-def _engine_defaults() -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:
-    """Linear and Embedding start on the engine's scale. Yields their tensors, each with a copy."""
-    defaults: list[tuple[torch.Tensor, torch.Tensor]] = []
-
-    def reset(layer: nn.Module) -> None:
+    def _reset(self, layer: nn.Module, kind: type) -> None:
+        is_again = id(layer) in self._layers  # So not by its constructor: the mixer asks for it.
+        self._layers[id(layer)] = layer
         for name, tensor in layer.named_parameters(recurse=False):
-            if name == "bias":
-                nn.init.zeros_(tensor)
-            else:
-                nn.init.normal_(tensor, std=_DEVIATION)
-            defaults.append((tensor, tensor.detach().clone()))
+            if not is_again:
+                self._start(tensor, name == "bias")
+                continue
+            self._started.pop(id(tensor), None)
+            if self._plain and name != "bias":
+                nn.init.normal_(tensor, std=DEVIATION)
+        if is_again and not self._plain:
+            self._originals[kind](layer)
         if isinstance(layer, nn.Embedding):
             layer._fill_padding_idx_with_zero()
 
-    originals: dict[Any, Any] = {kind: kind.reset_parameters for kind in (nn.Linear, nn.Embedding)}
-    try:
-        for kind in originals:
-            kind.reset_parameters = reset
-        yield defaults
-    finally:
-        for kind, original in originals.items():
-            kind.reset_parameters = original
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        try:
+            for kind in self._originals:
+                kind.reset_parameters = lambda layer, kind=kind: self._reset(layer, kind)
+            yield
+        finally:
+            for kind, original in self._originals.items():
+                kind.reset_parameters = original
+
+    def number_if_untouched(self, tensor: torch.Tensor) -> int | None:
+        if id(tensor) not in self._started:
+            return None
+        _, number, default = self._started[id(tensor)]
+        return number if torch.equal(tensor, default) else None
 
 
 @contextlib.contextmanager
@@ -86,17 +96,6 @@ def stored_tensors(module: nn.Module) -> dict[str, torch.Tensor]:
             raise Refusal(f"{name} must be a tensor that has its shape when __init__ ends")
         unique.setdefault(id(tensor), (name, tensor))
     return dict(unique.values())
-
-
-def unstored_tensors(module: nn.Module) -> dict[str, torch.Tensor]:
-    """The buffers that are not persistent, and tensors that are plain attributes."""
-    stored = {id(tensor) for tensor in stored_tensors(module).values()}
-    return {
-        f"{path}.{name}".removeprefix("."): value
-        for path, part in module.named_modules()
-        for name, value in (vars(part) | part._buffers).items()
-        if isinstance(value, torch.Tensor) and id(value) not in stored
-    }
 
 
 def _parameters_in(value: object) -> Iterator[nn.Parameter]:
@@ -121,7 +120,7 @@ def _refuse_hidden_parameters(module: nn.Module) -> None:
                 )
 
 
-def _origin(name: str, tensor: torch.Tensor, default: torch.Tensor | None) -> Origin:
+def _origin(name: str, tensor: torch.Tensor, is_untouched: bool) -> Origin:
     if not (isinstance(tensor, nn.Parameter) and tensor.requires_grad):
         return "constant"
     if tensor.dtype != torch.float32:
@@ -130,21 +129,61 @@ def _origin(name: str, tensor: torch.Tensor, default: torch.Tensor | None) -> Or
             "in forward, a complex one with torch.view_as_complex"
         )
     unset = tensor.isnan()
-    if unset.all() or (default is not None and torch.equal(tensor, default)):
+    if unset.all() or is_untouched:
         return "engine"
     if unset.any():
         raise Refusal(f"a part of the parameter {name} is NaN or was never set")
     return "own"
 
 
-def build(source: str, config: Config, seed: int) -> tuple[nn.Module, dict[str, Origin]]:
-    """On the CPU, so that the values are the same for every device."""
-    seed_everything(seed)
-    with _engine_defaults() as defaults, _empty_as_nan(), torch.enable_grad():
-        module = _mixer_class(source)(config)
-    _refuse_hidden_parameters(module)
-    copies = {id(tensor): copy for tensor, copy in defaults}
-    return module, {
-        name: _origin(name, tensor, copies.get(id(tensor)))
-        for name, tensor in stored_tensors(module).items()
-    }
+class Built:
+    """A mixer as its `__init__` leaves it: on the CPU, so that every device has the same values."""
+
+    def __init__(
+        self,
+        program: Program,
+        config: Config,
+        seed: int,
+        given: Mapping[int, torch.Tensor] | None = None,
+        file_seed: int | None = None,
+    ) -> None:
+        """`given` has the values of untouched tensors, by their numbers in another build.
+
+        Without it the build is plain, as in version 1 of Python variants: the file's own seeding
+        holds in `__init__`, and `reset_parameters` never has PyTorch's meaning. That decides what
+        a model does not store, so it must stay as it is.
+        """
+        defaults = _Defaults(given or {}, plain=given is None)
+        seed_everything(seed if file_seed is None else file_seed)
+        with defaults.applied(), _empty_as_nan(), torch.enable_grad():
+            mixer_class = program.mixer_class()
+            if given is not None:
+                seed_everything(seed)
+            self.module = mixer_class(config)
+        _refuse_hidden_parameters(self.module)
+        self.program = program
+        self.config = config
+        self.tensors = stored_tensors(self.module)
+        numbers = {name: defaults.number_if_untouched(each) for name, each in self.tensors.items()}
+        self.origins = {
+            name: _origin(name, tensor, numbers[name] is not None)
+            for name, tensor in self.tensors.items()
+        }
+        # Of the Linears' and Embeddings' tensors that the engine sets.
+        self.numbers = {
+            name: number
+            for name, number in numbers.items()
+            if number is not None and self.origins[name] == "engine"
+        }
+
+    def unstored(self) -> State:
+        return unstored_state(self.module, self.program, self.tensors.values())
+
+    def move(self, device: str) -> None:
+        """PyTorch itself leaves behind the tensors that are plain attributes."""
+        self.module.to(device)
+        for part in self.module.modules():
+            for name, value in vars(part).items():
+                if isinstance(value, torch.Tensor):
+                    vars(part)[name] = value.to(device)
+        self.tensors = stored_tensors(self.module)

@@ -9,7 +9,12 @@ import torch
 # The file's name in tracebacks. A run knows its text and not its path.
 SOURCE_NAME = "<mixer>"
 
-_PLUMBING = (str(Path(__file__).parent), "torch/nn/modules/module.py", "torch/autograd/function.py")
+_PLUMBING = (
+    str(Path(__file__).parent),
+    "torch/nn/modules/module.py",
+    "torch/autograd/function.py",
+    "<frozen importlib",
+)
 
 
 class Refusal(Exception):

@@ -10,12 +10,19 @@ from typing import Any
 
 import torch
 
-from . import _errors, _tuned
+from . import _errors, _packages, _program, _survey, _tuned
 from ._layer import Layer
+from ._site import Site
+from ._sources import Gathering, Sources
 
 _layers: dict[int, Layer] = {}
 _ids = itertools.count()
 _library = torch.library.Library("ablate_python", "DEF")
+_gatherings: list[Gathering] = []  # One while a variant is checked.
+
+
+def _site(modules: dict[str, str], **arguments: Any) -> Site:
+    return Site(sources=_gatherings[0] if _gatherings else Sources(modules), **arguments)
 
 
 def _answer(
@@ -23,7 +30,7 @@ def _answer(
 ) -> tuple[dict[str, Any], list[torch.Tensor]]:
     match action:
         case "create":
-            created = Layer(**arguments)
+            created = Layer(_site(**arguments["site"]), arguments["index"])
             description, stored = created.describe()
             layer = next(_ids)
             _layers[layer] = created
@@ -38,6 +45,19 @@ def _answer(
             return _layers[layer].audit(), []
         case "drop":
             del _layers[layer]
+        case "survey":
+            return _survey.survey(_site(**arguments["site"]), arguments["indices"], tensors[0]), []
+        case "compare":
+            site = _site(**arguments["site"])
+            return {"corrected": _survey.is_corrected(site, arguments["index"])}, []
+        case "gather":
+            _gatherings[:] = [Gathering(arguments["folder"] or None)]
+        case "end_gathering":
+            gathering = _gatherings.pop()
+            gathering.finish()
+            return {"modules": gathering.modules, "watched": gathering.watched}, []
+        case "packages":
+            return {"packages": _packages.imported_versions()}, []
         case _:
             raise ValueError(f"{action}: this library and the engine are of different releases")
     return {}, []
@@ -59,5 +79,6 @@ def start() -> None:
     )
     _errors.keep_backward_tracebacks()
     _tuned.route_attention()
+    _program.watch_imports_and_reads()
     _library.define("call(str request, Tensor[] tensors) -> (str, Tensor[])")
     _library.impl("call", _call, "CompositeImplicitAutograd")

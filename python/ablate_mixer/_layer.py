@@ -1,14 +1,15 @@
 """One layer's mixer, as the engine uses it."""
 
-import copy
 from typing import Any
 
 import torch
 
-from ._building import build, seed_everything, stored_tensors, unstored_tensors
-from ._config import Config
+from ._building import Built, stored_tensors
+from ._decay import exempt_parameters, refuse_other_marks
 from ._errors import Refusal
-from ._running import running
+from ._site import Site
+from ._sources import refuse_strays
+from ._state import State, differing, overlap
 
 _STORABLE = {
     torch.float64,
@@ -42,92 +43,76 @@ def _found(value: object) -> str:
     return f"a {type(value).__name__}"
 
 
-def _differing(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]) -> list[str]:
-    return [
-        name
-        for name, tensor in ours.items()
-        if name in theirs and not torch.equal(tensor.cpu().nan_to_num(), theirs[name].nan_to_num())
-    ]
-
-
-def _move(module: torch.nn.Module, device: str) -> None:
-    """PyTorch itself leaves behind the tensors that are plain attributes."""
-    module.to(device)
-    for part in module.modules():
-        for name, value in vars(part).items():
-            if isinstance(value, torch.Tensor):
-                vars(part)[name] = value.to(device)
+def _refuse_shared_memory(built: Built, unstored: State) -> None:
+    """The engine moves each parameter into memory of its own, where no view of it follows."""
+    others = built.tensors | {k: v for k, v in unstored.items() if isinstance(v, torch.Tensor)}
+    for name, tensor in built.tensors.items():
+        for other_name, other in others.items() if built.origins[name] != "constant" else ():
+            if other is not tensor and overlap(tensor, other):
+                raise Refusal(
+                    f"{other_name} shares memory with the parameter {name}, and would not follow "
+                    "it in training; use the one Parameter in both places, take the view in "
+                    "forward, or clone() it"
+                )
 
 
 class Layer:
-    def __init__(
-        self, source: str, config: dict[str, Any], device: str, bf16: bool, tuned: bool
-    ) -> None:
-        self._source = source
-        self._settings = config
-        self._device = device
-        self._bf16 = bf16
-        self._tuned = tuned
-        self._config = self._new_config()
-        # What the module does not store must be the same in every process, whatever the run's seed.
-        self._module, self._origins = build(source, self._config, seed=self._config.layer)
-        _move(self._module, device)
-        self._tensors = stored_tensors(self._module)
+    """It refuses little until it is initialized, so that every trained model loads."""
 
-    def _new_config(self) -> Config:
-        running.rope_theta = self._settings["rope_theta"]
-        return Config(**copy.deepcopy(self._settings))
+    def __init__(self, site: Site, layer: int) -> None:
+        self._site = site
+        self._layer = layer
+        # What the module does not store must be the same in every process, whatever the run's seed.
+        self._built = site.build(layer, seed=layer)
+        self._unstored = self._built.unstored()
+        self._built.move(site.device)
+        self._module = self._built.module
+        self._tensors = self._built.tensors
 
     def describe(self) -> tuple[dict[str, Any], list[torch.Tensor]]:
         """The engine moves the parameters' memory into its own, and loads into the constants."""
         entries, tensors = [], []
+        exempt = exempt_parameters(self._module)
         for name, tensor in self._tensors.items():
-            origin = self._origins[name]
-            decays = tensor.dim() >= 2 and not getattr(tensor, "_no_weight_decay", False)
+            origin = self._built.origins[name]
+            decays = tensor.dim() >= 2 and id(tensor) not in exempt
             entries.append({"name": name, "origin": origin, "decays": decays})
             tensors.append(_storable_view(name, tensor) if origin == "constant" else tensor)
         return {"tensors": entries, "has_map": hasattr(self._module, "attention_map")}, tensors
 
     def initialize(self, seed: int) -> None:
-        """Gives the tensors that are not the engine's to set the values of this seed."""
-        names = [name for name, origin in self._origins.items() if origin != "engine"]
-        if not names:
-            return
-        module = build(self._source, self._new_config(), seed)[0]
-        seeded = stored_tensors(module)
-        self._refuse_derived_tensors(module)
-        for name in names:
-            if name not in seeded or seeded[name].shape != self._tensors[name].shape:
+        """Runs `__init__` with this seed, and with the values that the engine has just set."""
+        numbers = self._built.numbers
+        given = {number: self._tensors[name].detach() for name, number in numbers.items()}
+        seeded = self._site.build(self._layer, seed, given)
+        unstored = seeded.unstored()
+        refuse_strays()
+        refuse_other_marks(seeded.module)
+        _refuse_shared_memory(seeded, unstored)
+        self._refuse_unstored_chance(unstored)
+        for name, tensor in self._tensors.items():
+            if name not in seeded.tensors or seeded.tensors[name].shape != tensor.shape:
                 raise Refusal(f"the shape of {name} must not depend on random numbers")
-            self._tensors[name].detach().copy_(seeded[name].detach())
+            if self._built.origins[name] != "engine" or name in numbers:
+                tensor.detach().copy_(seeded.tensors[name].detach())
 
-    def _refuse_derived_tensors(self, seeded: torch.nn.Module) -> None:
-        """One that is made from a random buffer would no longer fit the buffer's new values."""
-        constants = {n: t for n, t in self._tensors.items() if self._origins[n] == "constant"}
-        if not _differing(constants, stored_tensors(seeded)):
+    def _refuse_unstored_chance(self, seeded: State) -> None:
+        """It would be the same for every seed, and not fit the tensors that it was made from."""
+        if not (paths := differing(self._unstored, seeded)):
             return
-        if names := _differing(unstored_tensors(self._module), unstored_tensors(seeded)):
+        # Such as the time, which differs without another seed.
+        unsteady = differing(self._unstored, self._site.build(self._layer, self._layer).unstored())
+        if paths := [path for path in paths if path not in unsteady]:
             raise Refusal(
-                f"{names[0]} is not stored, and may be made from a random buffer that is; "
-                "register it as a persistent buffer too"
+                f"{paths[0]} is not stored with the model, but is random or made from a tensor "
+                "that is; make it in __init__ and register it as a persistent buffer, or draw it "
+                "from a torch.Generator with a seed of its own"
             )
 
-    def _call(self, function: Any, x: torch.Tensor, training: bool, seed: int) -> object:
-        if self._module.training != training:
-            self._module.train(training)
-        seed_everything(seed, self._device)
-        running.rope_theta = self._settings["rope_theta"]
-        running.tuned = self._tuned
-        running.in_call = True
-        try:
-            with torch.autocast(x.device.type, torch.bfloat16, enabled=self._bf16):
-                # A copy, since the engine has more use for x and a mixer may change it in place.
-                return function(x.clone())
-        finally:
-            running.in_call = False
-
     def forward(self, x: torch.Tensor, training: bool, seed: int) -> torch.Tensor:
-        out = self._call(self._module, x, training, seed)
+        out = self._site.call(self._built, "__call__", x, training, seed)
+        if training:
+            refuse_strays()
         if not (
             isinstance(out, torch.Tensor)
             and out.is_floating_point()
@@ -137,9 +122,9 @@ class Layer:
         return out.to(x.dtype)
 
     def attention_map(self, x: torch.Tensor, seed: int) -> torch.Tensor:
-        weights = self._call(self._module.attention_map, x, False, seed)
+        weights = self._site.call(self._built, "attention_map", x, False, seed)
         batch, length, _ = x.shape
-        shape = (batch, self._settings["heads"], length, length)
+        shape = (batch, self._site.settings["heads"], length, length)
         one_head = (batch, 1, length, length)
         if not isinstance(weights, torch.Tensor) or weights.shape not in (shape, one_head):
             raise Refusal(
@@ -153,7 +138,7 @@ class Layer:
     def audit(self) -> dict[str, Any]:
         now = stored_tensors(self._module)
         return {
-            "unread_options": sorted(self._config._unread),
+            "unread_options": sorted(self._built.config._unread),
             "replaced_tensors": [
                 name for name in now | self._tensors if now.get(name) is not self._tensors.get(name)
             ],

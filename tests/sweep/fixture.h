@@ -56,19 +56,19 @@ class SweepFixture : public testing::Test {
     return PlanSweep(
         Write("sweep.yaml", text), overrides,
         [&](std::string_view note) { (notes += note) += '\n'; },
-        [&](const std::vector<Trial>& asked) { return Judge(asked); });
+        [&](std::vector<Trial>& asked) { Judge(asked); });
   }
 
   // Passes everything, and gives a Python layer as many parameters as the model is wide.
-  std::vector<int64_t> Judge(const std::vector<Trial>& asked) {
-    trials = asked;
-    std::vector<int64_t> parameters;
-    parameters.reserve(asked.size());
-    for (const Trial& trial : asked) {
+  void Judge(std::vector<Trial>& asked) {
+    for (Trial& trial : asked) {
+      if (trial.file.empty()) continue;
       const ModelConfig& model = trial.spec.model;
-      parameters.push_back(model.hidden * std::ranges::count(model.layer_mixers, kPythonVariant));
+      trial.python = facts;
+      trial.python->parameters =
+          model.hidden * std::ranges::count(model.layer_mixers, kPythonVariant);
     }
-    return parameters;
+    trials = asked;
   }
 
   std::vector<SweepRun> Runs(const std::string& text, const Strings& overrides = {}) {
@@ -96,6 +96,7 @@ class SweepFixture : public testing::Test {
   TemporaryDirectory folder;
   std::string notes;
   std::vector<Trial> trials;  // Of the last plan.
+  PythonFacts facts;          // What the judge finds in a Python variant, but for its count.
 };
 
 }  // namespace ablate::test

@@ -1,4 +1,5 @@
 #include <format>
+#include <set>
 
 #include "ablate/json.h"
 #include "common/sweep/options.h"
@@ -59,6 +60,24 @@ TEST_F(OwnVariants, AreKnownByTheirTextAlone) {
 
   Write("own.py", code + "# edited\n");
   EXPECT_THAT(Ids(own), ElementsAre(ids[0], ids[1], testing::Ne(ids[2])));
+}
+
+TEST_F(OwnVariants, AreKnownByTheirModulesAndTheirVersionToo) {
+  const std::vector<SweepRun> before = Runs(own);
+  EXPECT_EQ(before[2].spec.variant_versions.at("python"), 1);
+  EXPECT_THAT(Serialize(before[2].spec), testing::Not(HasSubstr("modules")));
+  std::set<std::string> ids = {before[2].id};
+  for (const PythonFacts& found :
+       {PythonFacts{.version = 2}, PythonFacts{.modules = {{"a.py", "x"}}},
+        PythonFacts{.modules = {{"a.py", "y"}}}}) {
+    facts = found;
+    const std::vector<SweepRun> runs = Runs(own);
+    EXPECT_EQ(runs[1].id, before[1].id);
+    EXPECT_EQ(runs[2].spec.model.python.modules, found.modules);
+    EXPECT_TRUE(ids.insert(runs[2].id).second);
+  }
+  facts = {.modules = {{"a.py", std::string(1 << 20, '#')}}};
+  EXPECT_THAT(Refusal(own + "seeds: 200"), HasSubstr("Python files and options add up"));
 }
 
 TEST_F(OwnVariants, HaveOneTrialForEachModelAndPrecision) {
@@ -144,7 +163,7 @@ TEST_F(OwnVariants, DeclaredOptionsAreTypedAndLeaveOutDefaults) {
 
 TEST_F(OwnVariants, MistakesAreRefused) {
   Write("mlp.py", code);
-  Write("corpus/own.py", "# another\n");
+  Write("corpus/own.py", code);  // Its neighbours are others.
   Write("empty.py", "\n");
   Write("latin.py", "# caf\xE9\n");
   Write("large.py", std::string(300'000, '#'));

@@ -11,6 +11,7 @@
 #include "ablate/variants.h"
 #include "worker/engine/model/rotary.h"
 #include "worker/engine/model/training_pass.h"
+#include "worker/engine/python/pairing.h"
 #include "worker/engine/runtime/heartbeat.h"
 
 namespace ablate {
@@ -100,10 +101,10 @@ bool MixerProbe::HasMap(const Tensor& input) const {
   return mixer_->Map(InputOf(input)).has_value();
 }
 
-int64_t CountMixerParameters(const ProbeSite& site) {
+MixerCensus TakeCensus(const ProbeSite& site) {
   Parameters parameters(site.kernels.device());
   MixerAt(site, parameters);
-  return parameters.count();
+  return {parameters.count(), SharedStart(parameters, "", site.model)};
 }
 
 bool IsFinite(const Tensor& x) { return x.isfinite().all().item<bool>(); }

@@ -57,8 +57,13 @@ class MixerProbe {
   Tensor fixed_;
 };
 
-// Without giving them memory or values.
-int64_t CountMixerParameters(const ProbeSite& site);
+struct MixerCensus {
+  int64_t parameters = 0;
+  double shared_start = 0;  // Of a Python mixer, as python/pairing.h has it.
+};
+
+// Without giving its parameters memory or values.
+MixerCensus TakeCensus(const ProbeSite& site);
 
 bool IsFinite(const Tensor& x);
 // The Euclidean norm of all of it.

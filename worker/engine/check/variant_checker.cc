@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ablate/error.h"
+#include "worker/engine/python/survey.h"
 
 namespace ablate {
 namespace {
@@ -53,12 +54,27 @@ void KeepWorst(const LayerFindings& findings, const std::string& where, MixerRep
   }
 }
 
+PythonSurvey Survey(const ModelConfig& model, const std::vector<int64_t>& layers,
+                    const Kernels& kernels) {
+  if (model.python.source.empty()) return {};
+  const ModelConfig narrow = Narrowed(model);
+  const PythonSurvey survey = SurveyPythonLayers(narrow, layers, kernels);
+  return survey.ran || narrow == model ? survey : SurveyPythonLayers(model, layers, kernels);
+}
+
 }  // namespace
 
-int64_t VariantChecker::Count(const ProbeSite& site) {
+const MixerCensus& VariantChecker::Census(const ProbeSite& site) {
   const std::string key = KeyOf(site);
-  if (!counts_.contains(key)) counts_.emplace(key, CountMixerParameters(site));
-  return counts_.at(key);
+  if (!censuses_.contains(key)) censuses_.emplace(key, TakeCensus(site));
+  return censuses_.at(key);
+}
+
+int VariantChecker::PythonVersion(const ProbeSite& site) {
+  const std::string key = KeyOf(site);
+  if (!python_versions_.contains(key))
+    python_versions_.emplace(key, OldestPythonVersion(site.model, site.layer, kernels_));
+  return python_versions_.at(key);
 }
 
 const LayerFindings& VariantChecker::Findings(const ProbeSite& site, ProbeDepth depth) {
@@ -74,7 +90,17 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
   MixerFinding& loading = report.checks[MixerCheck::kLoading];
   const std::vector<int64_t> layers = LayersToCheck(model);
   try {
-    for (const int64_t layer : layers) report.parameters.push_back(Count({model, layer, kernels_}));
+    // First, since a layer that lacks what another would have handed it fails in obscure ways.
+    const PythonSurvey survey = Survey(model, layers, kernels_);
+    if (!survey.shared_state.empty()) throw BadInput(survey.shared_state);
+    if (!survey.random_in_evaluation.empty())
+      report.checks[MixerCheck::kDeterminism] = {MixerStatus::kFailed, survey.random_in_evaluation};
+    for (const int64_t layer : layers) {
+      const ProbeSite site{model, layer, kernels_};
+      report.layers.push_back(Census(site));
+      if (scope_ == ProbeScope::kAll && !model.python.source.empty() && report.python_version == 1)
+        report.python_version = PythonVersion(site);
+    }
     loading = {MixerStatus::kPassed, "built without an error"};
   } catch (const BadInput& error) {
     loading = {MixerStatus::kFailed, error.what()};

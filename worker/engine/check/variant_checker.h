@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "worker/engine/check/layer_checks.h"
 
@@ -9,8 +10,9 @@ namespace ablate {
 
 struct MixerReport {
   std::map<MixerCheck, MixerFinding> checks;  // Every one, as the layer that did worst had it.
-  std::vector<int64_t> parameters;            // Of each layer that was checked.
+  std::vector<MixerCensus> layers;            // Each that was checked.
   bool has_map = false;
+  int python_version = 1;  // See OldestPythonVersion. Found with ProbeScope::kAll alone.
 };
 
 // Checks the variant layers of a model, or the first layer of a standard one. What several models
@@ -27,12 +29,14 @@ class VariantChecker {
   MixerReport Check(const ModelConfig& model, int64_t evaluation_context = 0);
 
  private:
-  int64_t Count(const ProbeSite& site);
+  const MixerCensus& Census(const ProbeSite& site);
+  int PythonVersion(const ProbeSite& site);
   const LayerFindings& Findings(const ProbeSite& site, ProbeDepth depth);
 
   const Kernels& kernels_;
   ProbeScope scope_;
-  std::map<std::string, int64_t> counts_;
+  std::map<std::string, MixerCensus> censuses_;
+  std::map<std::string, int> python_versions_;
   std::map<std::pair<std::string, ProbeDepth>, LayerFindings> findings_;
 };
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <iostream>
-#include <numeric>
+#include <optional>
 #include <sstream>
 
 #include "ablate/cores.h"
@@ -12,6 +12,7 @@
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/python/python_mixer.h"
+#include "worker/engine/python/survey.h"
 #include "worker/engine/runtime/device.h"
 
 namespace ablate {
@@ -21,6 +22,7 @@ struct NamedRun {
   std::string name;
   RunSpec spec;
   int64_t evaluation_context;
+  std::string folder;  // Of a Python variant's neighbours.
 };
 
 std::vector<NamedRun> ReadNamedRuns(const std::string& path) {
@@ -32,7 +34,7 @@ std::vector<NamedRun> ReadNamedRuns(const std::string& path) {
     if (!json.contains("name") || !json["name"].is_string() || !json.contains("spec"))
       throw BadInput(path + ": each line must be an object with a name and a spec");
     runs.push_back({json["name"], ParseRunSpec(DumpJson(json["spec"])),
-                    json.value("evaluation_context", int64_t{0})});
+                    json.value("evaluation_context", int64_t{0}), json.value("folder", "")});
     for (const std::string& variant : runs.back().spec.model.layer_mixers) VariantNamed(variant);
   }
   return runs;
@@ -57,15 +59,23 @@ Json ReportToJson(const NamedRun& run, MixerReport report) {
                       {"status", NameOf(finding.status)},
                       {"detail", WithFileName(finding.detail, run.name)}});
   }
-  const std::vector<int64_t>& counts = report.parameters;
-  const bool is_python = !run.spec.model.python.source.empty();
-  return {{"name", run.name},
-          {"passed", passed},
-          {"parameters", is_python ? std::reduce(counts.begin(), counts.end()) : 0},
-          {"mixer_parameters", counts.empty() ? 0 : counts.front()},
-          {"standard_parameters", StandardMixerParameters(run.spec.model)},
-          {"has_map", report.has_map},
-          {"checks", checks}};
+  Json json = {{"name", run.name},
+               {"passed", passed},
+               {"parameters", 0},
+               {"mixer_parameters", report.layers.empty() ? 0 : report.layers.front().parameters},
+               {"standard_parameters", StandardMixerParameters(run.spec.model)},
+               {"has_map", report.has_map},
+               {"checks", checks}};
+  if (run.spec.model.python.source.empty() || report.layers.empty()) return json;
+  MixerCensus sum;
+  for (const MixerCensus& layer : report.layers) {
+    sum.parameters += layer.parameters;
+    sum.shared_start += layer.shared_start;
+  }
+  json["parameters"] = sum.parameters;
+  json["shared_initial_values"] = sum.shared_start / static_cast<double>(report.layers.size());
+  json["version"] = report.python_version;
+  return json;
 }
 
 }  // namespace
@@ -79,9 +89,21 @@ int CheckCommand(std::span<char*> words) {
                                             : std::min(UsableCores(), kMostThreads));
   const auto kernels = MakeKernels(arguments.kernel_choice(),
                                    OpenDevice(arguments.Get("--device", "auto")), at::kFloat);
-  VariantChecker checker(*kernels, ProbeScope::kAll);
+  std::optional<VariantChecker> checker;
+  std::string folder;
   for (const NamedRun& run : runs) {
-    const Json report = ReportToJson(run, checker.Check(run.spec.model, run.evaluation_context));
+    if (!checker || run.folder != folder) checker.emplace(*kernels, ProbeScope::kAll);
+    folder = run.folder;
+    const bool is_python = !run.spec.model.python.source.empty();
+    if (is_python) BeginGathering(folder);
+    Json report = ReportToJson(run, checker->Check(run.spec.model, run.evaluation_context));
+    if (is_python) {
+      const GatheredImports imports = EndGathering();
+      report["modules"] = imports.modules;
+      report["watched"] = imports.watched;
+      // What it remembers, it does not run again, so the next model would lack those imports.
+      if (!imports.modules.empty()) checker.reset();
+    }
     std::cout << DumpJson(report) << '\n' << std::flush;
   }
   return kExitSuccess;

@@ -12,6 +12,8 @@ namespace ablate {
 Metrics MeasureDecoding(Decoder& model) {
   constexpr int64_t kMostTimedSteps = 15;
   const ModelConfig& config = model.config();
+  // It decodes by Mixer::Step's fallback, whose costs say nothing of the variant.
+  if (!config.python.source.empty()) return {};
   const int64_t prompt =
       config.context - std::clamp<int64_t>(config.context / 2, 1, kMostTimedSteps);
   const auto options = at::device(model.kernels().device()).dtype(at::kLong);

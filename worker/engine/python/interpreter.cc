@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <ext/stdio_filebuf.h>
@@ -31,13 +32,16 @@ void ReserveStandardOutput() {
   std::cout.rdbuf(new __gnu_cxx::stdio_filebuf<char>(reserved, std::ios::out));
 }
 
-// A run's result must follow from the file's text alone.
+// A run's result must follow from its spec alone.
 void IsolateFromTheUsersSettings() {
   unsetenv("PYTHONHOME");
   unsetenv("PYTHONPATH");
   unsetenv("PYTHONOPTIMIZE");
   setenv("PYTHONNOUSERSITE", "1", /*replace=*/1);
   setenv("PYTHONHASHSEED", "0", /*replace=*/1);
+  // What is scripted runs as plain Python. TorchScript cannot compile calls into the engine, and
+  // optimises a function after its first calls, so that a resumed run would round differently.
+  setenv("PYTORCH_JIT", "0", /*replace=*/1);
   // Without this, the gradient of an indexed table is summed in an order that changes.
   if (!at::globalContext().deterministicAlgorithms())
     at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/true);
@@ -129,10 +133,15 @@ class Interpreter {
   c10::OperatorHandle call_;
 };
 
+std::atomic<bool> python_is_loaded = false;
+
 }  // namespace
+
+bool PythonIsLoaded() { return python_is_loaded; }
 
 PythonAnswer CallPython(const Json& request, const std::vector<at::Tensor>& tensors) {
   static const auto* const interpreter = new Interpreter;
+  python_is_loaded = true;
   PythonAnswer answer = interpreter->Call(request, tensors);
   if (!answer.fields.contains("error")) return answer;
   if (answer.fields.at("memory")) throw std::bad_alloc();

@@ -21,4 +21,7 @@ struct PythonAnswer {
 // out of memory, and Error if Python cannot be started.
 PythonAnswer CallPython(const Json& request, const std::vector<at::Tensor>& tensors = {});
 
+// Whether a call has started it.
+bool PythonIsLoaded();
+
 }  // namespace ablate

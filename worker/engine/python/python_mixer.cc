@@ -5,20 +5,20 @@
 #include "worker/engine/model/training_pass.h"
 #include "worker/engine/python/interpreter.h"
 #include "worker/engine/python/operators.h"
+#include "worker/engine/python/pairing.h"
 #include "worker/engine/runtime/heartbeat.h"
 #include "worker/engine/runtime/random.h"
 
 namespace ablate {
 namespace {
 
-Json PythonConfig(const MixerSite& site) {
-  const ModelConfig& model = site.model;
+// Each layer adds its own index.
+Json PythonConfig(const ModelConfig& model) {
   return {{"hidden", model.hidden},
           {"heads", model.heads},
           {"kv_heads", model.kv_heads},
           {"head_dim", model.head_dim()},
           {"context", model.context},
-          {"layer", site.layer},
           {"layers", model.layers()},
           {"qk_norm", model.qk_norm},
           {"rope_theta", model.rope_theta},
@@ -29,19 +29,21 @@ Json PythonConfig(const MixerSite& site) {
 class EmbeddedMixer : public Mixer {
  public:
   explicit EmbeddedMixer(const MixerSite& site) : prefix_(site.prefix) {
-    const bool tuned = site.kernels.name() == "tuned" && site.kernels.device().is_cpu();
-    OfferOperators(tuned);
     const PythonAnswer created = CallPython({{"action", "create"},
-                                             {"source", site.model.python.source},
-                                             {"config", PythonConfig(site)},
-                                             {"device", site.kernels.device().str()},
-                                             {"bf16", site.kernels.dtype() == at::kBFloat16},
-                                             {"tuned", tuned}});
+                                             {"site", PreparePythonSite(site.model, site.kernels)},
+                                             {"index", site.layer}});
     id_ = created.fields.at("layer");
     has_map_ = created.fields.at("has_map");
     for (size_t i = 0; i < created.tensors.size(); ++i)
       Declare(created.fields.at("tensors").at(i), created.tensors[i], site.parameters);
-    site.parameters.AddInitializer([this](uint64_t seed) {
+    // Those that have standard attention's names start from its values anyway.
+    std::map<std::string, Tensor> nested;
+    for (const auto& [standard, own] : PairWithStandard(site.parameters, prefix_, site.model)) {
+      if (own->parts.front().name != prefix_ + standard) nested[prefix_ + standard] = own->tensor;
+    }
+    site.parameters.AddInitializer([this, nested](uint64_t seed) {
+      for (const auto& [name, matrix] : nested)
+        matrix.detach().copy_(InitialMatrix(seed, name, matrix.size(0), matrix.size(1)));
       Ask("initialize", {{"seed", RandomKey(seed, prefix_)}});
       NoteWork();
     });
@@ -111,6 +113,22 @@ class EmbeddedMixer : public Mixer {
 
 std::unique_ptr<Mixer> MakePythonMixer(const MixerSite& site) {
   return std::make_unique<EmbeddedMixer>(site);
+}
+
+Json PreparePythonSite(const ModelConfig& model, const Kernels& kernels) {
+  const bool tuned = kernels.name() == "tuned" && kernels.device().is_cpu();
+  OfferOperators(tuned);
+  return {{"source", model.python.source},
+          {"modules", model.python.modules},
+          {"settings", PythonConfig(model)},
+          {"device", kernels.device().str()},
+          {"bf16", kernels.dtype() == at::kBFloat16},
+          {"tuned", tuned}};
+}
+
+std::map<std::string, std::string> ImportedPackages() {
+  if (!PythonIsLoaded()) return {};
+  return CallPython({{"action", "packages"}}).fields.at("packages");
 }
 
 }  // namespace ablate

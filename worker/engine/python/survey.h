@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ablate/run_spec.h"
+#include "worker/engine/ops/kernels.h"
+
+// What `check` asks about a Python variant as a whole; see python/ablate_mixer/_survey.py.
+namespace ablate {
+
+// A text describes a fault, and is empty without one.
+struct PythonSurvey {
+  bool ran = false;  // False if the mixer raised an error, which is for other checks to report.
+  std::string shared_state;
+  std::string random_in_evaluation;
+};
+
+PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int64_t>& layers,
+                                const Kernels& kernels);
+
+// The oldest version of Python variants under which this layer means what it does now. It is part
+// of a run's identity, so a correction repeats only the runs that it changes. Throws BadInput.
+int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels);
+
+struct GatheredImports {
+  std::map<std::string, std::string> modules;  // For PythonMixer::modules.
+  // The SHA-256 of each file that they rest on, or "" for one whose absence they do.
+  std::map<std::string, std::string> watched;
+};
+
+// Between these calls, Python mixers take their modules from the disk instead of from their model:
+// from `folder`, unless that is empty, and from wherever they add to sys.path.
+void BeginGathering(const std::string& folder);
+GatheredImports EndGathering();
+
+}  // namespace ablate
