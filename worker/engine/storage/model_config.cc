@@ -98,6 +98,8 @@ void ReadVariant(const Json& json, const std::filesystem::path& dir, ModelConfig
   }
   if (std::ranges::count(model.layer_mixers, kPythonVariant) == 0) return;
   model.python = {ReadFile(dir / kMixerFile), WholeNumber(json, "python_parameters")};
+  if (Flag(json, "python_modules", false))
+    ReadJsonFile(dir / kMixerModulesFile).get_to(model.python.modules);
 }
 
 ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
@@ -162,6 +164,7 @@ Json ConfigToJson(const ModelConfig& model) {
   if (model.variant_options != "{}")
     json["variant_options"] = ParseJson(model.variant_options, "the variant's options");
   if (!model.python.source.empty()) json["python_parameters"] = model.python.parameters;
+  if (!model.python.modules.empty()) json["python_modules"] = true;
   if (std::ranges::count(model.layer_mixers, kStandardVariant) == model.layers()) {
     json["model_type"] = model.qk_norm ? "qwen3" : "qwen2";
     json["architectures"] = {model.qk_norm ? "Qwen3ForCausalLM" : "Qwen2ForCausalLM"};

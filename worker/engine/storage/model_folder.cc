@@ -101,6 +101,8 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
   }
   if (const std::string& source = model.config().python.source; !source.empty())
     WriteFileAtomically(dir / kMixerFile, source);
+  if (const auto& modules = model.config().python.modules; !modules.empty())
+    WriteFileAtomically(dir / kMixerModulesFile, DumpJson(modules, 2) + "\n");
   Json config = ConfigToJson(model.config());
   config["eos_token_id"] = EndOfTextId(dataset_dir);
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
@@ -111,9 +113,10 @@ std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& ker
   const ModelConfig config = ReadModelConfig(dir / kConfigFile);
   if (!config.python.source.empty() && !allowed.any && config.python.source != allowed.source) {
     throw BadInput(std::format(
-        "{}: this model's variant is Python code, which would run with your rights; read it, and "
+        "{}: this model's variant is Python code, which would run with your rights; read it{}, and "
         "pass --allow-code if you trust it",
-        (dir / kMixerFile).string()));
+        (dir / kMixerFile).string(),
+        config.python.modules.empty() ? "" : std::format(" and {}", kMixerModulesFile)));
   }
   const StoredWeights weights(dir);
   const std::string& origin = weights.origin();
