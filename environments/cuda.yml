@@ -1,4 +1,5 @@
 # What building and running ablate on NVIDIA GPUs needs. Keep the shared pins equal to cpu.yml's.
+# This is the CUDA 13 build. scripts/lib/setup.sh derives the CUDA 12 one from it.
 channels: [conda-forge]
 dependencies:
   - libtorch=2.10.0=cuda130*
@@ -7,7 +8,7 @@ dependencies:
   - cuda-cudart-dev
   - cuda-libraries-dev
   - cuda-nvtx-dev
-  - nccl
+  - nccl>=2.29.3,<3  # From 2.30 on, a gang may have two MIG slices of one GPU.
   - gxx=14
   - sysroot_linux-64=2.28
   - cmake=4.4
