@@ -35,6 +35,11 @@ void CheckVersions(const RunSpec& spec) {
   for (const std::string& name : spec.model.layer_mixers) {
     versions[name] = VariantNamed(name).version;
   }
+  // A Python variant keeps an earlier version where the later ones would not change its result.
+  const auto python = spec.variant_versions.find(std::string(kPythonVariant));
+  if (python != spec.variant_versions.end() && versions.contains(python->first)) {
+    versions[python->first] = std::clamp(python->second, 1, versions[python->first]);
+  }
   if (spec.variant_versions != versions || spec.numerics_version != kNumericsVersion) {
     throw BadInput(
         std::format("it was planned for other versions of the variants or the engine "
