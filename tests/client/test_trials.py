@@ -9,7 +9,7 @@ from support.scripted import replace_engine
 
 # Adds each trial's name to the file `asked`. A Python variant's text says what becomes of it.
 ENGINE = f"""#!{sys.executable} -IS
-import json, os, sys
+import hashlib, json, os, sys
 for line in open(sys.argv[2]):
     trial = json.loads(line)
     print(trial["name"], file=open("asked", "a"), flush=True)
@@ -21,6 +21,13 @@ for line in open(sys.argv[2]):
     passed = source != "fail"
     check = {{"check": "loading", "status": "passed" if passed else "failed"}}
     counts = {{"parameters": 7 if source else 0, "mixer_parameters": 30, "standard_parameters": 20}}
+    if source == "imports":
+        text = open("helper.py").read()
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        counts["modules"] = {{"helper.py": text}}
+        counts["watched"] = {{trial["folder"] + "/helper.py": digest, trial["folder"] + "/new": ""}}
+    if source:
+        counts["shared_initial_values"] = 0.25
     checks = [check | {{"detail": "first\\n  second \\x1b[2J"}}]
     print(json.dumps(counts | {{"passed": passed, "checks": checks}}), flush=True)
 """
@@ -42,20 +49,58 @@ def asked(lab):
 
 def test_a_pass_holds_until_the_code_the_model_or_the_engine_changes(lab, own):
     sweep = lab.sweep(variants=["mlp", "own.py"], seeds=2)
-    first = lab.ablate("plan", sweep, "--format", "json").stdout
+    first = lab.ablate("plan", "--allow-code", sweep, "--format", "json").stdout
     assert asked(lab) == ["own.py"]
-    assert lab.ablate("plan", sweep, "--format", "json").stdout == first
+    assert lab.ablate("plan", "--allow-code", sweep, "--format", "json").stdout == first
     lab.server()
     lab.remote("submit", sweep, "--set", "train.lr=0.1")
     assert asked(lab) == ["mlp"]
     for setting in ("options.own.n=1", "model.heads=4", "train.precision=bf16"):
-        lab.ablate("plan", sweep, "--set", setting)
+        lab.ablate("plan", "--allow-code", sweep, "--set", setting)
         assert asked(lab) == ["own.py"]
     lab.ablate("check", "own", "--sweep", sweep)
     assert asked(lab) == ["own.py"]
     (lab.path / "bin/ablate-engine").write_text(ENGINE + "\n")
-    lab.ablate("plan", sweep)
+    lab.ablate("plan", "--allow-code", sweep)
     assert asked(lab) == ["own.py"]
+
+
+def planned(lab, *arguments):
+    return json.loads(lab.ablate("plan", *arguments, "--format", "json").stdout)
+
+
+def test_a_pass_and_an_id_hold_until_what_it_imports_changes(lab, own):
+    own.write_text("imports")
+    sweep = lab.sweep(variants=["own.py"])
+
+    def run_with(file, text):
+        (lab.path / file).write_text(text)
+        return planned(lab, sweep, "--allow-code")[1]["run"], asked(lab)
+
+    first, _ = run_with("helper.py", "x = 1")
+    assert run_with("unrelated.py", "") == (first, [])
+    assert run_with("helper.py", "x = 2")[0] != first
+    assert run_with("helper.py", "x = 1") == (first, ["own.py"])
+    assert run_with("new", "") == (first, ["own.py"])
+
+
+def test_plan_runs_no_python_unasked_and_shows_no_cost_of_a_stand_in(lab, own):
+    sweep = lab.sweep(variants=["own.py", "mlp"])
+    sizes = {"run", "parameters", "parameters_vs_baseline", "disk_bytes", "model_bytes"}
+    work = {"flops", "prefill_flops", "activation_bytes", "memory_bytes", "cache_bytes"}
+
+    def nulls(rows):
+        return [{name for name, value in row.items() if value is None} for row in rows]
+
+    unasked = planned(lab, sweep)
+    table = lab.ablate("plan", sweep)
+    assert asked(lab) == []
+    assert nulls(unasked) == [set(), sizes | work | {"micro_batch"}, set()]
+    assert "--allow-code" in table.stderr and "FLOPs in all" not in table.stderr
+    allowed = planned(lab, sweep, "--allow-code")
+    assert nulls(allowed) == [set(), work, set()]
+    assert allowed[::2] == unasked[::2]
+    assert planned(lab, sweep) == unasked
 
 
 @pytest.mark.parametrize(("source", "cause"), [("fail", r"second \x1b"), ("crash", "SIGKILL")])
@@ -75,6 +120,7 @@ def test_check_takes_options_and_reports_the_parameters(lab, own):
     table = lab.ablate(*arguments).stdout
     assert "own (n=3): layers .S.S, hidden 64" in table
     assert "30 in a layer, against standard attention's 20 (+50.0%)" in table
+    assert "shares 25% of standard attention's initial values" in table and "noisy" in table
     rows = json.loads(lab.ablate(*arguments, "--format", "json").stdout)
     assert [row["placement"] for row in rows] == ["uniform", "even"]
     assert "takes no options" in lab.ablate("check", "mlp", "--option", "n=3", code=2).stderr
@@ -84,7 +130,7 @@ def test_check_takes_options_and_reports_the_parameters(lab, own):
 def test_what_this_machine_lacks_is_no_fault_of_the_variant(lab, own):
     own.write_text("no python")
     sweep = lab.sweep(variants=["own.py"])
-    assert "Python is missing" in lab.ablate("plan", sweep, code=1).stderr
+    assert "Python is missing" in lab.ablate("plan", "--allow-code", sweep, code=1).stderr
 
     (lab.path / "bin/ablate-engine").unlink()
     lab.server()

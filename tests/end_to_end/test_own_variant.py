@@ -98,7 +98,7 @@ def test_it_is_evaluated_and_exported_and_an_edit_repeats_only_its_runs(lab, win
     table = rows(lab.ablate("run", sweep, "--format", "json"))
     assert [row["variant"] for row in table] == ["standard", "mlp", "sliding_window"]
     assert table[2]["diff"] is not None
-    planned = rows(lab.ablate("plan", sweep, "--format", "json"))
+    planned = rows(lab.ablate("plan", sweep, "--allow-code", "--format", "json"))
     assert planned[2]["layer_mixers"] == ["sliding_window", "standard"]
     assert planned[2]["parameters"] == planned[0]["parameters"]
     assert planned[2]["parameters_vs_baseline"] == 0
@@ -126,6 +126,22 @@ def test_it_is_evaluated_and_exported_and_an_edit_repeats_only_its_runs(lab, win
     assert after[2] != before[2]
 
 
+def test_its_neighbours_travel_and_an_edit_of_one_repeats_its_runs(lab):
+    (lab.path / "own.py").write_text("from scaled import Mixer\n")
+    neighbour = lab.path / "scaled.py"
+    neighbour.write_text(SIZED_BY_CONTEXT)
+    sweep = lab.sweep(variants=["own.py"])
+    assert "own shares few initial values with the baseline: 0%" in lab.ablate("run", sweep).stdout
+    neighbour.write_text(SIZED_BY_CONTEXT.replace("torch.ones", "torch.rand"))
+    lab.server()
+    assert "1 reused, 1 new; 1 dropped" in lab.remote("submit", sweep).stdout
+    neighbour.unlink()
+    lab.worker("remote", "--allow-code")
+    lab.remote("wait", "tiny")
+    (folder,) = lab.column("SELECT model_dir FROM runs WHERE variant = 'own'")
+    assert "torch.rand" in json.loads(Path(folder, "mixer_modules.json").read_text())["scaled.py"]
+
+
 def test_a_leak_is_refused_before_anything_is_queued(lab):
     (lab.path / "peek.py").write_text(LEAKING)
     checks = rows(lab.ablate("check", "peek.py", "--format", "json", code=1))
@@ -151,14 +167,16 @@ def test_a_mixer_too_short_for_an_evaluation_is_refused_before_it_trains(lab):
         evaluation = {"tasks": ["wikitext"], "task_dir": "tasks", "contexts": [context]}
         return lab.sweep(variants=["sized.py"], eval=evaluation)
 
-    lab.ablate("plan", sweep(8))
+    lab.ablate("plan", sweep(8), "--allow-code")
     assert "eval.contexts has 256" in lab.ablate("run", sweep(256), code=2).stderr
     assert not lab.dir.exists()
 
 
 @pytest.mark.parametrize("name", ["sliding-window", "adaptive-seeds"])
 def test_an_example_can_be_planned(lab, name):
-    planned = rows(lab.ablate("plan", EXAMPLES / f"{name}.yaml", "--format", "json"))
+    planned = rows(
+        lab.ablate("plan", EXAMPLES / f"{name}.yaml", "--allow-code", "--format", "json")
+    )
     assert len({row["variant"] for row in planned}) > 1
 
 

@@ -1,12 +1,18 @@
-"""Mixers in Python for the tests, and the environment in which the engine finds this Python."""
+"""Mixers in Python for the tests, and how to have the engine check them with this Python."""
 
+import json
 import os
+import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
+from engine import attempt_spec
+
 EXAMPLES = Path(__file__).parents[2] / "examples" / "mixers"
 WITH_PYTHON = os.environ | {"ABLATE_PYTHON": sys.prefix}
+SHAPE = {"hidden": 16, "ffn": 8, "heads": 2, "context": 40, "vocabulary": 8}
 
 TEMPLATE = """\
 import torch
@@ -63,4 +69,34 @@ def python_model(source, layer_mixers, options=None):
         "layer_mixers": layer_mixers,
         "python": {"source": source, "parameters": 0},
         "variant_options": options or {},
+    }
+
+
+def case(source, options=None, layers=1, precision="float32", **shape):
+    return SHAPE | shape | python_model(source, ["python"] * layers, options), precision
+
+
+def run_check(bin_dir, device, cases, environment=WITH_PYTHON, folders=None):
+    """One process checks them all. `folders` has the neighbours' folder by a case's name."""
+    lines = ""
+    for name, (model, precision) in cases.items():
+        recipe = {"steps": 1, "batch": 1, "precision": precision}
+        spec = attempt_spec(Path("data"), Path("run"), model, recipe, {})["run"] | {"format": 1}
+        folder = str((folders or {}).get(name, ""))
+        lines += json.dumps({"name": name, "spec": spec, "folder": folder}) + "\n"
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(lines, file=file, flush=True)
+        command = [bin_dir / "ablate-engine", "check", file.name, "--device", device]
+        command += ["--threads", "1"]
+        return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
+
+
+def by_name(result):
+    assert result.returncode == 0, result.stderr
+    return {report["name"]: report for report in map(json.loads, result.stdout.splitlines())}
+
+
+def with_status(report, status):
+    return {
+        found["check"]: found["detail"] for found in report["checks"] if found["status"] == status
     }

@@ -1,24 +1,16 @@
 """`ablate-engine check`: honest mixers pass, and each kind of fault is named."""
 
-import json
+import functools
 import re
-import subprocess
 import venv
-from pathlib import Path
 
 import pytest
 
 from dense_reference import VARIANTS
-from engine import attempt_spec
-from python_mixers import WITH_PYTHON, example, mixer, python_model
+from python_mixers import SHAPE, WITH_PYTHON, by_name, case, example, mixer, run_check, with_status
 
-SHAPE = {"hidden": 16, "ffn": 8, "heads": 2, "context": 40, "vocabulary": 8}
 WIDE = {"hidden": 320, "heads": 20}
 KERNEL = "self.kernel = nn.Parameter(torch.randn(config.context, D) / 8)"
-
-
-def case(source, options=None, layers=1, precision="float32", **shape):
-    return SHAPE | shape | python_model(source, ["python"] * layers, options), precision
 
 
 def custom_function(backward):
@@ -311,23 +303,8 @@ WARNED = {
 
 
 @pytest.fixture(scope="module")
-def check(bin_dir, device, tmp_path_factory):
-    def run(cases, environment=WITH_PYTHON):
-        path = tmp_path_factory.mktemp("check") / "runs.jsonl"
-        with path.open("w") as file:
-            for name, (model, precision) in cases.items():
-                recipe = {"steps": 1, "batch": 1, "precision": precision}
-                spec = attempt_spec(Path("data"), Path("run"), model, recipe, {})["run"]
-                print(json.dumps({"name": name, "spec": spec | {"format": 1}}), file=file)
-        command = [bin_dir / "ablate-engine", "check", path, "--device", device, "--threads", "1"]
-        return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
-
-    return run
-
-
-def by_name(result):
-    assert result.returncode == 0, result.stderr
-    return {report["name"]: report for report in map(json.loads, result.stdout.splitlines())}
+def check(bin_dir, device):
+    return functools.partial(run_check, bin_dir, device)
 
 
 @pytest.fixture(scope="module")
@@ -335,12 +312,6 @@ def reports(check):
     """All in one process, since most of a small check's time goes to importing PyTorch."""
     others = {name: entry[0] for name, entry in (FAULTY | WARNED).items()}
     return by_name(check(others | HONEST))
-
-
-def with_status(report, status):
-    return {
-        found["check"]: found["detail"] for found in report["checks"] if found["status"] == status
-    }
 
 
 @pytest.mark.parametrize("name", HONEST)

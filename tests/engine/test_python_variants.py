@@ -1,6 +1,7 @@
 """Training and using a model whose variant is a Python file."""
 
 import json
+import platform
 import signal
 import subprocess
 import sys
@@ -102,6 +103,92 @@ def test_standard_attention_in_python_is_the_built_in(built_in, in_python):
     assert in_python.metrics["val_loss"] == pytest.approx(built_in.metrics["val_loss"], abs=1e-5)
     assert in_python.metrics["val_loss_skip"] != in_python.metrics["val_loss"]
     assert in_python.weights.keys() == built_in.weights.keys()
+
+
+def test_it_reports_its_packages_and_no_cost_of_a_stand_in(built_in, in_python):
+    packages = in_python.events[0]["packages"]
+    assert packages["torch"].startswith(torch.__version__.partition("+")[0])
+    assert packages["python"] == platform.python_version()
+    assert "json" not in packages and not built_in.events[0].get("packages")
+    unknown = {"cache_bytes", "decode_tokens_per_second", "peak_share"}
+    assert built_in.metrics.keys() - in_python.metrics.keys() == unknown
+    assert in_python.metrics["shared_initial_values"] == 1
+
+
+def test_attention_in_a_submodule_and_a_neighbour_is_the_built_in_too(new_run, built_in, on_model):
+    source = """
+import torch
+from parts.attention import Mixer as Attention
+
+class Mixer(torch.nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.inner = torch.nn.Sequential(Attention(config))
+
+    def forward(self, x):
+        return self.inner(x)
+"""
+    run = new_run(source)
+    modules = {"parts/": "", "parts/attention.py": example("standard_attention")}
+    run.spec["run"]["model"]["python"]["modules"] = modules
+    assert run.succeed().curve() == pytest.approx(built_in.curve(), abs=1e-5)
+    assert run.metrics["shared_initial_values"] == 1
+    (scores,) = lines_of(on_model("score", run.folder, "--allow-code"))
+    assert scores == pytest.approx(lines_of(on_model("score", built_in.folder))[0], abs=1e-4)
+
+
+def test_what_it_copies_resets_seeds_and_exempts_is_as_in_pytorch(new_run):
+    source = mixer(
+        "return h",
+        """
+        self.q_proj = nn.Linear(D, D)
+        self.cloned = copy.deepcopy(self.q_proj)
+        self.turned = nn.Linear(D, D)
+        self.turned.weight.data.copy_(-self.q_proj.weight.T)
+        self.register_buffer("start", self.q_proj.weight.detach().clone())
+        self.reset = nn.Linear(D, D)
+        self.reset.reset_parameters()
+        self.drawn = nn.Parameter(torch.rand(D) + random.random())
+        with torch.random.fork_rng([]):
+            torch.manual_seed(1)
+            self.first = nn.Linear(D, D)
+            torch.manual_seed(1)
+            self.twin = nn.Linear(D, D)
+        self.marked = nn.ParameterDict({name: torch.ones(2, 2) for name in "abcde"})
+        self.marked["a"]._optim = {"weight_decay": 0.0, "lr": None}
+        self.marked["b"].wd_mul = 0
+        self.no_weight_decay = lambda: {"marked.c"}
+        self.marked["d"]._no_weight_decay = False
+        """,
+        "import copy, random; torch.manual_seed(7); random.seed(7)",
+    )
+    # Decay alone moves what the output does not use: by lr * weight_decay, here a hundredth.
+    run = new_run(source, steps=1, lr=1e-12, weight_decay=1e10)
+    run.spec["run"]["model"]["layer_mixers"] = ["python"] * 2
+    weights = run.succeed().weights
+    own = {name.removeprefix(PREFIX): tensor for name, tensor in weights.items()}
+    baseline = new_run(None, steps=1, lr=1e-12, weight_decay=0).succeed().weights
+    assert torch.allclose(own["start"], baseline[PREFIX + "q_proj.weight"], rtol=0, atol=1e-9)
+    assert torch.equal(own["cloned.weight"], own["q_proj.weight"])
+    assert torch.equal(own["turned.weight"], -own["q_proj.weight"].T)
+    assert torch.equal(own["twin.weight"], own["first.weight"])
+    assert own["reset.weight"].std() == pytest.approx((3 * 32) ** -0.5, rel=0.1)
+    assert (own["drawn"] - weights["model.layers.1.self_attn.drawn"]).std() > 0.1
+    assert [name for name in "abcde" if own[f"marked.{name}"].min() == 1] == ["a", "b", "c"]
+    assert run.metrics["shared_initial_values"] == pytest.approx(1 / 3)
+
+
+def test_training_refuses_a_module_or_a_file_outside_its_identity(new_run, tmp_path):
+    (tmp_path / "stray.py").write_text("SCALE = 2")
+    top = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import stray"
+    end = new_run(mixer("return h", top=top)).attempt().ends[0]
+    assert end["outcome"] == "refused"
+    assert f"uses {tmp_path}/stray.py, which is no part of this run's identity" in end["message"]
+
+    run = new_run(mixer("return h", top=f"open({str(tmp_path / 'stray.py')!r}).close()"))
+    digests = f"{'0' * 64}  {tmp_path}/stray.py\n"
+    run.spec["run"]["model"]["python"]["modules"] = {"files.sha256": digests}
+    assert "stray.py has changed since" in run.attempt().ends[0]["message"]
 
 
 @pytest.mark.parametrize(
