@@ -26,9 +26,9 @@ class Site:
     def program(self) -> Program:
         return Program(self.source, self.sources)
 
-    def config(self, layer: int) -> Config:
+    def config(self, layer: int, kind: type[Config] = Config) -> Config:
         running.rope_theta = self.settings["rope_theta"]
-        return Config(**copy.deepcopy(self.settings), layer=layer)
+        return kind(**copy.deepcopy(self.settings), layer=layer)
 
     def build(
         self, layer: int, seed: int, given: Mapping[int, torch.Tensor] | None = None

@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
 from ._building import DEVIATION, Built
+from ._config import Config
 from ._decay import exempt_parameters
 from ._errors import is_out_of_memory
 from ._program import Program
@@ -39,10 +41,27 @@ def is_corrected(site: Site, layer: int) -> bool:
     )
 
 
+def _common_config() -> type[Config]:
+    """Each of its objects also has what was set on another, as if all layers had one config."""
+    configs: list[Config] = []
+
+    class CommonConfig(Config):
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            configs.append(self)
+
+        def __getattr__(self, name: str) -> Any:
+            found = [vars(each)[name] for each in configs if name in vars(each)]
+            return found[0] if found and name not in self._options else super().__getattr__(name)
+
+    return CommonConfig
+
+
 def _stack(site: Site, layers: list[int], shared: Program | None) -> list[Built]:
     """As in plain PyTorch if `shared` is given. No parameter is 0, where a gate would hide all."""
+    kind = _common_config() if shared else Config
     stack = [
-        Built(shared or site.program(), site.config(layer), _SEED + layer, {}, file_seed=_SEED)
+        Built(shared or site.program(), site.config(layer, kind), _SEED + layer, {}, _SEED)
         for layer in layers
     ]
     for layer, built in zip(layers, stack, strict=True):
@@ -116,17 +135,13 @@ def _shared_state(site: Site, layers: list[int], x: torch.Tensor) -> str | None:
                     )
     together, apart = (_try_layers(site, layers, x, shared) for shared in (program, None))
     # What does not even repeat is for the check of determinism to name.
-    if (
-        together is None
-        or _agree(together, apart)
-        or not _agree(apart, _try_layers(site, layers, x, None))
-    ):
+    if _agree(together, apart) or not _agree(apart, _try_layers(site, layers, x, None)):
         return None
-    where = _changed_global(site, program)
+    where = _changed_global(site, program) or "config, a cache or another module"
     return (
-        f"its layers share state, through {where or 'a cache or another module'}, but ablate runs "
-        "each layer apart, with globals and class attributes of its own, and would train another "
-        "model than PyTorch does; a layer can use x, embeddings() and config.layer"
+        f"its layers share state, through {where}, but ablate runs each layer apart, with globals "
+        "and class attributes of its own, and would train another model than PyTorch does; a "
+        "layer can use x, embeddings() and config.layer"
     )
 
 

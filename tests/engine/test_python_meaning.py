@@ -53,6 +53,7 @@ UNCHANGED = {
         top="ramps = {}",
     ),
     "statistics in a global": two_layers("seen.append(L)\nreturn h", top="seen = []"),
+    "notes in config": two_layers("return h * self.config.n", "config.n = config.layer + 1"),
     "draws in vain": two_layers("return h * (random.random() < 2)", top="import random"),
     "scripted function": two_layers(ATTENTION.format(call="attend(q)"), top=SCRIPTED),
     "scripted module": two_layers(
@@ -111,6 +112,18 @@ REFUSED = {
         two_layers(KEEP.format("ablate_mixer.kept") + "return h + ablate_mixer.kept"),
         "loading",
         "share state",
+    ),
+    "config": (
+        two_layers(KEEP.format("self.config.h") + "return h + getattr(self.config, 'h', h)"),
+        "loading",
+        "share state, through config",
+    ),
+    "the first layer in a list": (
+        two_layers(
+            "return self.first[0].inner(h)", "made.append(self)\nself.first = made[:1]", "made = []"
+        ),
+        "loading",
+        "share state, through made",
     ),
     "counted layers": (
         two_layers("return h * self.n", "self.n = next(count)", "count = iter(range(1, 99))"),

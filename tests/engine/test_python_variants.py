@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 import signal
 import subprocess
 import sys
@@ -210,6 +211,16 @@ def test_a_folders_code_runs_only_when_allowed(in_python, on_model):
     refused = on_model("score", in_python.folder)
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "mixer.py" in refused.stderr and "--allow-code" in refused.stderr
+
+
+def test_a_model_loads_although_its_variant_would_now_be_refused(in_python, on_model, tmp_path):
+    (tmp_path / "stray.py").touch()
+    folder = shutil.copytree(in_python.folder, tmp_path / "model")
+    with (folder / "mixer.py").open("a") as file:
+        print(f"import sys; sys.path.append({str(tmp_path)!r}); import stray", file=file)
+        print("UNSTORED = torch.rand(3)", file=file)
+    expected = lines_of(on_model("score", in_python.folder, "--allow-code"))
+    assert lines_of(on_model("score", folder, "--allow-code")) == expected
 
 
 def test_it_decodes_as_the_built_in(built_in, in_python, on_model):

@@ -106,6 +106,8 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
     loading = {MixerStatus::kFailed, error.what()};
     return report;
   }
+  // Outputs that are random would mislead the other checks.
+  if (AnyFailed(report.checks)) return report;
 
   const ModelConfig narrow = Narrowed(model);
   std::optional<std::vector<std::string>> unread;
