@@ -12,7 +12,7 @@ import torch
 
 from engine import attempt_spec, write_dataset
 from python_mixers import example, mixer, python_model
-from test_training import CONTEXT, TRAIN, VALIDATION, VOCABULARY, Run
+from training_runs import CONTEXT, TRAIN, VALIDATION, VOCABULARY, Run
 
 # Dropout, buffers of several types, values of its own, a parameter that is never used, and prints.
 ECLECTIC = mixer(

@@ -6,6 +6,7 @@
 #include "worker/engine/python/interpreter.h"
 #include "worker/engine/python/operators.h"
 #include "worker/engine/python/pairing.h"
+#include "worker/engine/runtime/gpu.h"
 #include "worker/engine/runtime/heartbeat.h"
 #include "worker/engine/runtime/random.h"
 
@@ -116,7 +117,7 @@ std::unique_ptr<Mixer> MakePythonMixer(const MixerSite& site) {
 }
 
 Json PreparePythonSite(const ModelConfig& model, const Kernels& kernels) {
-  const bool tuned = kernels.name() == "tuned" && kernels.device().is_cpu();
+  const bool tuned = kernels.name() == "tuned" && OpenedGpu() == nullptr;  // The CPU's set.
   OfferOperators(tuned);
   return {{"source", model.python.source},
           {"modules", model.python.modules},

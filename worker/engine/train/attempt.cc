@@ -15,6 +15,8 @@
 #include "worker/engine/eval/decoding_cost.h"
 #include "worker/engine/model/causality.h"
 #include "worker/engine/ops/product_speed.h"
+#include "worker/engine/python/pairing.h"
+#include "worker/engine/python/python_mixer.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/storage/checkpoints.h"
@@ -148,6 +150,7 @@ class Attempt {
     if (leads()) {
       SaveModelFolder(trainer_.model(), spec_.dataset_dir, spec_.run_dir / model_dir);
       metrics.merge(DecodingCost());
+      metrics.merge(StartMetrics(trainer_.model().parameters(), spec_.run.model));
     }
     std::cerr << std::format("validation loss {:.4f}\n", metrics["val_loss"]);
     return {Outcome::kSucceeded, step_, metrics, model_dir, ""};
@@ -166,13 +169,17 @@ class Attempt {
   // After the last step, so that the first does not wait for it. Nor is it worth the result.
   Metrics UseOfDevice() {
     const Kernels& kernels = trainer_.model().kernels();
+    const bool has_formulas = spec_.run.model.python.source.empty();
     Metrics metrics;
     try {
       if (const std::optional<int64_t> bytes = PeakMemoryBytes(kernels.device())) {
         metrics["peak_memory_bytes"] = static_cast<double>(*bytes);
-        std::cerr << std::format("peak memory {} MB, estimated {:.0f} MB\n", *bytes / 1'000'000,
-                                 EstimateMemory(spec_.run, spec_.execution).peak_bytes / 1e6);
+        const double estimate = EstimateMemory(spec_.run, spec_.execution).peak_bytes / 1e6;
+        std::cerr << std::format(
+            "peak memory {} MB{}\n", *bytes / 1'000'000,
+            has_formulas ? std::format(", estimated {:.0f} MB", estimate) : "");
       }
+      if (!has_formulas) return metrics;
       const double flops = static_cast<double>(steps_made_) * StepFlops(spec_.run, spec_.execution);
       const double peak = group_.size() * PeakProductSpeed(kernels.device(), kernels.dtype());
       metrics["peak_share"] = flops / seconds_in_steps_ / peak;
@@ -210,8 +217,11 @@ class Attempt {
 
 void RequireSameVersions(const RunSpec& run) {
   bool same = run.numerics_version == kNumericsVersion;
-  for (const auto& [name, version] : run.variant_versions)
-    same &= VariantNamed(name).version == version;
+  for (const auto& [name, version] : run.variant_versions) {
+    // A Python variant has the oldest version under which it means the same.
+    const int known = VariantNamed(name).version;
+    same &= name == kPythonVariant ? version >= 1 && version <= known : version == known;
+  }
   if (!same) {
     throw BadInput(
         "the run was planned for other versions of the variants or the numerics than this engine "
@@ -220,13 +230,15 @@ void RequireSameVersions(const RunSpec& run) {
 }
 
 Started StartedAt(int64_t step, const AttemptSpec& spec, const Kernels& kernels) {
-  return {step,
-          std::string(kernels.name()),
-          spec.execution.device,
-          spec.execution.threads,
-          MicroBatch(spec.run, spec.execution),
-          std::string(ProductVersion()),
-          TORCH_VERSION};
+  Started started{step,
+                  std::string(kernels.name()),
+                  spec.execution.device,
+                  spec.execution.threads,
+                  MicroBatch(spec.run, spec.execution),
+                  std::string(ProductVersion()),
+                  TORCH_VERSION};
+  started.packages = ImportedPackages();
+  return started;
 }
 
 Finished RunAttempt(const AttemptSpec& spec, const Kernels& kernels, Group& group,

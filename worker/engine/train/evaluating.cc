@@ -47,9 +47,9 @@ Finished RunEvaluations(const AttemptSpec& spec, const fs::path& model_dir, cons
                         const AttemptHooks& hooks) {
   RequireSameVersions(spec.run);
   const int64_t step = spec.run.recipe.steps;
-  hooks.report(StartedAt(step, spec, kernels));
   const std::unique_ptr<Decoder> model =
       LoadModelFolder(model_dir, kernels, {.source = spec.run.model.python.source});
+  hooks.report(StartedAt(step, spec, kernels));  // Now that a Python variant has imported.
 
   std::string failures;
   bool may_pass = false;
