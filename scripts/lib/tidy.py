@@ -116,7 +116,7 @@ def main() -> int:
     entries = {
         Path(entry["file"]): entry
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cc") and not Path(entry["file"]).is_relative_to(build)
+        if entry["file"].endswith((".cc", ".cu")) and not Path(entry["file"]).is_relative_to(build)
     }
     paths = [path.resolve() for path in options.files] or list(entries)
     if unknown := [str(path) for path in paths if path not in entries]:

@@ -142,7 +142,7 @@ double RowError(const Tensor& got, const Tensor& expected) {
 }
 
 void ProveTrial(const Trial& trial, const Kernels& tuned) {
-  // In emulation, rounding alone comes to a fifth of these at most.
+  // docs/gpu.md says how far rounding alone goes.
   const double tolerance = tuned.dtype() == at::kFloat ? 2e-4 : 0.08;
   const Tensors expected = ResultsOf(trial, Kernels(tuned.device(), at::kFloat), tuned);
   const Tensors got = ResultsOf(trial, tuned, tuned);
@@ -150,7 +150,6 @@ void ProveTrial(const Trial& trial, const Kernels& tuned) {
   for (size_t i = 0; i < got.size(); ++i) {
     const std::string what = i == 0 ? "its result" : std::format("the gradient of its input {}", i);
     const double error = RowError(got[i], expected[i]);
-    if (getenv("PROOF_DEBUG")) fprintf(stderr, "%g %s %zu\n", error, trial.name.data(), i);
     if (!(error <= tolerance)) {
       throw Error(std::format("{} is off by {:.2g} of its size, where rounding explains {}", what,
                               error, tolerance));
