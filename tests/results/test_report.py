@@ -194,3 +194,29 @@ def test_a_slip_in_the_files_name_loses_nothing(ablate, studies, tmp_path, file,
     assert result.returncode == 2
     assert message in result.stderr
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("file", ["fig.pdf", "fig.PNG", "table.tex", "r.json", "r.html.gz"])
+def test_a_name_that_promises_another_format_is_refused(ablate, studies, tmp_path, file):
+    result = ablate("report", "hybrids", "--dir", studies, "-o", tmp_path / file, check=False)
+    assert result.returncode == 2
+    assert "only a .html file" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_an_earlier_report_or_an_empty_file_is_replaced(ablate, studies, tmp_path):
+    def report(sweep, file):
+        return ablate("report", sweep, "--dir", studies, "-o", tmp_path / file, check=False)
+
+    page = "<!doctype html>\n<title>My home page</title>\n"
+    (tmp_path / "index.html").write_text(page)
+    assert "not a report that ablate wrote" in report("hybrids", "index.html").stderr
+    assert (tmp_path / "index.html").read_text() == page
+
+    (tmp_path / "tmp.x7Qa").touch()
+    (tmp_path / "latest.html").symlink_to("tmp.x7Qa")
+    assert report("hybrids", "tmp.x7Qa").returncode == 0
+    first = (tmp_path / "tmp.x7Qa").read_text()
+    assert report("own", "latest.html").returncode == 0
+    assert (tmp_path / "latest.html").is_symlink()
+    assert content_of((tmp_path / "tmp.x7Qa").read_text()) != content_of(first)
