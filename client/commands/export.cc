@@ -9,6 +9,7 @@
 #include "client/values.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
+#include "common/text/tokenizer/tokenizer_config.h"
 #include "server/artifacts/backup.h"
 
 namespace ablate {
@@ -22,6 +23,7 @@ void Receive(const fs::path& destination, const std::function<void(const PieceSi
   FileReceiver receiver(folder.path(), IsModelFile);
   send(std::bind_front(&FileReceiver::Add, &receiver));
   receiver.Finish();
+  AdaptToTransformers(folder.path());
   folder.Commit();
 }
 
@@ -62,11 +64,8 @@ void ExportCommand(const ExportOptions& options) {
     CopyModel(model_dir, options.destination);
   }
   Note(std::format("Exported run {} to {}", run, options.destination.string()));
-  for (const fs::directory_entry& entry : fs::directory_iterator(options.destination)) {
-    const fs::path& file = entry.path();
-    if (file.extension() != ".py") continue;
-    Note(std::format("Its variant is the code in {}, so commands load it only with --allow-code.",
-                     file.filename().string()));
+  if (fs::exists(options.destination / "mixer.py")) {
+    Note("Its variant is the code in mixer.py, so commands load it only with --allow-code.");
   }
 }
 

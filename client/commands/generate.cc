@@ -4,11 +4,13 @@
 
 #include <format>
 #include <iostream>
+#include <utility>
 
 #include "ablate/error.h"
 #include "ablate/json.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "common/text/tokenizer/tokenizer_config.h"
 #include "common/text/tokenizer/tokenizer_file.h"
 #include "common/text/unicode.h"
 
@@ -84,8 +86,12 @@ int GenerateCommand(const GenerateOptions& options) {
   const Json end_tokens = EndTokens(tokenizer, file.path);
   std::vector<int32_t> prompt;
   Encoder(tokenizer).Encode(options.prompt, prompt);
-  // In training, that token comes before each document.
-  if (prompt.empty()) prompt.push_back(end_tokens[0]);
+  bool strips_space = prompt.empty() && tokenizer.AddsLeadingSpace();
+  if (prompt.empty()) {
+    // In training, one of these comes before each document.
+    const std::string start = ConfiguredToken(file.path, "bos_token");
+    prompt.push_back(start.empty() ? end_tokens[0].get<int32_t>() : tokenizer.IdOf(start).value());
+  }
 
   std::vector<std::string> arguments = {"--tokens",      kEngineInput,
                                         "--tokens-name", "the prompt",
@@ -108,6 +114,8 @@ int GenerateCommand(const GenerateOptions& options) {
                         // for no text.
                         if (!options.ids && ids.back() < bytes_by_id.size())
                           pending += bytes_by_id[ids.back()];
+                        if (std::exchange(strips_space, false) && pending.starts_with(' '))
+                          pending.erase(0, 1);
                         return show();
                       }
                       pending += options.ids ? DumpJson(ids) + "\n" : "\n";

@@ -30,7 +30,8 @@ void TokenizeCommand(const TokenizeOptions& options) {
       corpus.files.push_back(std::move(file));
     }
   }
-  const Tokenizer tokenizer = LoadTokenizer(ReadTokenizerFile(FindTokenizer(options.tokenizer)));
+  const Tokenizer tokenizer =
+      LoadTokenizer(ReadTokenizerFile(FindTokenizer(options.tokenizer)), UnknownToken::kAllowed);
 
   bool first = true;
   std::string text;

@@ -13,6 +13,8 @@ ablate_library(ablate_tokenizer HOT
     tokenizer/bpe.cc
     tokenizer/bpe_trainer.cc
     tokenizer/byte_alphabet.cc
+    tokenizer/cuts.cc
+    tokenizer/normalizer.cc
     tokenizer/pattern.cc
     tokenizer/pre_tokenizer.cc
     tokenizer/tokenizer.cc
@@ -21,7 +23,7 @@ ablate_library(ablate_tokenizer HOT
 ablate_sources(sources . import reader)
 list(FILTER sources EXCLUDE REGEX "/(unicode|faults).cc$")
 ablate_library(ablate_text
-  SOURCES ${sources} tokenizer/tokenizer_file.cc
+  SOURCES ${sources} tokenizer/tokenizer_config.cc tokenizer/tokenizer_file.cc
   PUBLIC ablate_core ablate_tokenizer
   PRIVATE ablate_digest ZLIB::ZLIB zstd::libzstd_shared)
 

@@ -15,7 +15,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
         ("qwen3", {"heads": 4, "kv_heads": 1, "qk_norm": True}),
     ],
 )
-def test_transformers_gives_the_same_ids_and_log_probabilities(lab, model_type, model):
+def test_transformers_gives_the_same_ids_and_log_probabilities(lab, monkeypatch, model_type, model):
+    # transformers copies a folder's code to this cache, and imports it from there.
+    monkeypatch.setattr(
+        "transformers.dynamic_module_utils.HF_MODULES_CACHE", str(lab.path / "code")
+    )
     lab.ablate(
         "run", lab.sweep(variants=["standard"], model=model, train={"steps": 150, "lr": 0.01})
     )
@@ -38,6 +42,15 @@ def test_transformers_gives_the_same_ids_and_log_probabilities(lab, model_type, 
         expected = theirs(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None])[:, 0]
     assert ours == pytest.approx(expected.tolist(), abs=1e-4)
 
+    trusting = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    assert trusting(text).input_ids == json.loads(tokens)
+    assert any(folder.glob("*.py")) == (model_type == "qwen2")
+
     # And back: ablate reads the folder as transformers saves it.
     theirs.save_pretrained(lab.path / "saved")
     assert json.loads(lab.ablate("score", "saved", "--tokens", "tokens.jsonl").stdout) == ours
+    # Fine-tuning saves the tokenizer beside the model again.
+    trusting.save_pretrained(lab.path / "saved")
+    for trust in (None, True):
+        saved = AutoTokenizer.from_pretrained(lab.path / "saved", trust_remote_code=trust)
+        assert saved(text).input_ids == json.loads(tokens)

@@ -87,6 +87,30 @@ def test_sampled_bytes_become_the_text_that_tokenizers_gives(make, generate, tok
     assert generate(*options, "--seed", 2).stdout != text
 
 
+def test_llama_2s_kind_of_tokenizer_decodes_as_in_tokenizers(generate, tmp_path):
+    names = ["<s>", "</s>", "\u2581", "a", "\u2581a", "<0x0A>", "<0xC3>", "<0xA9>"]
+    ids = {name: id for id, name in enumerate(names)}
+    made = Tokenizer(models.BPE(ids, [("\u2581", "a")], byte_fallback=True))
+    made.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    steps = [decoders.Replace("\u2581", " "), decoders.ByteFallback(), decoders.Fuse()]
+    made.decoder = decoders.Sequence([*steps, decoders.Strip(" ", left=1)])
+    folder = tmp_path / "model"
+    write_random_model(folder, model_config(["standard"], vocabulary=8, tied=False), seed=1)
+    made.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer"}')
+    # Each token of this chain is followed by the next.
+    chain = [0, 4, 6, 7, 2, 3, 5, 1]
+    weights = {name: t.clone() for name, t in load_file(folder / "model.safetensors").items()}
+    weights["model.embed_tokens.weight"] = 1000 * torch.eye(8, 16)
+    weights["model.norm.weight"].fill_(1)
+    weights["lm_head.weight"].zero_()[chain[1:], chain[:-1]] = 1
+    save_file(weights, tmp_path / "weights")
+    (tmp_path / "weights").replace(folder / "model.safetensors")
+
+    assert generate().stdout == made.decode(chain[1:-1]) + "\n" == "a\u00e9 a\n\n"
+    assert generate("--prompt", "a\u00e9").stdout == " a\n\n"
+
+
 def test_what_is_refused(make, generate, tmp_path):
     make(["standard"], context=4)
     long = generate("--prompt", "abcde", check=False)

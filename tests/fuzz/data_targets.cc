@@ -39,7 +39,8 @@ void FeedTokenFile(std::string_view bytes) {
 }
 
 void FeedTokenizer(std::string_view bytes) {
-  const Tokenizer tokenizer = LoadTokenizer({"tokenizer.json", std::string(bytes)});
+  const Tokenizer tokenizer =
+      LoadTokenizer({"tokenizer.json", std::string(bytes)}, UnknownToken::kAllowed);
   WordEncoder words(tokenizer.model());
   std::vector<int32_t> ids;
   tokenizer.Split(

@@ -7,39 +7,12 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+from awkward_text import MARK, adversarial_documents, llama_tokenizer
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 ROOT = Path(__file__).resolve().parents[2]
 HUB = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
-
-FRAGMENTS = [
-    *["the", " the", "The", "a", "x", "_", "don't", "DON'T", "we'll", "'s", "'S", "'\u017f", "'"],
-    *["0", "7", "2024", "3.14", "\u00bd", "\u00b2", "\u0663", "\u2167", "\U00011de0"],
-    *["-", "--", ".", "?!", "<", "|", ">", "\\", '"', "$", "[", "]"],
-    *["<|endoftext|>", "<|padding|>", "<|im_end|>", "<|endoftext", "<mask>", "<m"],
-    # White space, and what only looks like it.
-    *[" ", " ", " ", "  ", "   ", " " * 25, "\t", "\n", "\n\n", "\r", "\r\n", "\v", "\f"],
-    *"\x85\xa0\u1680\u2000\u2001\u2028\u2029\u202f\u3000\u180e\u200b\u200d\ufeff\x1c\x1f",
-    # Bytes that some vocabularies lack.
-    *"\0\x04\x06\x13\x14\x16\x1d\x7f\xad\U00040000\U00080000\U000c0000\U0010ffff\ufffd",
-    # Marks to reorder, pairs to compose, and characters that NFC replaces.
-    *"e\u00e9\u0301\u0323\u0307\u0334\u0338\u0344\u0345\u212b\u2126\u0958\u0f73\ufb2c\u1e9b",
-    *"\u1100\u1161\u11a7\u11a8\uac00\uac01\u09c7\u09be\u0dd9\u0dcf\u0dca\u304b\u3099\u4e2d\uf900",
-    # Marks and pairs that are newer than the library's NFC tables.
-    *"\u0897\u1df6\u1ac0\U00011935\U00011930\U000105d2\U0001611e",
-    *["\U0001f600", "\U0001f469\u200d\U0001f4bb", "\u24b6", "\u0627\u0644", "\u0416"],
-]
-
-
-def adversarial_documents(count):
-    rng = random.Random(0)
-    documents = ["", *FRAGMENTS]
-    for _ in range(count):
-        # A few fragments at a time, so that rare ones meet.
-        pool = rng.sample(FRAGMENTS, rng.choice([2, 4, 8, len(FRAGMENTS)]))
-        documents.append("".join(rng.choices(pool, k=rng.randint(1, 24))))
-    return documents
 
 
 @functools.cache
@@ -94,13 +67,22 @@ def test_source_code(published, assert_parity):
     assert_parity(published, read_documents(files), files)
 
 
+def encodable(tokenizer, documents):
+    """Without the characters of which the vocabulary lacks a byte, as SmolLM2's does."""
+    vocabulary = Tokenizer.from_file(str(tokenizer)).get_vocab()
+    spell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str
+    lacking = {c for c in set("".join(documents)) if set(spell(c)[0][0]) - vocabulary.keys()}
+    return [text.translate(dict.fromkeys(map(ord, lacking))) for text in documents]
+
+
 def test_adversarial_unicode(published, assert_parity):
-    assert_parity(published, adversarial_documents(10000))
+    assert_parity(published, encodable(published, adversarial_documents(10000)))
 
 
 def test_adversarial_file_that_is_read_in_parts(published, assert_parity, tmp_path):
     file = tmp_path / "long.txt"
-    file.write_bytes("".join(adversarial_documents(30000)).replace("\0", "").encode())
+    text = "".join(encodable(published, adversarial_documents(30000)))
+    file.write_bytes(text.replace("\0", "").encode())
     assert_parity(published, read_documents([file]), [file])
 
 
@@ -174,7 +156,6 @@ FEATURES = {
     "added with every flag": added("single_word", "lstrip", "rstrip", "normalized", "special"),
     "added white space": added("rstrip", contents=["\n", "a"]),
     "ignore merges": {"model": {"ignore_merges": True, "merges": []}},
-    "missing bytes": {"without": "a'\u0120"},
     "unknown": {"without": "a'\u0120", "model": {"unk_token": "<|endoftext|>"}},
     "fused": {"without": "a'\u0120", "model": {"unk_token": "<|endoftext|>", "fuse_unk": True}},
 }
@@ -200,6 +181,73 @@ def edited(small_vocabulary, tmp_path):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_feature(feature, edited, assert_parity):
     assert_parity(edited(**FEATURES[feature]), adversarial_documents(3000))
+
+
+def metaspace(scheme, split):
+    step = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": scheme, "split": split}
+    return {"normalizer": None, "pre_tokenizer": step}
+
+
+def after_digits(scheme):
+    last = metaspace(scheme, split=False)["pre_tokenizer"]
+    return {"normalizer": None} | sequence(digits(True), last=last)
+
+
+def llama_added(*flags):
+    return {"added_tokens": added(*flags, contents=("<s>", "</s>", "the", "x"))["added_tokens"]}
+
+
+LLAMA_FEATURES = {
+    "normalizer": {},
+    "normalizer and normalized tokens": llama_added("normalized"),
+    "normalizer and tokens that strip": llama_added("lstrip", "rstrip", "single_word"),
+    "no prefix": {"normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": MARK}},
+    **{
+        f"metaspace {scheme} split={split}": metaspace(scheme, split)
+        for scheme in ["first", "always", "never"]
+        for split in [False, True]
+    },
+    "metaspace and normalized tokens": metaspace("first", False) | llama_added("normalized"),
+    "metaspace and tokens that strip": metaspace("always", False) | llama_added("lstrip", "rstrip"),
+    "metaspace of early files": {
+        "normalizer": {"type": "NFC"},
+        "pre_tokenizer": {"type": "Metaspace", "replacement": MARK, "add_prefix_space": True},
+    },
+    "first after digits": after_digits("first"),
+    "always after digits": after_digits("always"),
+    "ignore merges": metaspace("first", True) | {"model": {"ignore_merges": True, "merges": []}},
+    "unknown": {"model": {"byte_fallback": False, "fuse_unk": False}},
+    "fused": {"model": {"byte_fallback": False}},
+}
+
+
+@pytest.fixture
+def llama(tmp_path):
+    def write(model=None, **changes):
+        config = json.loads(llama_tokenizer().to_str()) | changes
+        config["model"].update(model or {})
+        (tmp_path / "tokenizer.json").write_text(json.dumps(config))
+        return tmp_path / "tokenizer.json"
+
+    return write
+
+
+@pytest.mark.parametrize("feature", LLAMA_FEATURES)
+def test_feature_of_llama_2(feature, llama, assert_parity):
+    assert_parity(llama(**LLAMA_FEATURES[feature]), adversarial_documents(2000))
+
+
+@pytest.mark.parametrize("feature", ["normalizer", "metaspace first split=False"])
+def test_llama_2_on_a_file_that_is_read_in_parts(feature, llama, assert_parity, tmp_path):
+    file = tmp_path / "long.txt"
+    file.write_bytes("".join(adversarial_documents(25000)).replace("\0", "").encode())
+    assert_parity(llama(**LLAMA_FEATURES[feature]), read_documents([file]), [file])
+
+
+def test_llama_2_on_huge_words(llama, assert_parity):
+    rng = random.Random(0)
+    units = [["the", "a", "x", "The"], ["a", "\u4e2d", "\U0001f600"], ["-"], ["\n", "\t"]]
+    assert_parity(llama(), ["".join(rng.choices(each, k=60_000)) for each in units])
 
 
 def test_every_character(edited, assert_parity):

@@ -22,6 +22,8 @@ constexpr std::array<char32_t, 256> kAlphabet = [] {
 
 }  // namespace
 
+char32_t SpellByte(uint8_t byte) { return kAlphabet[byte]; }
+
 std::string SpellBytes(std::string_view bytes) {
   std::string token;
   for (const char byte : bytes) AppendUtf8(kAlphabet[static_cast<uint8_t>(byte)], token);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 // A byte-level vocabulary spells each byte as a visible character: a space is "Ġ".
 namespace ablate {
 
+char32_t SpellByte(uint8_t byte);
 std::string SpellBytes(std::string_view bytes);
 
 // Nothing if the token has a character that spells no byte.

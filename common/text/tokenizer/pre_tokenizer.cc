@@ -1,16 +1,23 @@
 #include "common/text/tokenizer/pre_tokenizer.h"
 
-#include <algorithm>
 #include <string>
 
+#include "common/text/tokenizer/normalizer.h"
 #include "common/text/unicode.h"
 
 namespace ablate {
 namespace {
 
+constexpr std::string_view kGpt2Words =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
 const SplitRule& ByteLevelRule() {
-  static const SplitRule rule{Pattern::FromRegex(
-      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")};
+  static const SplitRule rule{Pattern::FromRegex(kGpt2Words)};
+  return rule;
+}
+
+const SplitRule& MetaspaceRule() {
+  static const SplitRule rule{Pattern::FromLiteral(kSpaceMarkText), SplitBehavior::kMergedWithNext};
   return rule;
 }
 
@@ -62,17 +69,28 @@ void Apply(const SplitRule& rule, std::string_view text, const TextSink& on_piec
   finish_piece();
 }
 
-void SplitFrom(const PreTokenizer& steps, size_t rule, std::string_view text,
+void SplitFrom(const PreTokenizer& steps, size_t rule, std::string_view text, Beginning beginning,
                const TextSink& on_word) {
   if (rule < steps.rules.size()) {
-    Apply(steps.rules[rule], text,
-          [&](std::string_view piece) { SplitFrom(steps, rule + 1, piece, on_word); });
+    Apply(steps.rules[rule], text, [&](std::string_view piece) {
+      SplitFrom(steps, rule + 1, piece, BeginningOf(piece, text, beginning), on_word);
+    });
     return;
   }
+  using Prefix = PreTokenizer::Prefix;
+  const bool prefixed = !text.starts_with(' ') &&
+                        ((steps.prefix == Prefix::kAlways && beginning != Beginning::kNothing) ||
+                         (steps.prefix == Prefix::kFirst && beginning == Beginning::kText));
   std::string spaced;
-  if (steps.add_prefix_space && !text.starts_with(' ')) text = spaced.append(" ").append(text);
-  if (steps.use_regex) {
-    Apply(ByteLevelRule(), text, on_word);
+  if (steps.metaspace) {
+    if (prefixed && !text.starts_with(kSpaceMarkText)) spaced = kSpaceMarkText;
+    AppendWithSpaceMarks(text, spaced);
+    text = spaced;
+  } else if (prefixed) {
+    text = spaced.append(" ").append(text);
+  }
+  if (steps.splits) {
+    Apply(steps.metaspace ? MetaspaceRule() : ByteLevelRule(), text, on_word);
   } else {
     on_word(text);
   }
@@ -80,16 +98,17 @@ void SplitFrom(const PreTokenizer& steps, size_t rule, std::string_view text,
 
 }  // namespace
 
-void PreTokenizer::Split(std::string_view text, const TextSink& on_word) const {
-  if (!text.empty()) SplitFrom(*this, 0, text, on_word);
+void PreTokenizer::Split(std::string_view text, Beginning beginning,
+                         const TextSink& on_word) const {
+  if (!text.empty()) SplitFrom(*this, 0, text, beginning, on_word);
 }
 
-bool PreTokenizer::AllowsCutBefore(char space) const {
-  // No word of ByteLevel's pattern has white space after anything else. Of other patterns nothing
-  // is known.
-  return use_regex && (space == ' ' || !add_prefix_space) &&
-         std::ranges::none_of(rules,
-                              [](const SplitRule& rule) { return rule.pattern.has_value(); });
+bool IsKnownWordPattern(std::string_view regex) {
+  const auto with_numbers = [](const std::string& count) {
+    return R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})" + count +
+           R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  };
+  return regex == kGpt2Words || regex == with_numbers("") || regex == with_numbers("{1,3}");
 }
 
 }  // namespace ablate

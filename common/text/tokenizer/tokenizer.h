@@ -9,18 +9,20 @@
 
 #include "common/text/tokenizer/added_tokens.h"
 #include "common/text/tokenizer/bpe.h"
+#include "common/text/tokenizer/cuts.h"
+#include "common/text/tokenizer/normalizer.h"
 #include "common/text/tokenizer/pre_tokenizer.h"
 
 namespace ablate {
 
-// Byte-level BPE, with the ids that Hugging Face's `tokenizers` library gives. All text is valid
-// UTF-8. Threads may share one.
+// BPE of bytes or of characters, with the ids that Hugging Face's `tokenizers` library gives. All
+// text is valid UTF-8. Threads may share one.
 class Tokenizer {
  public:
   struct Parts {
     std::unordered_map<std::string, int32_t> ids;  // Of every token, as tokenizer.json spells it.
     std::vector<AddedToken> added_tokens;
-    bool nfc = false;
+    Normalizer normalizer;
     PreTokenizer pre_tokenizer;
     BpeModel model;
   };
@@ -33,13 +35,17 @@ class Tokenizer {
   // What each id stands for, by id: empty for one that no token has. A text is its ids' bytes in a
   // row, so one token's may be part of a character. Takes time: keep the result.
   std::vector<std::string> BytesById() const;
+  // Whether a text's ids start with a space that it lacks, and that decoding takes away again.
+  bool AddsLeadingSpace() const;
   const BpeModel& model() const { return parts_.model; }
 
   // Everything before BPE: reports the added tokens and the words of a text, in order.
-  void Split(std::string_view text, const TextSink& on_word, const IdSink& on_token) const;
+  void Split(std::string_view text, const TextSink& on_word, const IdSink& on_token,
+             bool continues = false) const;
 
   // The last position, not before `from`, where a text can be cut so that the two parts have the
-  // ids of the whole, however it goes on. 0 if there is none.
+  // ids of the whole, however it goes on, if the second is encoded as one that `continues`. 0 if
+  // there is none.
   size_t LastCut(std::string_view text, size_t from) const;
 
  private:
@@ -47,7 +53,7 @@ class Tokenizer {
   int64_t vocabulary_ = 0;
   AddedTokenMatcher raw_tokens_;
   AddedTokenMatcher normalized_tokens_;
-  std::string cut_before_;  // The kinds of white space that text may be cut before.
+  CutFinder cuts_;
 };
 
 // Turns text into ids, adding no special token. For one thread; the tokenizer must outlive it.
@@ -55,8 +61,9 @@ class Encoder {
  public:
   explicit Encoder(const Tokenizer& tokenizer) : tokenizer_(tokenizer), words_(tokenizer.model()) {}
 
-  // Appends to `ids`.
-  void Encode(std::string_view text, std::vector<int32_t>& ids);
+  // Appends to `ids`. A text `continues` if it follows a cut by Tokenizer::LastCut. Throws BadInput
+  // for a character that the vocabulary cannot encode, and leaves `ids` as they were.
+  void Encode(std::string_view text, std::vector<int32_t>& ids, bool continues = false);
 
  private:
   const Tokenizer& tokenizer_;

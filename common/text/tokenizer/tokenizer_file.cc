@@ -3,55 +3,33 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <optional>
+#include <utility>
 
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/json.h"
 #include "ablate/token_shard.h"
 #include "common/text/tokenizer/byte_alphabet.h"
+#include "common/text/tokenizer/json_fields.h"
+#include "common/text/tokenizer/tokenizer_config.h"
 #include "common/text/unicode.h"
 
 namespace ablate {
 namespace {
 
 namespace fs = std::filesystem;
+using fields::Flag;
+using fields::List;
+using fields::Member;
+using fields::Quote;
+using fields::Refuse;
 using Ids = std::unordered_map<std::string, int32_t>;
 
 constexpr uint64_t kMaxFileBytes = uint64_t{256} << 20;
 constexpr int64_t kMaxId = (1 << 24) - 1;
 constexpr size_t kMaxSplitRules = 64;
 constexpr size_t kMaxAddedTokenBytes = 1024;
-
-std::string Quote(const Json& value) {
-  const std::string text = DumpJson(value).substr(0, 80);
-  return text.substr(0, ValidUtf8Prefix(text));
-}
-
-[[noreturn]] void Refuse(std::string_view feature, std::string_view remedy) {
-  throw BadInput(std::format("{} is not supported; {}", feature, remedy));
-}
-
-// Null if the member is absent.
-const Json& Member(const Json& object, const char* key) {
-  static const Json null;
-  const auto member = object.find(key);
-  return member == object.end() ? null : *member;
-}
-
-bool Flag(const Json& object, const char* key, bool fallback = false) {
-  const Json& flag = Member(object, key);
-  if (flag.is_null()) return fallback;
-  if (!flag.is_boolean()) throw BadInput(std::format("\"{}\" must be true or false", key));
-  return flag.get<bool>();
-}
-
-// Empty if the member is absent.
-const Json& List(const Json& object, const char* key) {
-  const Json& list = Member(object, key);
-  if (!list.is_null() && !list.is_array())
-    throw BadInput(std::format("\"{}\" must be a list", key));
-  return list;
-}
 
 // The steps of a normalizer or pre-tokenizer, with every Sequence opened.
 void Flatten(const Json& step, const char* key, std::vector<const Json*>& steps) {
@@ -62,14 +40,28 @@ void Flatten(const Json& step, const char* key, std::vector<const Json*>& steps)
   }
 }
 
-bool ParseNormalizer(const Json& normalizer) {
+// No order of these steps changes what NFC does.
+Normalizer ParseNormalizer(const Json& normalizer) {
   std::vector<const Json*> steps;
   Flatten(normalizer, "normalizers", steps);
+  Normalizer result;
   for (const Json* step : steps) {
     const Json& type = Member(*step, "type");
-    if (type != "NFC") Refuse("the normalizer " + Quote(type), "only NFC is");
+    const Json& prefix = Member(*step, "prepend");
+    if (type == "NFC") {
+      result.nfc = true;
+    } else if (type == "Prepend" && (prefix == " " || prefix == Json(kSpaceMarkText))) {
+      result.prefix.insert(0, prefix.get<std::string>());
+    } else if (type == "Replace" && Member(Member(*step, "pattern"), "String") == " " &&
+               Member(*step, "content") == Json(kSpaceMarkText)) {
+      result.marks_spaces = true;
+      AppendWithSpaceMarks(std::exchange(result.prefix, {}), result.prefix);
+    } else {
+      Refuse("the normalizer " + Quote(type),
+             "only NFC is, and Prepend and Replace as Llama 2 has them for spaces");
+    }
   }
-  return !steps.empty();
+  return result;
 }
 
 SplitRule ParseSplit(const Json& split) {
@@ -82,31 +74,58 @@ SplitRule ParseSplit(const Json& split) {
   const Json& pattern = split.at("pattern");
   for (const auto& [name, behavior] : kBehaviors) {
     if (split.at("behavior") != name) continue;
-    return {pattern.contains("Regex")
-                ? Pattern::FromRegex(pattern.at("Regex").get<std::string>())
-                : Pattern::FromLiteral(pattern.at("String").get<std::string>()),
-            behavior, Flag(split, "invert")};
+    const bool invert = Flag(split, "invert");
+    if (!pattern.contains("Regex")) {
+      return {Pattern::FromLiteral(pattern.at("String").get<std::string>()), behavior, invert};
+    }
+    const auto regex = pattern.at("Regex").get<std::string>();
+    const bool matches_are_words =
+        behavior == SplitBehavior::kIsolated || (behavior == SplitBehavior::kRemoved && invert);
+    return {Pattern::FromRegex(regex), behavior, invert,
+            matches_are_words && IsKnownWordPattern(regex)};
   }
   Refuse("the Split behavior " + Quote(split.at("behavior")), "check its spelling");
 }
 
-PreTokenizer ParsePreTokenizer(const Json& pre_tokenizer) {
+void ParseMetaspace(const Json& step, PreTokenizer& result) {
+  using Prefix = PreTokenizer::Prefix;
+  if (step.at("replacement") != Json(kSpaceMarkText)) {
+    Refuse("the Metaspace replacement " + Quote(step.at("replacement")), "only U+2581 is");
+  }
+  result.metaspace = true;
+  result.splits = Flag(step, "split", true);
+  const Json& scheme = Member(step, "prepend_scheme");
+  if (scheme == "never" || !Flag(step, "add_prefix_space", true)) {
+    result.prefix = Prefix::kNever;
+  } else if (scheme == "first") {
+    result.prefix = Prefix::kFirst;
+  } else if (scheme == "always" || scheme.is_null()) {
+    result.prefix = Prefix::kAlways;
+  } else {
+    Refuse("the prepend_scheme " + Quote(scheme), "check its spelling");
+  }
+}
+
+// Returns whether it ends in ByteLevel.
+bool ParsePreTokenizer(const Json& pre_tokenizer, PreTokenizer& result) {
   std::vector<const Json*> steps;
   Flatten(pre_tokenizer, "pretokenizers", steps);
   if (steps.size() > kMaxSplitRules) {
     Refuse("so long a Sequence", std::format("the limit is {} pre-tokenizers", kMaxSplitRules));
   }
-  PreTokenizer result;
   bool byte_level = false;
   for (const Json* step : steps) {
     const Json& type = Member(*step, "type");
-    if (byte_level) {
-      Refuse(std::format("the pre-tokenizer {} after ByteLevel", Quote(type)),
-             "ByteLevel must be the last");
+    if (byte_level || result.metaspace) {
+      const char* last = byte_level ? "ByteLevel" : "Metaspace";
+      Refuse(std::format("the pre-tokenizer {} after {}", Quote(type), last),
+             std::format("{} must be the last", last));
     } else if (type == "ByteLevel") {
       byte_level = true;
-      result.add_prefix_space = Flag(*step, "add_prefix_space");
-      result.use_regex = Flag(*step, "use_regex", true);
+      if (Flag(*step, "add_prefix_space")) result.prefix = PreTokenizer::Prefix::kAlways;
+      result.splits = Flag(*step, "use_regex", true);
+    } else if (type == "Metaspace") {
+      ParseMetaspace(*step, result);
     } else if (type == "Digits") {
       const bool individual = Flag(*step, "individual_digits");
       result.rules.push_back(
@@ -114,13 +133,10 @@ PreTokenizer ParsePreTokenizer(const Json& pre_tokenizer) {
     } else if (type == "Split") {
       result.rules.push_back(ParseSplit(*step));
     } else {
-      Refuse("the pre-tokenizer " + Quote(type), "only Split, Digits and ByteLevel are");
+      Refuse("the pre-tokenizer " + Quote(type), "only Split, Digits, ByteLevel and Metaspace are");
     }
   }
-  if (!byte_level) {
-    Refuse("a tokenizer without the ByteLevel pre-tokenizer", "use a byte-level BPE one");
-  }
-  return result;
+  return byte_level;
 }
 
 void CheckSettings(const Json& root) {
@@ -128,15 +144,11 @@ void CheckSettings(const Json& root) {
   if (!model.is_object()) throw BadInput("not a Hugging Face tokenizer.json: it has no \"model\"");
   // Early files name no type.
   const Json type = model.value("type", Json(model.contains("merges") ? "BPE" : "without merges"));
-  if (type != "BPE") Refuse("the model " + Quote(type), "use a byte-level BPE tokenizer");
-  for (const char* key :
-       {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback"}) {
+  if (type != "BPE") Refuse("the model " + Quote(type), "use a BPE tokenizer");
+  for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const Json unset = Json::array({nullptr, false, 0, ""});
     const bool off = std::find(unset.begin(), unset.end(), Member(model, key)) != unset.end();
     if (!off) Refuse(std::format("the BPE option \"{}\"", key), "use a tokenizer without it");
-  }
-  for (const char* key : {"truncation", "padding"}) {
-    if (!Member(root, key).is_null()) Refuse(std::format("\"{}\"", key), "set it to null");
   }
 }
 
@@ -167,36 +179,68 @@ std::pair<std::string, std::string> ParseMerge(const Json& merge) {
   return {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};
 }
 
-BpeModel ParseModel(const Json& json, const Ids& ids) {
-  const auto id_of = [&](const std::string& token, std::string_view user) {
+// The ids that a word starts as.
+void ParseAlphabet(const Ids& ids, bool byte_fallback, BpeModel& model) {
+  model.byte_ids.fill(BpeModel::kNoId);
+  if (model.of_characters) {
+    for (const auto& [token, id] : ids) {
+      if (token.empty() || CharacterAt(token, 0).size < token.size()) continue;
+      model.character_ids[CharacterAt(token, 0).code] = id;
+    }
+    if (!byte_fallback) return;
+  }
+  for (size_t byte = 0; byte < model.byte_ids.size(); ++byte) {
+    const auto found =
+        ids.find(model.of_characters ? std::format("<0x{:02X}>", byte)
+                                     : SpellBytes(std::string(1, static_cast<char>(byte))));
+    if (found != ids.end()) model.byte_ids[byte] = found->second;
+  }
+}
+
+void ParseMerges(const Json& merges, const Ids& ids, BpeModel& model) {
+  const auto id_of = [&](const std::string& token) {
     const auto found = ids.find(token);
     if (found != ids.end()) return found->second;
-    throw BadInput(std::format("{} needs {}, which is not in \"vocab\"", user, Quote(token)));
+    throw BadInput(std::format("a merge needs {}, which is not in \"vocab\"", Quote(token)));
   };
-  BpeModel model;
-  for (size_t byte = 0; byte < model.byte_ids.size(); ++byte) {
-    const auto found = ids.find(SpellBytes(std::string(1, static_cast<char>(byte))));
-    model.byte_ids[byte] = found == ids.end() ? BpeModel::kNoId : found->second;
-  }
-  const Json& merges = List(json, "merges");
+  // The name of a token that stands for a byte does not say what it is next to.
+  const auto is_spelled = [&](const std::string& token) {
+    return !token.empty() && !(model.of_characters && token.starts_with("<0x"));
+  };
   model.merges.reserve(2 * merges.size());  // Sparse, because most look-ups find nothing.
+  model.seams.emplace();
   int32_t rank = 0;
   for (const Json& merge : merges) {
     if (merge.is_string() && merge.get_ref<const std::string&>().starts_with("#version")) continue;
     const auto [left, right] = ParseMerge(merge);
-    model.merges[PairKey(id_of(left, "a merge"), id_of(right, "a merge"))] = {
-        rank++, id_of(left + right, "a merge")};
+    model.merges[PairKey(id_of(left), id_of(right))] = {rank++, id_of(left + right)};
+    if (!is_spelled(left) || !is_spelled(right)) model.seams.reset();
+    if (!model.seams) continue;
+    model.seams->insert(PairKey(static_cast<int32_t>(CharacterBefore(left, left.size()).code),
+                                static_cast<int32_t>(CharacterAt(right, 0).code)));
   }
-  const Json& unknown = Member(json, "unk_token");
-  if (!unknown.is_null() && std::ranges::count(model.byte_ids, BpeModel::kNoId) > 0) {
-    model.unknown_id = id_of(unknown.get<std::string>(), "\"unk_token\"");
+}
+
+BpeModel ParseModel(const Json& json, const Ids& ids, bool byte_level, UnknownToken unknown) {
+  BpeModel model;
+  model.of_characters = !byte_level;
+  const bool byte_fallback = Flag(json, "byte_fallback");
+  ParseAlphabet(ids, byte_fallback, model);
+  ParseMerges(List(json, "merges"), ids, model);
+  const Json& name = Member(json, "unk_token");
+  if (unknown == UnknownToken::kAllowed && !name.is_null() && !byte_fallback &&
+      std::ranges::count(model.byte_ids, BpeModel::kNoId) > 0) {
+    const auto found = ids.find(name.get<std::string>());
+    if (found != ids.end()) model.unknown_id = found->second;
   }
   model.fuse_unknown = Flag(json, "fuse_unk");
   if (Flag(json, "ignore_merges")) {
     for (const auto& [token, id] : ids) {
-      if (const auto bytes = BytesOfToken(token)) model.whole_words.emplace(*bytes, id);
+      const std::optional<std::string> bytes = byte_level ? BytesOfToken(token) : token;
+      if (bytes) model.whole_words.emplace(*bytes, id);
     }
   }
+  if (model.unknown_id || !model.whole_words.empty()) model.seams.reset();
   return model;
 }
 
@@ -224,30 +268,37 @@ std::vector<AddedToken> ParseAddedTokens(const Json& list, Ids& ids) {
 TokenizerFile ReadTokenizerFile(const fs::path& path) {
   std::error_code ignored;
   TokenizerFile file{fs::is_directory(path, ignored) ? path / kTokenizerFile : path};
+  if (file.path != path && !fs::exists(file.path, ignored)) {
+    throw BadInput(std::format(
+        "{}: it has no {}; transformers writes one with AutoTokenizer's save_pretrained",
+        path.string(), kTokenizerFile));
+  }
   file.json = ReadFile(file.path, kMaxFileBytes);
   if (file.json.starts_with(kByteOrderMark)) file.json.erase(0, kByteOrderMark.size());
   std::erase(file.json, '\r');  // In JSON it can only be white space.
+  // The text is part of a dataset's digest, so it stays as it is where it can.
+  Json root = ParseJson(file.json, file.path.string());
+  if (FoldInConfiguration(file.path, root)) file.json = DumpJson(root) + "\n";
   return file;
 }
 
-Tokenizer LoadTokenizer(const TokenizerFile& file) {
+Tokenizer LoadTokenizer(const TokenizerFile& file, UnknownToken unknown) {
   const Json root = ParseJson(file.json, file.path.string());
-  try {
+  return fields::Reading(file.path.string(), kTokenizerFile, [&] {
     CheckSettings(root);
     Tokenizer::Parts parts;
-    parts.nfc = ParseNormalizer(Member(root, "normalizer"));
-    parts.pre_tokenizer = ParsePreTokenizer(Member(root, "pre_tokenizer"));
+    parts.normalizer = ParseNormalizer(Member(root, "normalizer"));
+    const bool byte_level = ParsePreTokenizer(Member(root, "pre_tokenizer"), parts.pre_tokenizer);
+    // To the library, the piece after such a prefix would be the first too.
+    if (!parts.normalizer.prefix.empty() && !parts.pre_tokenizer.rules.empty() &&
+        parts.pre_tokenizer.prefix == PreTokenizer::Prefix::kFirst) {
+      Refuse("the prepend_scheme \"first\" after Prepend and a split", "use only one of the two");
+    }
     parts.ids = ParseVocabulary(Member(root.at("model"), "vocab"));
-    parts.model = ParseModel(root.at("model"), parts.ids);
+    parts.model = ParseModel(root.at("model"), parts.ids, byte_level, unknown);
     parts.added_tokens = ParseAddedTokens(List(root, "added_tokens"), parts.ids);
     return Tokenizer(std::move(parts));
-  } catch (const BadInput& error) {
-    throw BadInput(std::format("{}: {}", file.path.string(), error.what()));
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw BadInput(std::format("{}: not a valid tokenizer.json: {}", file.path.string(),
-                               message.substr(message.find(' ') + 1)));
-  }
+  });
 }
 
 std::string TokenizerJson(const Merges& merges) {
@@ -276,15 +327,7 @@ std::string TokenizerJson(const Merges& merges) {
 }
 
 std::string ConfiguredEndOfText(const fs::path& tokenizer_path) {
-  const fs::path path = tokenizer_path.parent_path() / kTokenizerConfigFile;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) return "";
-  const Json config = ReadJsonFile(path);
-  const Json& token = Member(config, "eos_token");
-  if (token.is_null()) return "";
-  const Json& content = token.is_object() ? Member(token, "content") : token;
-  if (!content.is_string()) throw BadInput(path.string() + ": \"eos_token\" must be a string");
-  return content.get<std::string>();
+  return ConfiguredToken(tokenizer_path, "eos_token");
 }
 
 std::string ChooseEndOfText(const Tokenizer& tokenizer, const fs::path& tokenizer_path,
