@@ -8,7 +8,9 @@
 #include <format>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <sstream>
+#include <utility>
 
 #include "common/sweep/spelling.h"
 #include "common/text/reader/text_stream.h"
@@ -34,6 +36,27 @@ size_t Depth(const Node& node) {
   for (const Node& item : node.items) inner = std::max(inner, Depth(item));
   for (const Entry& entry : node.entries) inner = std::max(inner, Depth(entry.value));
   return node.is_list() || node.is_map() ? inner + 1 : 0;
+}
+
+// A key that comes again keeps its first place and takes its last value.
+std::vector<Entry> WithOverrides(std::vector<Entry> entries) {
+  std::vector<Entry> result;
+  std::map<std::string, size_t> places;
+  for (Entry& entry : entries) {
+    const auto [place, is_new] = places.emplace(entry.key, result.size());
+    if (is_new) result.emplace_back();
+    result[place->second] = std::move(entry);
+  }
+  return result;
+}
+
+// Appends what the value of a merge key gives. In a list, the first map is the one that wins.
+void AppendMerged(Node value, std::vector<Entry>& merged) {
+  std::vector<Node> maps = value.is_list() ? std::move(value.items) : std::vector{std::move(value)};
+  for (Node& map : std::views::reverse(maps)) {
+    if (!map.is_map()) FailExpected(map, "what << merges", "a map or a list of maps");
+    for (Entry& entry : map.entries) merged.push_back(std::move(entry));
+  }
 }
 
 // Builds Nodes from the parser's events. yaml-cpp's own tree would accept repeated keys, and
@@ -100,6 +123,8 @@ class TreeBuilder final : public YAML::EventHandler {
     Node node;
     YAML::anchor_t anchor = YAML::NullAnchor;
     bool awaits_value = false;  // For the last entry of a map.
+    bool last_key_merges = false;
+    std::vector<Entry> merged;  // What its merge keys gave, which its own entries override.
     std::map<std::string, int> key_lines;
   };
 
@@ -127,6 +152,10 @@ class TreeBuilder final : public YAML::EventHandler {
   void Close() {
     OpenNode closed = std::move(open_.back());
     open_.pop_back();
+    if (!closed.merged.empty()) {
+      for (Entry& entry : closed.node.entries) closed.merged.push_back(std::move(entry));
+      closed.node.entries = WithOverrides(std::move(closed.merged));
+    }
     Add(std::move(closed.node), closed.anchor);
   }
 
@@ -157,10 +186,15 @@ class TreeBuilder final : public YAML::EventHandler {
       // The parser places a missing value at whatever comes next.
       if (node.is_empty()) node.where = entry.where;
       entry.value = std::move(node);
+      if (map.last_key_merges) {
+        AppendMerged(std::move(entry.value), map.merged);
+        map.node.entries.pop_back();
+      }
     } else {
       if (!node.is_scalar()) FailExpected(node, "a key", "a name");
       const auto [first, is_new] = map.key_lines.emplace(node.text, node.where.line);
-      if (!is_new) {
+      map.last_key_merges = node.text == "<<" && !node.quoted;
+      if (!is_new && !map.last_key_merges) {
         node.where.Fail(std::format(
             "duplicate key {}{}", Quote(node.text),
             first->second > 0 ? std::format("; it is also on line {}", first->second) : ""));

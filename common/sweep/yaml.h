@@ -5,8 +5,8 @@
 
 #include "common/sweep/node.h"
 
-// Both functions throw BadInput for bad syntax, a repeated key, a second document, or input past
-// the limits on size, nesting and aliases.
+// Both functions resolve the merge key `<<` as PyYAML does. They throw BadInput for bad syntax, a
+// repeated key, a second document, or input past the limits on size, nesting and aliases.
 namespace ablate::sweep {
 
 // UTF-8, or UTF-16 with its byte-order mark, with any system's line ends.

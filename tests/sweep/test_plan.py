@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+import yaml
 
 SWEEP = """\
 name: hybrids
@@ -32,6 +33,54 @@ def sweep(tmp_path):
 
 def planned(ablate, *arguments, **options):
     return json.loads(ablate("plan", *arguments, "--format", "json", **options).stdout)
+
+
+def merging_map(rng, choices, anchors, depth=0):
+    """YAML for a map of some of these keys, which merges others in place and through aliases."""
+    parts = [f"{key}: {rng.choice(choices[key])}" for key in rng.sample(list(choices), 2)]
+    for _ in range(rng.choice([1, 1, 2]) if depth < 2 else 0):
+        maps = []
+        for _ in range(rng.randint(1, 2)):
+            if anchors and rng.random() < 0.3:
+                maps.append(f"*{rng.choice(anchors)} ")
+            else:
+                inner = merging_map(rng, choices, anchors, depth + 1)
+                anchors.append(f"{next(iter(choices))[:2]}{len(anchors)}")
+                maps.append(f"&{anchors[-1]} {inner}")
+        merge = f"<<: {maps[0]}" if len(maps) == 1 else f"<<: [{', '.join(maps)}]"
+        first = not any(part.startswith("<<") for part in parts)
+        parts.insert(rng.randint(0, len(parts)) if first else len(parts), merge)
+    return "{" + ", ".join(parts) + "}"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_merge_keys_give_the_runs_that_pyyaml_reads(ablate, sweep, seed):
+    rng = random.Random(seed)
+    train = {"lr": [0.1, 0.2, 0.3], "clip": [1, 2, 3], "warmup": [1, 2, 3], "batch": [2, 3, 4]}
+    grid = {f"model.{key}": [[8, 16], [32, 8]] for key in ["ffn", "context", "rope_theta"]}
+    text = SWEEP.replace("train: {steps: 20, batch: 4, lr: 3e-3}\n", "")
+    text += f"train:\n  <<: {merging_map(rng, train, [])}\n  steps: 20\n"
+    text += f"grid: {merging_map(rng, grid, [])}\n<<: {{seeds: 5, baseline: false}}\n"
+    sweep.write_text(text)
+    flat = sweep.with_name("flat.yaml")
+    flat.write_text(json.dumps(yaml.safe_load(text)))
+    assert planned(ablate, sweep) == planned(ablate, flat)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("<<: 3", "10: what << merges must be a map or a list of maps"),
+        ("<<: [{priority: 1}, [2]]", "10: what << merges must be a map or a list of maps"),
+        ('"<<": {priority: 1}', "10: unknown key '<<'"),
+        ("<<:\n  priority: 1\n  bseline: true", "12: unknown key 'bseline'"),
+    ],
+)
+def test_a_bad_merge_is_refused_at_its_line(ablate, sweep, line, message):
+    sweep.write_text(f"{SWEEP}{line}\n")
+    result = ablate("plan", sweep, check=False)
+    assert result.returncode == 2
+    assert f"sweep.yaml:{message}" in result.stderr
 
 
 def test_a_file_may_state_its_format(lab):
