@@ -7,6 +7,7 @@
 #include "client/names.h"
 #include "client/render/note.h"
 #include "client/values.h"
+#include "common/core/output_file.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
 #include "common/text/tokenizer/tokenizer_config.h"
@@ -52,6 +53,7 @@ void CopyModel(const fs::path& model_dir, const fs::path& destination) {
 }
 
 void ExportCommand(const ExportOptions& options) {
+  RequireFolderName(options.destination);
   const Source source = ResolveSource(options.source);
   const Reader read = OpenReader(source);
   const std::string run = ResolveRun(read, options.run);

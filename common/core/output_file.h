@@ -18,4 +18,7 @@ struct OutputKind {
 // promises another format, or if anything is there but an empty file or an earlier one of the kind.
 std::filesystem::path CheckedOutputFile(const std::filesystem::path& file, const OutputKind& kind);
 
+// Throws BadInput if a folder that is yet to be made would have a name such as model.tar.gz.
+void RequireFolderName(const std::filesystem::path& folder);
+
 }  // namespace ablate

@@ -44,6 +44,7 @@ def test_a_finished_run_can_be_read_and_exported(lab):
     (log,) = lab.column("SELECT group_concat(text, '') FROM logs")
     assert log.strip() in lab.ablate("logs", run[:6]).stdout
 
+    assert "writes a folder" in lab.ablate("export", run, "model.tar.gz", code=2).stderr
     lab.ablate("export", run, "model")
     exported = lab.path / "model"
     assert {file.name for file in exported.iterdir()} == {
