@@ -12,6 +12,7 @@
 
 #include "ablate/error.h"
 #include "ablate/files.h"
+#include "ablate/json.h"
 #include "ablate/token_shard.h"
 #include "common/text/tokenizer/json_fields.h"
 #include "common/text/tokenizer/normalizer.h"
@@ -92,6 +93,7 @@ class Configuration {
     }
   }
 
+  bool empty() const { return text_.empty(); }
   const Json& settings() const { return settings_; }
   const std::string& tokenizer_class() const { return class_; }
 
@@ -275,35 +277,41 @@ bool ApplyClass(const Configuration& configuration, const fs::path& dir, Json& t
   return true;
 }
 
-}  // namespace
-
-bool FoldInConfiguration(const fs::path& tokenizer_path, Json& tokenizer) {
-  // What is no BPE tokenizer is refused when it is loaded.
-  if (!Member(Member(tokenizer, "model"), "vocab").is_object()) return false;
-  const Json padding = Member(tokenizer, "padding");
-  // They are left from the last call before it was saved, and AutoTokenizer turns them off.
+// They are left from the last call before it was saved, and AutoTokenizer turns them off.
+bool TurnOffTruncationAndPadding(Json& tokenizer) {
   bool changed = false;
   for (const char* key : {"truncation", "padding"}) {
     if (Member(tokenizer, key).is_null()) continue;
     tokenizer[key] = nullptr;
     changed = true;
   }
-  if (tokenizer_path.filename() != kTokenizerFile) return changed;
+  return changed;
+}
 
+}  // namespace
+
+void FoldInConfiguration(const fs::path& tokenizer_path, std::string& json) {
   const fs::path dir = tokenizer_path.parent_path();
   Configuration configuration(dir);
-  const std::string origin = tokenizer_path.string() + " with the files beside it";
-  return fields::Reading(origin, "tokenizer", [&] {
-    if (Flag(configuration.settings(), "split_special_tokens")) {
-      fields::Refuse("\"split_special_tokens\"", "set it to false in tokenizer_config.json");
-    }
-    if (!configuration.settings().empty()) {
-      configuration.SetDefaultPadding(Member(padding, "pad_token"));
-    }
-    changed |= ApplyClass(configuration, dir, tokenizer);
-    changed |= AddTokens(configuration, tokenizer);
-    return changed;
-  });
+  const bool configured = tokenizer_path.filename() == kTokenizerFile && !configuration.empty();
+  // Parsing is slow, and truncation and padding each have this key.
+  if (!configured && json.find(R"("strategy":)") == std::string::npos) return;
+  Json tokenizer = ParseJson(json, tokenizer_path.string());
+  // What is no BPE tokenizer is refused when it is loaded.
+  if (!Member(Member(tokenizer, "model"), "vocab").is_object()) return;
+
+  configuration.SetDefaultPadding(Member(Member(tokenizer, "padding"), "pad_token"));
+  bool changed = TurnOffTruncationAndPadding(tokenizer);
+  if (configured) {
+    fields::Reading(tokenizer_path.string() + " with the files beside it", "tokenizer", [&] {
+      if (Flag(configuration.settings(), "split_special_tokens")) {
+        fields::Refuse("\"split_special_tokens\"", "set it to false in tokenizer_config.json");
+      }
+      changed |= ApplyClass(configuration, dir, tokenizer);
+      changed |= AddTokens(configuration, tokenizer);
+    });
+  }
+  if (changed) json = DumpJson(tokenizer) + "\n";
 }
 
 std::string ConfiguredToken(const fs::path& tokenizer_path, const std::string& key) {

@@ -3,16 +3,15 @@
 #include <filesystem>
 #include <string>
 
-#include "ablate/json.h"
-
 // The files beside a tokenizer.json, as `AutoTokenizer` of transformers 5 reads them:
 // tokenizer_config.json, special_tokens_map.json and added_tokens.json. These functions throw
 // BadInput for a damaged file.
 namespace ablate {
 
-// Edits the content of the tokenizer.json at `tokenizer_path` so that it gives AutoTokenizer's ids
-// without those files. Returns false if it did so already.
-bool FoldInConfiguration(const std::filesystem::path& tokenizer_path, Json& tokenizer);
+// Edits the text of the tokenizer.json at `tokenizer_path` so that it gives AutoTokenizer's ids
+// without those files. If it does so already it stays as it is, since it is part of a dataset's
+// digest.
+void FoldInConfiguration(const std::filesystem::path& tokenizer_path, std::string& json);
 
 // The token that they name under a key such as "bos_token"; empty if there is none.
 std::string ConfiguredToken(const std::filesystem::path& tokenizer_path, const std::string& key);

@@ -276,9 +276,7 @@ TokenizerFile ReadTokenizerFile(const fs::path& path) {
   file.json = ReadFile(file.path, kMaxFileBytes);
   if (file.json.starts_with(kByteOrderMark)) file.json.erase(0, kByteOrderMark.size());
   std::erase(file.json, '\r');  // In JSON it can only be white space.
-  // The text is part of a dataset's digest, so it stays as it is where it can.
-  Json root = ParseJson(file.json, file.path.string());
-  if (FoldInConfiguration(file.path, root)) file.json = DumpJson(root) + "\n";
+  FoldInConfiguration(file.path, file.json);
   return file;
 }
 
