@@ -14,6 +14,20 @@ def model(tmp_path):
     return tmp_path / "model"
 
 
+def test_gradients_replace_only_earlier_gradients(run_score, model, tmp_path):
+    def write(file):
+        return run_score(model, tmp_path / "tokens", "--gradients", file)
+
+    for file in (model / "model.safetensors", tmp_path / "tokens"):
+        content = file.read_bytes()
+        result = write(file)
+        assert (result.returncode, result.stdout, file.read_bytes()) == (2, "", content)
+        assert "not a gradient that ablate wrote" in result.stderr
+    assert "only a .safetensors file" in write(tmp_path / "gradients.pt").stderr
+    assert not (tmp_path / "gradients.pt").exists()
+    assert [write(tmp_path / "gradients.safetensors").returncode for _ in range(2)] == [0, 0]
+
+
 def test_lines_as_people_save_them(run_score, model, tmp_path):
     clean = run_score(model, tmp_path / "tokens").stdout
     assert len(json.loads(clean)) == 2

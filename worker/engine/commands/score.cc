@@ -5,6 +5,7 @@
 #include "ablate/cores.h"
 #include "ablate/error.h"
 #include "ablate/json.h"
+#include "common/core/output_file.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/runtime/device.h"
@@ -14,6 +15,17 @@ namespace ablate {
 namespace {
 
 constexpr int64_t kBatchTokens = 4096;
+
+// In the file's metadata, so that it is told from a model's weights.
+constexpr const char* kGradientsKey = "ablate_gradients";
+
+bool HoldsGradients(std::string_view content) {
+  try {
+    return ParseSafetensors(content, "").metadata.contains(kGradientsKey);
+  } catch (const BadInput&) {
+    return false;
+  }
+}
 
 void PrintRows(const Tensor& scores) {
   const auto values = scores.accessor<float, 2>();
@@ -65,13 +77,11 @@ int ScoreCommand(std::span<char*> words) {
     targets += std::max<int64_t>(std::ssize(sequence) - 1, 0);
   if (targets == 0)
     throw BadInput(arguments.Get("--tokens") + ": a gradient needs a line of at least two ids");
-  const std::filesystem::path out = std::filesystem::absolute(arguments.Get("--gradients"));
-  if (!is_directory(out.parent_path()) || is_directory(out)) {
-    throw BadInput(out.string() + ": --gradients needs the name of a file in a folder that exists");
-  }
+  const std::filesystem::path out = CheckedOutputFile(
+      arguments.Get("--gradients"), {"a gradient", {".safetensors"}, HoldsGradients});
   ScoreAll(*model, sequences, layers, 1 / static_cast<double>(targets));
   Parameters& parameters = model->parameters();
-  WriteSafetensorsFile(parameters.Named(parameters.Gradients()), out);
+  WriteSafetensorsFile(parameters.Named(parameters.Gradients()), out, {{kGradientsKey, "1"}});
   return kExitSuccess;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <format>
+#include <utility>
 
 #include "ablate/error.h"
 #include "ablate/files.h"
@@ -122,9 +123,11 @@ void WriteSafetensors(const Safetensors& content,
   }
 }
 
-void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::path& path) {
+void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::path& path,
+                          std::map<std::string, std::string> metadata) {
+  metadata["format"] = "pt";
   AtomicFile file(path);
-  WriteSafetensors({tensors, {{"format", "pt"}}},
+  WriteSafetensors({tensors, std::move(metadata)},
                    [&](std::string_view bytes) { file.Append(bytes); });
   file.Commit();
 }

@@ -21,7 +21,8 @@ Safetensors ParseSafetensors(std::string_view bytes, const std::string& origin);
 // Hands the file to `sink` piece by piece. The tensors may be on any device.
 void WriteSafetensors(const Safetensors& content,
                       const std::function<void(std::string_view)>& sink);
-void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::path& path);
+void WriteSafetensorsFile(const NamedTensors& tensors, const std::filesystem::path& path,
+                          std::map<std::string, std::string> metadata = {});
 
 // Copies each tensor of `from` into its namesake. Throws BadInput, before it has changed any,
 // unless the names, the shapes and the kinds of number are the same on both sides.
