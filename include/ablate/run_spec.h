@@ -41,6 +41,8 @@ struct ModelConfig {
   int64_t head_size = 0;  // 0 for hidden / heads.
   bool qkv_bias = true;   // There is never one with qk_norm.
   double norm_epsilon = 1e-6;
+  std::vector<double> rotary_scales;  // A factor on each pair of channels' rate; empty for none.
+  double rotary_gain = 1;             // A factor on the turned Q and K.
 
   int64_t layers() const { return static_cast<int64_t>(layer_mixers.size()); }
   int64_t head_dim() const { return head_size > 0 ? head_size : hidden / heads; }

@@ -1,6 +1,7 @@
 """Folders that `transformers` saved, against its own forward pass."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -88,6 +89,99 @@ def configure(**changes):
     return lambda folder: edit(folder / "config.json", lambda config: config.update(changes))
 
 
+def scores_in_transformers(folder):
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
+    ids = torch.tensor(IDS)
+    return model(ids[None, :-1]).logits[0].log_softmax(-1).gather(1, ids[1:, None])[:, 0].tolist()
+
+
+def rewrite_tensors(folder, change):
+    tensors = change(load_file(folder / "model.safetensors"))
+    save_file({name: t.clone() for name, t in tensors.items()}, folder / "new", {"format": "pt"})
+    (folder / "new").replace(folder / "model.safetensors")
+
+
+FIRST_CONTEXT = "original_max_position_embeddings"
+LLAMA_3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+YARN = {"rope_type": "yarn", "factor": 4.0, "rope_theta": 500.0}
+SCALINGS = {
+    "llama 3": {"rope_parameters": LLAMA_3 | {"rope_theta": 500.0, FIRST_CONTEXT: 32}},
+    "llama 3 of version 4": {
+        "rope_parameters": None,
+        "rope_theta": 5e5,
+        "rope_scaling": LLAMA_3 | {FIRST_CONTEXT: 16},
+    },
+    "first context at the top": {"rope_parameters": YARN | {FIRST_CONTEXT: 32}, FIRST_CONTEXT: 16},
+    "both keys": {"rope_scaling": {"type": "linear", "factor": 2.0}},
+    "yarn": {"rope_parameters": YARN | {FIRST_CONTEXT: 16}},
+    "yarn with a gain": {"rope_parameters": YARN | {"attention_factor": 0.8, "beta_fast": 4.0}},
+    "yarn unrounded": {
+        "rope_parameters": YARN | {"truncate": False, "mscale": 2.0, "mscale_all_dim": 0.5}
+    },
+}
+
+
+@pytest.mark.parametrize("name", SCALINGS)
+def test_rotary_scaling(name, run_score, saved, tokens, tmp_path, kernels):
+    original, unscaled = saved["qwen3"]
+    folder = shutil.copytree(original, tmp_path / "scaled")
+    configure(**SCALINGS[name])(folder)
+    expected = scores_in_transformers(folder)
+    assert expected != pytest.approx(unscaled, abs=1e-2)
+    assert_scores(run_score(folder, tokens, "--kernels", kernels), expected)
+
+
+def test_settings_that_change_nothing(run_score, saved, tokens, tmp_path):
+    folder = shutil.copytree(saved["qwen2"][0], tmp_path / "model")
+    window = {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 2}
+    configure(**window, layer_types=None, hidden_act="swish", rope_scaling={})(folder)
+    assert_scores(run_score(folder, tokens), scores_in_transformers(folder))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_stored_head_counts_although_the_config_says_tied(
+    sign, run_score, saved, tokens, tmp_path
+):
+    folder = shutil.copytree(saved["qwen2"][0], tmp_path / "model")
+    table = "model.embed_tokens.weight"
+    rewrite_tensors(folder, lambda old: old | {"lm_head.weight": sign * old[table].float()})
+    gradients = tmp_path / "gradients.safetensors"
+    assert_scores(
+        run_score(folder, tokens, "--gradients", gradients), scores_in_transformers(folder)
+    )
+    assert ("lm_head.weight" in load_file(gradients)) == (sign == -1)
+
+
+RENAMINGS = {
+    "compiled": lambda name: f"_orig_mod.{name}",
+    "parallel and compiled": lambda name: f"module._orig_mod.{name}",
+    "in a Lightning module": lambda name: f"model.{name}",
+    "layer by layer": lambda name: re.sub(
+        r"layers\.\d\.", r"\g<0>_fsdp_wrapped_module._checkpoint_wrapped_module._orig_mod.", name
+    ),
+    "without the outer model": lambda name: name.removeprefix("model."),
+}
+
+
+@pytest.mark.parametrize("how", RENAMINGS)
+def test_names_as_other_tools_save_them(how, run_score, saved, tokens, tmp_path):
+    original, expected = saved["qwen2"]
+    folder = shutil.copytree(original, tmp_path / "model")
+    rewrite_tensors(folder, lambda old: old | {"lm_head.weight": old["model.embed_tokens.weight"]})
+    rewrite_tensors(folder, lambda old: {RENAMINGS[how](name): t for name, t in old.items()})
+    assert_scores(run_score(folder, tokens), expected)
+
+
+def test_a_tensor_under_two_names_is_refused(run_score, saved, tokens, tmp_path):
+    folder = shutil.copytree(saved["qwen2"][0], tmp_path / "model")
+    rewrite_tensors(folder, lambda old: old | {"module.model.norm.weight": torch.ones(48)})
+    result = run_score(folder, tokens)
+    assert result.returncode == 2
+    assert "model.norm.weight under two names" in result.stderr
+
+
 def move_norm_to(shard):
     change = {"model.norm.weight": shard}
     return lambda folder: edit(folder / INDEX, lambda index: index["weight_map"].update(change))
@@ -108,7 +202,14 @@ def oversize_header(folder):
 
 
 FAULTS = {
-    "rotary scaling": configure(rope_parameters={"rope_type": "llama3", "factor": 8}),
+    'scaling of type "dynamic"': configure(rope_parameters={"rope_type": "dynamic", "factor": 8}),
+    "low_freq_factor must be given": configure(rope_scaling={"rope_type": "llama3", "factor": 8}),
+    "one set of parameters": configure(rope_parameters={"full_attention": {"rope_theta": 9}}),
+    "is_causal = false": configure(is_causal=False),
+    "per_layer_config": configure(per_layer_config={"1": {"rms_norm_eps": 0.5}}),
+    "use_sliding_window = true": configure(use_sliding_window=True, max_window_layers=1),
+    "transformers_weights": configure(transformers_weights="other.safetensors"),
+    "merge_and_unload": lambda folder: (folder / "adapter_config.json").write_text("{}"),
     "sliding_attention": configure(layer_types=["full_attention", "sliding_attention"]),
     "attention_bias = true": configure(attention_bias=True),
     "rms_norm_eps must be a number": configure(rms_norm_eps="small"),

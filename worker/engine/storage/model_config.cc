@@ -7,6 +7,7 @@
 #include "ablate/error.h"
 #include "ablate/files.h"
 #include "ablate/variants.h"
+#include "worker/engine/storage/rotary_scaling.h"
 
 namespace ablate {
 namespace {
@@ -61,33 +62,49 @@ bool Flag(const Json& json, const char* key, bool otherwise) {
   return json[key];
 }
 
-// transformers 5 gathers in `rope_parameters` what earlier versions have in `rope_scaling` and at
-// the top.
-double RotaryBaseOf(const Json& json, double otherwise) {
-  RequireIfSet(json, "partial_rotary_factor", 1);
-  RequireIfSet(json, "rope_interleaved", false);
-  double base = RealNumber(json, "rope_theta", otherwise);
-  for (const char* key : {"rope_scaling", "rope_parameters"}) {
-    if (!IsSet(json, key)) continue;
-    const Json& rope = json[key];
-    if (!rope.is_object() ||
-        rope.value("rope_type", rope.value("type", Json("default"))) != "default") {
-      throw BadInput(
-          std::format("rotary scaling is not implemented: {} = {}", key, DumpJson(rope)));
-    }
-    RequireIfSet(rope, "partial_rotary_factor", 1);
-    base = RealNumber(rope, "rope_theta", base);
+// transformers 5 gathers in `rope_parameters` what earlier versions have at the top and in
+// `rope_scaling`, which takes its place where both are set.
+const char* RotaryKeyOf(const Json& json) {
+  return json.value("rope_scaling", Json()).empty() ? "rope_parameters" : "rope_scaling";
+}
+
+Json RotaryParametersOf(const Json& json) {
+  const char* key = RotaryKeyOf(json);
+  Json rope = IsSet(json, key) ? json[key] : Json::object();
+  if (!rope.is_object() || rope.contains("full_attention"))
+    throw BadInput(std::format("{} must be one set of parameters for all layers", key));
+  for (const char* outer : {"rope_theta", "partial_rotary_factor"})
+    rope.emplace(outer, json.value(outer, Json()));
+  constexpr const char* kFirstContext = "original_max_position_embeddings";
+  if (IsSet(json, kFirstContext)) rope[kFirstContext] = json[kFirstContext];
+  rope.emplace(kFirstContext, json.value("max_position_embeddings", Json()));
+  RequireIfSet(rope, "partial_rotary_factor", 1);
+  return rope;
+}
+
+void RefuseSlidingWindows(const Json& json) {
+  for (const Json& type : json.value("layer_types", Json()))
+    RequireIfSet({{"layer_types", type}}, "layer_types", "full_attention");
+  // Without that list, the layers from max_window_layers on are those that slide.
+  if (!IsSet(json, "layer_types") &&
+      RealNumber(json, "max_window_layers", 0) < RealNumber(json, "num_hidden_layers", 1)) {
+    RequireIfSet(json, "use_sliding_window", false);
   }
-  return base;
 }
 
 void RefuseWhatIsNotImplemented(const Json& json) {
-  RequireIfSet(json, "use_sliding_window", false);
-  for (const Json& type : json.value("layer_types", Json()))
-    RequireIfSet({{"layer_types", type}}, "layer_types", "full_attention");
+  RefuseSlidingWindows(json);
+  RequireIfSet(json, "rope_interleaved", false);
+  RequireIfSet(json, "is_causal", true);
+  RequireIfSet(json, "per_layer_config", Json::object());
+  if (IsSet(json, "transformers_weights")) {
+    throw BadInput(
+        "transformers_weights is not implemented; name the weights model.safetensors, and remove "
+        "the key");
+  }
   if (IsSet(json, "quantization_config"))
     throw BadInput("quantization_config is not implemented; use the unquantized model");
-  RequireIfSet(json, "hidden_act", "silu");
+  if (json.value("hidden_act", Json()) != "swish") RequireIfSet(json, "hidden_act", "silu");
   RequireIfSet(json, "mlp_bias", false);
 }
 
@@ -114,6 +131,7 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
   }
   RefuseWhatIsNotImplemented(json);
 
+  const Json rope = RotaryParametersOf(json);
   const int64_t heads = WholeNumber(json, "num_attention_heads");
   ModelConfig model{.hidden = WholeNumber(json, "hidden_size"),
                     .ffn = WholeNumber(json, "intermediate_size"),
@@ -125,7 +143,7 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
                     .vocabulary = WholeNumber(json, "vocab_size"),
                     .qk_norm = Flag(json, "qk_norm", type == "qwen3"),
                     .tie_embeddings = Flag(json, "tie_word_embeddings", type == "ablate"),
-                    .rope_theta = RotaryBaseOf(json, type == "ablate" ? 1e6 : 1e4),
+                    .rope_theta = RealNumber(rope, "rope_theta", type == "ablate" ? 1e6 : 1e4),
                     .layer_mixers = LayerMixersOf(json),
                     .head_size = type == "qwen3" ? 128 : 0,
                     .qkv_bias = type != "llama",
@@ -133,6 +151,13 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
   if (IsSet(json, "head_dim")) model.head_size = WholeNumber(json, "head_dim");
   ReadVariant(json, dir, model);
   Validate(model);
+  try {
+    ReadRotaryScaling(rope, model);
+    if (!model.rotary_scales.empty() && !model.python.source.empty())
+      throw BadInput("rotary scaling is not implemented for a Python variant");
+  } catch (const BadInput& error) {
+    throw BadInput(std::format("{}: {}", RotaryKeyOf(json), error.what()));
+  }
   // So that a run's model comes back with the run's configuration.
   if (model.head_size * heads == model.hidden) model.head_size = 0;
   // Qwen2 ignores the field. For the others, true would give the output projection a bias too.

@@ -1,6 +1,12 @@
 #include "worker/engine/storage/model_folder.h"
 
+#include <algorithm>
+#include <array>
 #include <format>
+#include <map>
+#include <sstream>
+#include <string_view>
+#include <vector>
 
 #include "ablate/error.h"
 #include "ablate/token_shard.h"
@@ -15,15 +21,17 @@ namespace fs = std::filesystem;
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
+constexpr const char* kAdapterFile = "adapter_config.json";
 
 // With it, transformers' generate() stops at the end of a document.
 Json EndOfTextId(const fs::path& dataset_dir) {
   const Json token = ReadJsonFile(dataset_dir / kTokenizerConfigFile).value("eos_token", Json());
-  for (const Json& added :
-       ReadJsonFile(dataset_dir / kTokenizerFile).value("added_tokens", Json())) {
+  const Json tokenizer = ReadJsonFile(dataset_dir / kTokenizerFile);
+  for (const Json& added : tokenizer.value("added_tokens", Json())) {
     if (added.at("content") == token) return added.at("id");
   }
-  return nullptr;
+  const Json vocabulary = tokenizer.value("model", Json::object()).value("vocab", Json::object());
+  return token.is_string() ? vocabulary.value(token.get<std::string>(), Json()) : Json();
 }
 
 // The tensors of a folder, in one file or in the shards that an index lists.
@@ -71,6 +79,8 @@ class StoredWeights {
         throw BadInput(std::format("{}: it lacks the tensor {}", (dir / file).string(), name));
       tensors_[name] = shards[file][name];
     }
+    // transformers reads each shard whole, whatever the index lists of it.
+    for (const auto& [file, shard] : shards) tensors_.insert(shard.begin(), shard.end());
   }
 
   std::string origin_;
@@ -79,16 +89,48 @@ class StoredWeights {
   int64_t bytes_ = 0;
 };
 
-// Without what some folders store although it follows from the rest.
-NamedTensors WithoutRepetitions(NamedTensors tensors, const ModelConfig& config) {
-  // A Python variant may have a buffer of this name.
-  if (config.python.source.empty())
-    std::erase_if(tensors, [](const auto& entry) { return entry.first.ends_with(".inv_freq"); });
-  if (!config.tie_embeddings) return tensors;
-  // Either name may be the one that was kept of a tied pair.
-  if (const auto head = tensors.extract("lm_head.weight"))
-    tensors.try_emplace("model.embed_tokens.weight", head.mapped());
+// Wrappers add to a tensor's name: torch.compile, FSDP and checkpointing at any depth, and
+// DistributedDataParallel, Lightning and PEFT in front. A model without its head lacks "model.".
+std::string UsualTensorName(const std::string& name) {
+  constexpr auto kAnywhere = std::to_array<std::string_view>(
+      {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"});
+  constexpr auto kInFront =
+      std::to_array<std::string_view>({"module", "_forward_module", "base_model", "model"});
+  std::string usual;
+  std::istringstream parts(name);
+  for (std::string part; std::getline(parts, part, '.');) {
+    if (std::ranges::count(kAnywhere, part) > 0) continue;
+    if (!usual.empty()) {
+      usual.append(".").append(part);
+    } else if (std::ranges::count(kInFront, part) == 0) {
+      usual = part == "lm_head" ? part : "model." + part;
+    }
+  }
+  return usual;
+}
+
+// Under the names that transformers gives them, and without the rotary rates that it once stored.
+NamedTensors UnderUsualNames(const StoredWeights& weights) {
+  NamedTensors tensors;
+  for (const auto& [name, tensor] : weights.tensors()) {
+    if (name.ends_with(".inv_freq")) continue;
+    const std::string usual = UsualTensorName(name);
+    if (!tensors.emplace(usual, tensor).second)
+      throw BadInput(std::format("{}: it has {} under two names", weights.origin(), usual));
+  }
   return tensors;
+}
+
+// Either name may be the one that was kept of a tied pair. Where both are there and differ, the
+// head was trained on its own, and transformers keeps it whatever the configuration says.
+void SettleTiedHead(NamedTensors& tensors, ModelConfig& config) {
+  const auto head = tensors.find("lm_head.weight");
+  if (!config.tie_embeddings || head == tensors.end()) return;
+  const Tensor& table =
+      tensors.try_emplace("model.embed_tokens.weight", head->second).first->second;
+  config.tie_embeddings =
+      table.is_same(head->second) || table.to(at::kFloat).equal(head->second.to(at::kFloat));
+  if (config.tie_embeddings) tensors.erase(head);
 }
 
 }  // namespace
@@ -110,7 +152,13 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
 
 std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& kernels,
                                          const AllowedCode& allowed) {
-  const ModelConfig config = ReadModelConfig(dir / kConfigFile);
+  if (fs::exists(dir / kAdapterFile)) {
+    throw BadInput(std::format(
+        "{}: adapters are not implemented; save the model after PEFT's merge_and_unload, in a "
+        "folder of its own",
+        (dir / kAdapterFile).string()));
+  }
+  ModelConfig config = ReadModelConfig(dir / kConfigFile);
   if (!config.python.source.empty() && !allowed.any && config.python.source != allowed.source) {
     throw BadInput(std::format(
         "{}: this model's variant is Python code, which would run with your rights; read it{}, and "
@@ -128,7 +176,9 @@ std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& ker
         std::format("{}: too small for the model that {} describes", origin, kConfigFile));
   }
 
-  const NamedTensors stored = WithoutRepetitions(weights.tensors(), config);
+  // A Python variant's tensors may have any names.
+  NamedTensors stored = config.python.source.empty() ? UnderUsualNames(weights) : weights.tensors();
+  SettleTiedHead(stored, config);
   auto model = std::make_unique<Decoder>(config, kernels);
   CopyByName(stored, model->Tensors(), origin);
   for (const auto& [name, tensor] : stored) {
