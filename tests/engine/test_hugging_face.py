@@ -154,10 +154,19 @@ def test_a_stored_head_counts_although_the_config_says_tied(
     assert ("lm_head.weight" in load_file(gradients)) == (sign == -1)
 
 
+def test_a_tensor_of_a_shard_counts_although_the_index_omits_it(run_score, saved, tokens, tmp_path):
+    folder = shutil.copytree(saved["llama"][0], tmp_path / "model")
+    omitted = "model.layers.0.input_layernorm.weight"  # Its shard has others.
+    edit(folder / INDEX, lambda index: index["weight_map"].pop(omitted))
+    assert scores_in_transformers(folder) == pytest.approx(saved["llama"][1], abs=1e-4)
+    assert_scores(run_score(folder, tokens), saved["llama"][1])
+
+
 RENAMINGS = {
     "compiled": lambda name: f"_orig_mod.{name}",
     "parallel and compiled": lambda name: f"module._orig_mod.{name}",
     "in a Lightning module": lambda name: f"model.{name}",
+    "after PEFT": lambda name: f"base_model.model.{name}",
     "layer by layer": lambda name: re.sub(
         r"layers\.\d\.", r"\g<0>_fsdp_wrapped_module._checkpoint_wrapped_module._orig_mod.", name
     ),
