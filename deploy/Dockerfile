@@ -2,6 +2,7 @@
 #   docker build -f deploy/Dockerfile -t ablate:cpu .
 #   docker build -f deploy/Dockerfile -t ablate:cuda --build-arg ABLATE_BUILD=cuda .
 #   docker build -f deploy/Dockerfile -t ablate:no-engine --build-arg INSTALL_OPTIONS=--no-engine .
+# ABLATE_BUILD=cuda12 serves drivers from 525 and GPUs from the V100; cuda needs 580 and a T4.
 # The CUDA libraries are part of the installation, and the container runtime adds the driver.
 
 FROM debian:12-slim AS base

@@ -73,14 +73,19 @@ outputs:
         - libstdcxx
         - libtorch
         - llvm-openmp  # What libgomp.so.1 leads to.
-        - if: flavour == "cuda"
+        - if: flavour != "cpu"
           then: cuda-cudart
       run:
         - ${{ pin_subpackage("ablate-base", exact=True) }}
         - __glibc >=2.28,<3.0.a0
         - libgcc >=14
         - libstdcxx >=14
-        - if: flavour == "cuda"
+        # As environment_file in scripts/lib/setup.sh pins them.
+        - if: flavour == "cuda12"
+          then:
+            - libcudnn 9.10.*
+            - nccl >=2.30,<3
+        - if: flavour != "cpu"
           then:
             - libtorch * cuda*
             - ${{ pin_compatible("cuda-cudart", upper_bound="x") }}

@@ -4,6 +4,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${ABLATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ablate}
+devices=/dev
 readonly micromamba_release=2.9.0-0
 
 say() { printf 'ablate: %s\n' "$*" >&2; }
@@ -53,8 +54,12 @@ environment_file() {
   local tools
   case $1 in
     no-engine) grep -v '^  - libtorch=' "$root/environments/cpu.yml" ;;
+    cuda12) # cuDNN 9.10 is the last for Volta.
+      sed -e 's/=cuda130/=cuda129_mkl/; s/ cuda-version=.*/ cuda-version=12.9/' \
+        -e 's/ nccl>.*/ nccl>=2.30,<3\n  - libcudnn=9.10/' "$root/environments/cuda.yml"
+      ;;
     mixers) # PyTorch runs inside the engine, so it must be of the engine's very LibTorch.
-      tools=$(environment "$(flavour)") || return 1
+      tools=$(flavour) && tools=$(environment "$tools") || return 1
       cat "$root/environments/mixers.yml" || return 1
       echo "  - $(exact_pin "$tools"/conda-meta/libtorch-[0-9]*.json)"
       ;;
@@ -72,6 +77,7 @@ environment_prefix() {
 # environment NAME: installs an environment once and prints its prefix.
 environment() {
   local prefix pinned
+  [[ -n $1 ]] || exit 1 # `flavour` has said why it printed nothing.
   prefix=$(environment_prefix "$1") || exit 1
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] ||
@@ -89,14 +95,46 @@ environment() {
   echo "$prefix"
 }
 
-has_gpu() { compgen -G '/dev/nvidia[0-9]*' >/dev/null; }
+# WSL2 has it in a folder of its own.
+nvidia_smi() { PATH=$PATH:/usr/lib/wsl/lib nvidia-smi "$@"; }
 
-# Prints cpu or cuda: ABLATE_BUILD if it is set, else cuda where the NVIDIA driver shows a GPU.
+# WSL2 shows a GPU of any make as dxg. On a server the nodes may not be there before their first use.
+has_gpu() {
+  compgen -G "$devices/nvidia[0-9]*" >/dev/null ||
+    { [[ -e $devices/dxg ]] && PATH=$PATH:/usr/lib/wsl/lib type -P nvidia-smi >/dev/null; } ||
+    [[ $(nvidia_smi -L 2>/dev/null) == GPU* ]]
+}
+
+refuse_gpu() {
+  die "$*. To use the CPU, set ABLATE_BUILD=cpu; to build for other machines, cuda12 or cuda13"
+}
+
+# Prints the newest CUDA build that serves the driver and every GPU that ablate can use.
+flavour_for_gpus() {
+  local driver gpus oldest
+  driver=$(nvidia_smi --query-gpu=driver_version --format=csv,noheader 2>&1) &&
+    [[ $driver =~ ^[0-9]+\. ]] ||
+    refuse_gpu "this machine has an NVIDIA GPU, but nvidia-smi does not work: ${driver%%$'\n'*}"
+  # Before the next question, which old drivers do not know.
+  ((${driver%%.*} >= 525)) ||
+    refuse_gpu "the NVIDIA driver is ${driver%%$'\n'*}, and ablate needs 525 or later; upgrade it"
+  gpus=$(nvidia_smi --query-gpu=compute_cap,name --format=csv,noheader 2>&1) ||
+    refuse_gpu "nvidia-smi cannot tell which GPUs this machine has: ${gpus%%$'\n'*}"
+  oldest=$(awk -F '[., ]' '$1 + 0 >= 7 { print $1 $2 }' <<<"$gpus" | sort -n | sed -n 1p)
+  [[ -n $oldest ]] ||
+    refuse_gpu "ablate needs a GPU of compute capability 7.0 or later, such as a V100," \
+      "and this machine has ${gpus//$'\n'/ and }"
+  if ((${driver%%.*} >= 580 && oldest >= 75)); then echo cuda; else echo cuda12; fi
+}
+
+# Prints cpu, cuda (which is CUDA 13) or cuda12, as ABLATE_BUILD and this machine's GPUs decide.
 flavour() {
   case ${ABLATE_BUILD:-auto} in
-    cpu | cuda) echo "$ABLATE_BUILD" ;;
-    auto) if has_gpu; then echo cuda; else echo cpu; fi ;;
-    *) say "ABLATE_BUILD is '$ABLATE_BUILD'; use cpu, cuda or auto"; exit 2 ;;
+    cpu | cuda12) echo "$ABLATE_BUILD" ;;
+    cuda13) echo cuda ;;
+    cuda) if has_gpu; then flavour_for_gpus; else echo cuda; fi ;;
+    auto) if has_gpu; then flavour_for_gpus; else echo cpu; fi ;;
+    *) say "ABLATE_BUILD is '$ABLATE_BUILD'; use cpu, cuda, cuda12, cuda13 or auto"; exit 2 ;;
   esac
 }
 
@@ -120,7 +158,7 @@ configure() {
   [[ -e $dir/build.ninja && $(cat "$dir/.configured" 2>/dev/null) == "$wanted" ]] && return
   say "configuring $dir"
   mkdir -p "$dir"
-  in_environment "$prefix" cmake --fresh -S "$root" -B "$dir" --preset "$preset" \
+  in_environment "$prefix" cmake --fresh -S "$root" -B "$dir" --preset "${preset%12}" \
     -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$prefix/bin/ccache" "$@" >"$dir/configure.log" 2>&1 ||
     { cat "$dir/configure.log" >&2; die "configuring failed"; }

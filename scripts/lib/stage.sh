@@ -6,13 +6,14 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 # build_programs ENGINE: builds ablate, with the engine if ENGINE is true.
 # Sets `preset`, `build_dir`, `programs` and `tools`, the environment that they are linked with.
 build_programs() {
-  preset=$(flavour) || exit
   build_dir=$root/build
   programs=(ablate ablate-parquet)
   if $1; then
+    preset=$(flavour) || exit
     programs+=(ablate-engine)
   else
     # The whole environment is used only if that fetches nothing.
+    preset=$(flavour 2>/dev/null) || preset=cpu # No GPU is too old for these programs.
     tools=$(environment_prefix "$preset")
     if [[ ! -e $tools/.complete || ! -e $build_dir/build.ninja ]]; then
       preset=no-engine build_dir=$root/build-no-engine
@@ -38,6 +39,9 @@ stage_data() {
   in_environment "$tools" env -u DESTDIR -u CMAKE_INSTALL_MODE \
     cmake --install "$build_dir" --component data --prefix "$1" >/dev/null
 }
+
+# Prints the pins of the libraries that only LibTorch links, and that decide which GPUs work.
+gpu_pins() { environment_file "$preset" | pins | sed -n -E '/^(nccl|libcudnn)[=>]/p'; }
 
 # Prints NAME=VERSION=BUILD for each package that has a library which the programs link. What those
 # load in turn, at their start or later as MKL does, is in the packages that they depend on.
