@@ -52,7 +52,12 @@ def test_the_life_of_an_installation_in_a_shared_prefix(tmp_path):
     assert [link for link in links if not link.resolve().is_relative_to(prefix)] == []
     run_quickstart(prefix, tmp_path / "home")
 
+    example = prefix / "share/ablate/examples/quickstart.yaml"
+    example.write_text("mine")
     install("--no-engine", prefix)
+    assert "variants" in example.read_text()
+    (prefix / "share/ablate/examples/study.yaml").write_text("mine")
+    mine |= {f"share/ablate/examples/{name}.yaml.edited" for name in ("quickstart", "study")}
     assert names(prefix / "bin") == ["ablate", "ablate-parquet", "other"]
     assert not list(prefix.rglob("libtorch*"))
     assert foreign_libraries(prefix / "bin/ablate", prefix) == []
