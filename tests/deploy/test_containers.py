@@ -95,7 +95,7 @@ def train_scrape_and_stop(coordinator, workers, metrics):
 
 
 def test_the_pods_train_a_gang(cluster, images, tmp_path, request):
-    objects = kustomized("base")
+    objects = kustomized("cpu")
     server_template, worker_template = (
         objects["Deployment", f"ablate-{name}"]["spec"]["template"]
         for name in ("coordinator", "worker")

@@ -75,7 +75,19 @@ def test_the_api_server_accepts_the_manifests(kubectl, overlay, gpus):
     stored = kubectl("-n", "ablate", "get", "deployment", "ablate-worker", "-o", "json").stdout
     pod = json.loads(stored)["spec"]["template"]["spec"]
     assert pod["containers"][0]["resources"]["limits"].get("nvidia.com/gpu") == gpus
+    assert pod["containers"][0]["args"][-2:] == ["--device", "cuda" if gpus else "cpu"]
     assert pod["volumes"][0]["secret"]["defaultMode"] == 0o440
+
+
+def test_deleting_the_manifests_keeps_the_results(kubectl):
+    kubectl(*APPLY, "-k", DEPLOY / "kubernetes/base")
+    coordinator = kustomized("base")["Deployment", "ablate-coordinator"]
+    volume = coordinator["spec"]["template"]["spec"]["volumes"][0]["persistentVolumeClaim"]
+    kubectl("delete", "--wait=false", "-k", DEPLOY / "kubernetes/base")
+    assert kubectl("-n", "ablate", "get", "deployments", "-o", "name").stdout == ""
+    for kept in ("namespace/ablate", f"persistentvolumeclaim/{volume['claimName']}"):
+        stored = json.loads(kubectl("-n", "ablate", "get", kept, "-o", "json").stdout)
+        assert "deletionTimestamp" not in stored["metadata"]
 
 
 @pytest.mark.parametrize(
@@ -100,6 +112,7 @@ def test_compose_accepts_its_file(overrides):
     assert {"coordinator", "worker", "prometheus", "grafana"} <= set(services)
     resources = services["worker"]["deploy"]["resources"]
     assert list(resources) == ["reservations" if overrides else "limits"]
+    assert (services["worker"]["command"][-2:] == ["--device", "cuda"]) == bool(overrides)
     for service in services.values():
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
         for volume in service["volumes"]:

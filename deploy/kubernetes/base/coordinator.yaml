@@ -1,13 +1,3 @@
-# The database needs a block volume: not NFS, CephFS or another network file system.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: ablate-coordinator
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests: {storage: 200Gi}
----
 apiVersion: v1
 kind: Service
 metadata:
@@ -86,3 +76,19 @@ spec:
       volumes:
         - {name: data, persistentVolumeClaim: {claimName: ablate-coordinator}}
         - {name: tmp, emptyDir: {}}
+---
+# The metrics take no token, so only pods in a namespace with this label may read them.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: ablate-coordinator
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/component: coordinator}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7070}]
+    - ports: [{port: 9470}]
+      from:
+        - namespaceSelector:
+            matchLabels: {ablate-metrics: reader}

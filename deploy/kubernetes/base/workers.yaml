@@ -27,7 +27,9 @@ spec:
       containers:
         - name: worker
           image: ablate-worker
-          args: [worker, --connect, /run/ablate/connect-worker.json, --dir, /var/lib/ablate/worker]
+          # Without --device, a worker that cannot use its GPU would train on the CPU.
+          args: [worker, --connect, /run/ablate/connect-worker.json, --dir, /var/lib/ablate/worker,
+                 --device, cuda]
           resources:
             limits: {nvidia.com/gpu: 1, cpu: "4", memory: 32Gi}  # A slot for each GPU.
           securityContext:
