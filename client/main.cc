@@ -9,6 +9,7 @@
 #include "client/command_line.h"
 #include "client/render/note.h"
 #include "client/standard_output.h"
+#include "common/rpc/channel.h"
 
 namespace {
 
@@ -22,6 +23,7 @@ int Fail(const std::exception& error, int exit_code) {
 int main(int argc, char** argv) {
   // Or else OpenSSL frees its state at exit, while gRPC's threads may still be using it.
   OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+  ablate::UseSystemResolver();
   try {
     const ablate::StandardOutput output;
     const int exit_code = ablate::RunCommandLine({argv + 1, argv + argc});

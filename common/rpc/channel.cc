@@ -4,12 +4,15 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <cstdlib>
 #include <format>
 
 #include "common/rpc/keepalive.h"
 #include "common/rpc/logging.h"
 
 namespace ablate {
+
+void UseSystemResolver() { setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0); }
 
 std::shared_ptr<grpc::Channel> OpenChannel(const ConnectInfo& info) {
   SilenceGrpcNotes();

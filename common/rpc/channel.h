@@ -22,6 +22,10 @@ class Unreachable : public Error {
   using Error::Error;
 };
 
+// Has gRPC look up host names as other programs do, since its own resolver knows only DNS and
+// /etc/hosts. It must come before the first thread is started.
+void UseSystemResolver();
+
 // A channel that speaks TLS if `info` has a certificate, ignores proxy variables, notices a lost
 // peer and reconnects within a second.
 std::shared_ptr<grpc::Channel> OpenChannel(const ConnectInfo& info);

@@ -20,7 +20,7 @@ file=$1
 dir=$(realpath -m "$2")
 shift 2
 export ABLATE_CONNECT=$dir/connect.json
-worker_dirs=$dir/slurm/sweep-$SLURM_JOB_ID
+worker_dirs=
 
 alive() { kill -0 "$1" 2>/dev/null; }
 inode() { stat -c %i "$ABLATE_CONNECT" 2>/dev/null || true; }
@@ -31,7 +31,7 @@ finish() {
   while [[ -n ${workers:-} ]] && kill -USR1 "$workers" 2>/dev/null; do sleep 1; done
   kill ${waiter:+"$waiter"} "$server" 2>/dev/null || true
   wait
-  rm -rf "$worker_dirs"
+  rm -rf ${worker_dirs:+"$worker_dirs"}
 }
 
 unfinished() {
@@ -66,10 +66,13 @@ LC_ALL=C.UTF-8 printf -v sweep -- "${name//%/%%}"
 if end=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e); then
   export SLURM_JOB_END_TIME=$end
 fi
+mkdir -p "$dir/slurm"
+worker_dirs=$(mktemp -d "$dir/slurm/sweep-$SLURM_JOB_ID-XXXX")
+# InfiniBand must lock memory, and a job inherits the login node's limit on that.
 # shellcheck disable=SC2016 # Each node's own shell puts in its name.
 srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --kill-on-bad-exit=1 --wait=0 \
   --cpus-per-task="${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}" \
-  /bin/sh -c 'exec "$@" --dir "$0/$SLURMD_NODENAME"' "$worker_dirs" \
+  /bin/sh -c 'ulimit -S -l "$(ulimit -H -l)"; exec "$@" --dir "$0/$SLURMD_NODENAME"' "$worker_dirs" \
   ablate worker --connect "$dir/connect-worker.json" --allow-code --give-up 300 &
 workers=$!
 ablate wait -- "$sweep" &

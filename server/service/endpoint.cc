@@ -1,9 +1,12 @@
 #include "server/service/endpoint.h"
 
+#include <arpa/nameser.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <resolv.h>
+#include <strings.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -68,13 +71,36 @@ bool IsLoopback(const std::string& numeric) {
   return numeric.starts_with("127.") || numeric == "[::1]";
 }
 
+bool IsInHostTable(const char* name) {
+  bool found = false;
+  sethostent(/*stay_open=*/0);
+  while (const hostent* host = gethostent()) {
+    found = found || strcasecmp(host->h_name, name) == 0;
+    for (char** alias = host->h_aliases; *alias != nullptr; ++alias) {
+      found = found || strcasecmp(*alias, name) == 0;
+    }
+  }
+  endhostent();
+  return found;
+}
+
+bool IsInDns(const char* name) {
+  std::array<unsigned char, NS_PACKETSZ> answer{};
+  return res_search(name, ns_c_in, ns_t_a, answer.data(), answer.size()) > 0 ||
+         res_search(name, ns_c_in, ns_t_aaaa, answer.data(), answer.size()) > 0;
+}
+
 // How other machines most likely reach this one.
 std::string OwnAddress() {
   std::array<char, NI_MAXHOST> name{};
   if (gethostname(name.data(), name.size() - 1) == 0) {
     // Many systems map their own name to 127.0.1.1, and are then seldom known to others by it.
     const Addresses own = Resolve(name.data(), 0);
-    if (own && !IsLoopback(NumericHost(own->ai_addr))) return name.data();
+    if (own && !IsLoopback(NumericHost(own->ai_addr))) {
+      // Sources such as systemd's myhostname know the name on this machine alone.
+      const bool published = IsInHostTable(name.data()) || IsInDns(name.data());
+      return published ? name.data() : NumericHost(own->ai_addr);
+    }
   }
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) return std::string(kLoopback);

@@ -146,9 +146,16 @@ JobPhase PhaseOf(const std::string& state) {
 
 // Whether sbatch's complaint is about the way to Slurm's controller, and not about the job.
 bool IsOutage(const std::string& complaint) {
+  constexpr std::array kSigns = {"Unable to contact",
+                                 "timed out",
+                                 "Zero Bytes",
+                                 "Communication",
+                                 "standby mode",
+                                 "Unexpected message received",
+                                 "Unexpected missing socket error",
+                                 "Rate limit exceeded"};
   return std::ranges::any_of(
-      std::array{"Unable to contact", "timed out", "Zero Bytes", "Communication", "standby mode"},
-      [&](const char* sign) { return complaint.find(sign) != complaint.npos; });
+      kSigns, [&](const char* sign) { return complaint.find(sign) != complaint.npos; });
 }
 
 }  // namespace

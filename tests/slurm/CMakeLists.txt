@@ -1,1 +1,2 @@
-ablate_test(slurm_test SOURCES config_test.cc planner_test.cc LIBRARIES ablate_slurm)
+ablate_test(slurm_test SOURCES commands_test.cc config_test.cc planner_test.cc
+  LIBRARIES ablate_slurm)
