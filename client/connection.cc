@@ -158,7 +158,8 @@ Connection::~Connection() = default;
 bool Connection::HasDataset(const std::string& digest) {
   v1::HasDatasetRequest request;
   request.set_digest(digest);
-  return link_->Call(&Stub::HasDataset, request, kCallTimeout).present();
+  // The coordinator may have to read all of it. Keepalives end the call if it has been lost.
+  return link_->Call(&Stub::HasDataset, request, std::chrono::hours(24)).present();
 }
 
 void Connection::PutDataset(const std::string& digest, const std::filesystem::path& dir) {

@@ -13,6 +13,7 @@
 #include "client/render/note.h"
 #include "client/source.h"
 #include "server/metrics/exporter.h"
+#include "server/service/folder_files.h"
 #include "worker/agent/engine_command.h"
 #include "worker/agent/hardware.h"
 #include "worker/agent/worker_folder.h"
@@ -150,12 +151,11 @@ LocalService::LocalService(fs::path dir, const std::string& sweep, const std::st
 }
 
 LocalService::~LocalService() {
-  for (const std::string_view name : std::initializer_list<std::string_view>{
-           "connect.json", "connect-user.json", "connect-worker.json", "connect-reader.json",
-           server::kMetricsFile}) {
+  for (const server::Role role : server::kRoles) {
     std::error_code ignored;  // One that stays only misleads a later command's message.
-    fs::remove(dir_ / name, ignored);
+    fs::remove(server::ConnectFileIn(dir_, role), ignored);
   }
+  server::RemoveMetricsFile(dir_);
 }
 
 fs::path LocalService::connect_file() const { return dir_ / kConnectFileName; }

@@ -39,6 +39,15 @@ Json JsonOfPart(const v1::SubmitRequest& part) {
   return ParseJson(text, "a part of the sweep");
 }
 
+bool IsEmptyOrSubmission(const std::filesystem::path& file) {
+  if (!std::filesystem::exists(file)) return true;
+  if (!std::filesystem::is_regular_file(file)) return false;
+  const MappedFile content(file);
+  const std::string_view text = content.bytes();
+  return text.empty() || (text.starts_with(R"({"datasets":{")") &&
+                          text.find(R"(,"parts":[{)") != std::string_view::npos);
+}
+
 }  // namespace
 
 bool ForEachPart(const Submission& submission,
@@ -48,6 +57,10 @@ bool ForEachPart(const Submission& submission,
   part.set_priority(submission.priority);
   part.set_total_runs(std::ssize(submission.runs));
   if (submission.seed_rule) ToWire(*submission.seed_rule, *part.mutable_seed_rule());
+  v1::Origin& origin = *part.mutable_origin();
+  origin.set_user(submission.origin.user);
+  origin.set_path(submission.origin.path);
+  origin.set_replaces(submission.origin.replaces);
   std::map<std::vector<std::string>, int> suites = {{{}, 0}};
   size_t bytes = 0;
   for (const SweepRun& run : submission.runs) {
@@ -56,6 +69,7 @@ bool ForEachPart(const Submission& submission,
       part.clear_runs();
       part.clear_suites();
       part.clear_seed_rule();
+      part.clear_origin();
       bytes = 0;
     }
     v1::SweepRun& wire = *part.add_runs();
@@ -74,6 +88,9 @@ bool ForEachPart(const Submission& submission,
 }
 
 void WriteSubmissionFile(const SweepPlan& plan, const std::filesystem::path& file) {
+  if (!IsEmptyOrSubmission(file)) {
+    throw BadInput(file.string() + ": it exists, and is not what --to-file writes; name another");
+  }
   Json json = {{"format", kSubmissionFileFormat}};
   const auto add_file = [&](const std::string& digest, std::string_view name,
                             const std::filesystem::path& path) {

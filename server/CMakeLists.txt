@@ -2,7 +2,7 @@ ablate_sources(sources scheduler)
 ablate_library(ablate_scheduler SOURCES ${sources} PUBLIC ablate_core HOT)
 
 # The migrations are compiled in. A new one is added to the end of this list; none ever changes.
-set(migrations store/migrations/001_initial.sql)
+set(migrations store/migrations/001_initial.sql store/migrations/003_origins.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migrations})
 set(migration_literals "")
 foreach(migration IN LISTS migrations)
@@ -32,4 +32,4 @@ ablate_library(ablate_server
   SOURCES ${sources}
   PUBLIC ablate_store
   PRIVATE ablate_digest ablate_rpc ablate_slurm ablate_statistics
-    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull)
+    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull resolv)

@@ -71,9 +71,10 @@ Coordinator::~Coordinator() { Stop(); }
 
 SweepDefined Coordinator::Submit(const std::string& sweep, int priority,
                                  const std::vector<RunDefinition>& runs,
-                                 const std::optional<SeedRule>& rule) {
+                                 const std::optional<SeedRule>& rule, const Origin& origin) {
   SweepDefined counts;
-  Await([&] { counts = ledger_.Submit(sweep, priority, runs, rule); }, {}, CallKind::kSubmit);
+  Await([&] { counts = ledger_.Submit(sweep, priority, runs, rule, origin); }, {},
+        CallKind::kSubmit);
   return counts;
 }
 

@@ -34,7 +34,8 @@ class Coordinator {
 
   SweepDefined Submit(const std::string& sweep, int priority,
                       const std::vector<RunDefinition>& runs,
-                      const std::optional<SeedRule>& rule = std::nullopt);
+                      const std::optional<SeedRule>& rule = std::nullopt,
+                      const Origin& origin = {});
   // Returns how many runs it had.
   int64_t Remove(const std::string& sweep);
   // `target` is a sweep's name or the start of a run's id. They return how many runs they changed.

@@ -5,6 +5,7 @@
 
 #include "ablate/error.h"
 #include "common/rpc/artifact_names.h"
+#include "common/rpc/stored_dataset.h"
 
 namespace ablate::server {
 namespace {
@@ -41,11 +42,15 @@ void Datasets::Upload::Commit() {
                     digest_));
   }
 
+  datasets_.Reserve(digest_);
+  if (IsIntactDataset(target_)) return;
   const std::scoped_lock lock(datasets_.mutex_);
-  datasets_.reserved_until_[digest_] = Clock::now() + kReservation;
-  if (IsWholeDataset(target_)) return;
-  fs::remove_all(target_);  // What is left of one that has lost a file.
-  fs::rename(staging_.path(), target_);
+  if (fs::exists(target_)) {
+    for (const auto& [name, file] : files_) fs::rename(staging_.path() / name, target_ / name);
+    SyncDirectory(target_);
+  } else {
+    fs::rename(staging_.path(), target_);
+  }
   SyncDirectory(datasets_.dir_);
   SyncDirectory(datasets_.dir_.parent_path());
 }
@@ -71,15 +76,20 @@ bool Datasets::Hold::Add(const std::string& digest, Kind kind) {
 Datasets::Datasets(fs::path dir) : dir_(std::move(dir)) {
   if (!fs::exists(dir_)) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(dir_)) {
-    if (entry.path().extension() == AtomicFile::kPartialSuffix) fs::remove_all(entry.path());
+    if (IsStagingName(entry.path().filename().native())) fs::remove_all(entry.path());
   }
 }
 
 bool Datasets::Has(const std::string& digest) const {
+  const fs::path dir = PathOf(digest);
+  if (!IsWholeDataset(dir)) return false;
+  Reserve(digest);
+  return IsIntactDataset(dir);  // Without the lock, since it may take minutes.
+}
+
+void Datasets::Reserve(const std::string& digest) const {
   const std::scoped_lock lock(mutex_);
-  if (!IsWholeDataset(PathOf(digest))) return false;
   reserved_until_[digest] = Clock::now() + kReservation;
-  return true;
 }
 
 void Datasets::WhileUnchanged(

@@ -28,7 +28,8 @@ class Datasets {
 
     const std::string& digest() const { return digest_; }
     void Append(const std::string& file, std::string_view bytes);
-    // Throws BadInput if a file is missing or the content does not match the digest.
+    // Throws BadInput if a file is missing or the content does not match the digest. It takes
+    // the place of a damaged one.
     void Commit();
 
    private:
@@ -60,7 +61,7 @@ class Datasets {
   explicit Datasets(std::filesystem::path dir);
 
   // Asking for a dataset, or uploading it, reserves it for the submit that is to follow: gc leaves
-  // it alone for a day, or until a Hold on it ends.
+  // it alone for a day, or until a Hold on it ends. One that is damaged counts as absent.
   bool Has(const std::string& digest) const;
   std::filesystem::path PathOf(const std::string& digest) const;
 
@@ -70,6 +71,8 @@ class Datasets {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  void Reserve(const std::string& digest) const;
 
   std::filesystem::path dir_;
   mutable std::mutex mutex_;

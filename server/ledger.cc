@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/log.h"
+#include "server/store/origins.h"
 #include "server/store/text.h"
 
 namespace ablate::server {
@@ -68,8 +69,9 @@ Effects Ledger::Apply(const Input& input) {
 
 SweepDefined Ledger::Submit(const std::string& sweep, int priority,
                             const std::vector<RunDefinition>& runs,
-                            const std::optional<SeedRule>& rule) {
+                            const std::optional<SeedRule>& rule, const Origin& origin) {
   StatusBoard& board = memory().board;  // Before the store gets ahead of the scheduler.
+  RecordOrigin(Write(), sweep, origin, runs, rule);
   DefineSweep(Write(), sweep, priority, runs, rule);
   // The looks so far are replayed first, so that the runs that they started go on undisturbed.
   const Effects effects = Apply(SweepSubmitted{

@@ -48,7 +48,8 @@ class Ledger {
 
   Effects Apply(const Input& input);
   SweepDefined Submit(const std::string& sweep, int priority,
-                      const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule);
+                      const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule,
+                      const Origin& origin = {});
   // Rises with every change, so that a caller can tell whether it has made one.
   int64_t changes() { return inputs_ + store_.database().RowsChanged(); }
 

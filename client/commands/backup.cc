@@ -2,11 +2,15 @@
 
 #include <format>
 #include <functional>
+#include <string>
+#include <vector>
 
+#include "ablate/error.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
 #include "common/rpc/artifacts.h"
+#include "common/sweep/spelling.h"
 #include "server/artifacts/backup.h"
 
 namespace ablate {
@@ -29,7 +33,14 @@ void BackupCommand(const BackupOptions& options) {
     Note(std::format("warning: {} is gone from the coordinator's folder, so the backup lacks it",
                      missing));
   }
+  const std::vector<std::string> damaged = server::RemoveDamagedFrom(folder.path());
   folder.Commit();
+  if (!damaged.empty()) {
+    throw Error(std::format(
+        "the backup in {} lacks what is damaged in the coordinator's folder: {}. Keep your earlier "
+        "backups, and restore models from them; submitting a sweep again mends its datasets",
+        options.destination.string(), sweep::Join(damaged, ", ")));
+  }
   Note(std::format("Backed up {}, {}, to {}", Counted(files, "file"),
                    ReadableBytes(static_cast<double>(receiver.bytes())),
                    options.destination.string()));

@@ -7,6 +7,7 @@
 
 #include "ablate/error.h"
 #include "ablate/files.h"
+#include "common/core/stored_model.h"
 #include "worker/agent/engine_command.h"
 
 namespace ablate {
@@ -31,6 +32,7 @@ Descriptor FileInMemory(std::string_view bytes) {
 std::vector<std::string> EngineArguments(const std::string& command,
                                          const std::filesystem::path& model,
                                          const EngineOptions& options) {
+  RequireIntactModel(model);
   // A folder whose name starts with a dash must not be read as an option.
   const std::string prefix = model.string().starts_with('-') ? "./" : "";
   std::vector<std::string> arguments = {command, prefix + model.string()};

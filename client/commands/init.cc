@@ -1,10 +1,12 @@
 #include "client/commands/init.h"
 
+#include <format>
 #include <string>
 #include <string_view>
 
 #include "ablate/error.h"
 #include "ablate/files.h"
+#include "ablate/json.h"
 #include "client/render/note.h"
 
 namespace ablate {
@@ -12,10 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kStarter =
+constexpr size_t kStarterNameBytes = 64;
+
+constexpr std::string_view kStarterHeading =
     R"(# One run for each variant, placement and seed, and a baseline with standard attention for each
 # seed. `ablate plan` on this file lists them, and `ablate run` trains them, in minutes on a CPU.
 
+# What `status` and `results` call it. On a coordinator that others use, pick one of your own.)";
+
+constexpr std::string_view kStarter = R"(
 # What stands in for attention. `ablate variants` describes each. Or your own, in
 # PyTorch, as in ./my_mixer.py; `ablate check ./my_mixer.py` tests it.
 variants: [mlp, nonapprox]
@@ -49,6 +56,12 @@ train: {steps: 600, batch: 16, lr: 3e-3}
 #   limit: 100
 )";
 
+// Many files are called sweep.yaml, so such a one is named for its folder.
+std::string StarterName(const fs::path& file) {
+  const std::string folder = fs::weakly_canonical(fs::absolute(file)).parent_path().filename();
+  return file.stem() == "sweep" && !folder.empty() ? folder : file.stem().string();
+}
+
 }  // namespace
 
 void InitCommand(const InitOptions& options) {
@@ -60,7 +73,9 @@ void InitCommand(const InitOptions& options) {
   if (!fs::is_directory(fs::absolute(options.file).parent_path(), ignored)) {
     throw BadInput(file + ": its folder does not exist");
   }
-  WriteFileAtomically(options.file, kStarter);
+  const std::string name = DumpJson(StarterName(options.file).substr(0, kStarterNameBytes));
+  WriteFileAtomically(options.file,
+                      std::format("{}\nname: {}\n{}", kStarterHeading, name, kStarter));
   Note("Wrote " + file + ". Put some text in corpus/ beside it, or edit its data; then plan it.");
 }
 

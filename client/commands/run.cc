@@ -158,7 +158,8 @@ int Train(const SweepPlan& plan, const LocalWorker& worker, const RunOptions& op
 int RunCommand(const RunOptions& options) {
   // Whatever can be refused is, before the folder is made.
   if (!options.metrics.empty()) server::ChooseMetricsEndpoint(options.metrics, options.dir);
-  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
+  SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
+  plan.submission.origin = OriginOfFile(options.file, options.replace);
   const LocalWorker worker = FitLocalWorker(plan.submission, options.slots);
 
   const int exit_code = Train(plan, worker, options);

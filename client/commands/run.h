@@ -17,6 +17,7 @@ struct RunOptions {
   std::filesystem::path dir = "ablate-runs";
   int slots = 0;        // 0 is one for each GPU, or as many as fit the cores.
   std::string metrics;  // HOST:PORT for Prometheus, or empty.
+  bool replace = false;
   Format format = Format::kTable;
 };
 

@@ -1,17 +1,22 @@
 #include "client/commands/submit.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <format>
 #include <iostream>
 #include <optional>
 #include <thread>
 
+#include "ablate/error.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
 #include "client/submission_wire.h"
 #include "common/rpc/channel.h"
+#include "server/store/text.h"
 
 namespace ablate {
 namespace {
@@ -51,6 +56,16 @@ void WarnOfRunsThatCannotStart(Connection& connection, const std::string& name) 
 
 }  // namespace
 
+Origin OriginOfFile(const std::filesystem::path& file, bool replaces) {
+  std::error_code no_file;
+  std::filesystem::path path = std::filesystem::canonical(file, no_file);
+  if (!std::filesystem::is_regular_file(path, no_file)) path = std::filesystem::current_path();
+  const passwd* account = getpwuid(getuid());
+  return {.user = account == nullptr ? std::to_string(getuid()) : server::OneLine(account->pw_name),
+          .path = server::OneLine(path.native()),
+          .replaces = replaces};
+}
+
 SubmitCounts SubmitPlan(Connection& connection, const SweepPlan& plan) {
   using Clock = std::chrono::steady_clock;
   // Repeating is safe: datasets and runs are named by their content, and a sweep is replaced whole.
@@ -78,7 +93,18 @@ std::string DescribeSubmission(const std::string& sweep, const SubmitCounts& cou
 }
 
 void SubmitCommand(const SubmitOptions& options) {
-  const SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
+  const auto judge = [&](auto& trials) {
+    for (const Trial& trial : trials) {
+      if (trial.file.empty() || options.to_file.empty() || options.allow_code) continue;
+      throw BadInput(
+          std::format("{} must run, with your rights, before its runs can be written; read it, and "
+                      "pass --allow-code if you trust it",
+                      trial.file));
+    }
+    return JudgeAllVariants(trials);
+  };
+  SweepPlan plan = PlanSweep(options.file, options.overrides, Note, judge);
+  plan.submission.origin = OriginOfFile(options.file, options.replace);
   if (!options.to_file.empty()) {
     WriteSubmissionFile(plan, options.to_file);
     Note(std::format("Wrote {}; nothing was submitted.", options.to_file.string()));

@@ -11,6 +11,9 @@
 
 namespace ablate {
 
+// This user, with the sweep's file. A pipe is no file, and the working directory stands for it.
+Origin OriginOfFile(const std::filesystem::path& file, bool replaces);
+
 // Uploads the datasets and evaluations that the coordinator lacks, and defines the sweep. Throws
 // Unreachable if the coordinator stays away for some seconds.
 SubmitCounts SubmitPlan(Connection& connection, const SweepPlan& plan);
@@ -23,6 +26,8 @@ struct SubmitOptions {
   std::vector<std::string> overrides;
   Source source;
   std::filesystem::path to_file;  // If set, the plan goes there and to no coordinator.
+  bool replace = false;
+  bool allow_code = false;  // Lets to_file run a Python variant.
   Format format = Format::kTable;
 };
 

@@ -20,6 +20,11 @@ int Init(Arguments& arguments) {
   return ParseAndRun(arguments, InitCommand, options);
 }
 
+void AddReplace(Arguments& arguments, bool& replace) {
+  arguments.AddSwitch("--replace", "Replaces a sweep of this name from another user or file",
+                      replace);
+}
+
 constexpr CommandHelp kRun = {
     "run", "Train a sweep on this machine and print its results",
     R"(Starts a private coordinator and worker, and shows progress. Ctrl-C saves and
@@ -34,6 +39,7 @@ int Run(Arguments& arguments) {
   AddSlots(arguments, options.slots);
   arguments.Add({"--metrics", "HOST:PORT", "Serves /metrics there, for Prometheus"},
                 options.metrics);
+  AddReplace(arguments, options.replace);
   AddFormat(arguments, options.format);
   return arguments.Parse() ? RunCommand(options) : kExitSuccess;
 }
@@ -54,6 +60,7 @@ int Plan(Arguments& arguments) {
 constexpr CommandHelp kSubmit = {
     "submit", "Queue a sweep on a coordinator",
     R"(The file's `name` names the sweep, and the latest file under a name defines it.
+Dropping runs that another user or file has submitted needs --replace.
 Runs that the coordinator knows are reused; failed and cancelled ones go on.
 Runs of a higher `priority` start first, and others save and make room for them.)",
     R"(  ablate submit sweep.yaml --connect runs/connect.json
@@ -64,6 +71,9 @@ int Submit(Arguments& arguments) {
   AddSweepFile(arguments, options.file, options.overrides);
   arguments.Add({"--to-file", "FILE", "Writes the runs for a gRPC client, and submits none"},
                 options.to_file);
+  arguments.AddSwitch("--allow-code", "With --to-file, runs Python variants to plan them",
+                      options.allow_code);
+  AddReplace(arguments, options.replace);
   return ParseAndPrint(arguments, SubmitCommand, options);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <format>
+#include <system_error>
 
 #include "ablate/error.h"
 
@@ -29,7 +30,8 @@ uint32_t IdBytes(int64_t vocabulary) { return vocabulary > 65536 ? 4 : 2; }
 
 }  // namespace
 
-TokenShard::TokenShard(const std::filesystem::path& path) : path_(path), file_(path) {
+TokenShard::TokenShard(const std::filesystem::path& path)
+    : path_(path), file_(path), written_(std::filesystem::last_write_time(path)) {
   const std::string_view bytes = file_.bytes();
   Header header{};
   if (bytes.size() >= sizeof header) std::memcpy(&header, bytes.data(), sizeof header);
@@ -63,6 +65,10 @@ void TokenShard::Read(int64_t offset, std::span<int64_t> ids) const {
                                  path_.string(), id, offset + (&id - ids.data()), vocabulary_));
     }
     source += id_bytes_;
+  }
+  std::error_code removed;  // The mapping outlasts that.
+  if (std::filesystem::last_write_time(path_, removed) != written_ && !removed) {
+    throw Error(path_.string() + " has changed while it was being read");
   }
 }
 

@@ -55,11 +55,13 @@ std::string DigestOfFile(const std::filesystem::path& path) {
 
 std::string RunId(const RunSpec& spec) { return DigestOf(Serialize(spec)).substr(0, 16); }
 
-std::string DigestOfDataset(const std::filesystem::path& dir) {
+std::string DigestOfDataset(
+    const std::filesystem::path& dir,
+    const std::function<std::string(const std::filesystem::path&)>& digest_of_file) {
   Digest digest;
   for (const std::string_view name :
        {kTrainShard, kValidationShard, kTokenizerFile, kTokenizerConfigFile}) {
-    digest.Add(std::format("{} {}\n", name, DigestOfFile(dir / name)));
+    digest.Add(std::format("{} {}\n", name, digest_of_file(dir / name)));
   }
   return digest.Finish();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ std::string DigestOfFile(const std::filesystem::path& path);
 std::string RunId(const RunSpec& spec);
 
 // The digest of the two shards and the two tokenizer files in a dataset's folder.
-std::string DigestOfDataset(const std::filesystem::path& dir);
+std::string DigestOfDataset(
+    const std::filesystem::path& dir,
+    const std::function<std::string(const std::filesystem::path&)>& digest_of_file = DigestOfFile);
 
 }  // namespace ablate

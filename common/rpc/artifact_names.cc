@@ -71,6 +71,17 @@ bool IsModelFile(std::string_view name) {
          !name.ends_with(AtomicFile::kPartialSuffix) && std::ranges::all_of(name, is_plain);
 }
 
+bool IsStagingName(std::string_view name) {
+  return IsHexadecimal(name.substr(0, 16), 16) && name.substr(16) == AtomicFile::kPartialSuffix;
+}
+
+std::string_view FinalNameOf(std::string_view name) {
+  if (!name.ends_with(AtomicFile::kPartialSuffix)) return name;
+  const std::string_view stem = name.substr(0, name.size() - AtomicFile::kPartialSuffix.size());
+  const size_t dot = stem.find_last_not_of("0123456789abcdef");
+  return dot != stem.npos && stem[dot] == '.' && dot + 1 < stem.size() ? stem.substr(0, dot) : name;
+}
+
 bool IsRunFile(std::string_view name) { return AttemptOfRunFile(name).has_value(); }
 
 std::optional<int64_t> AttemptOfRunFile(std::string_view name) {

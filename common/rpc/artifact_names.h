@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "ablate/token_shard.h"
+#include "common/core/stored_model.h"
 
 // The names that may cross the wire. Each side checks those that it is sent, and none that passes
 // can lead out of its folder.
@@ -25,7 +26,9 @@ inline constexpr std::string_view kScratchFolder = "scratch";
 
 // In a run's folder.
 inline constexpr std::string_view kCheckpointsFolder = "checkpoints";
-inline constexpr std::string_view kRecordFile = "record.jsonl";
+
+// In a worker's folder: the results that it could not report, in a folder for each run.
+inline constexpr std::string_view kUnreportedFolder = "unreported";
 
 bool IsDigest(std::string_view text);
 bool IsRunId(std::string_view text);
@@ -50,6 +53,11 @@ std::optional<int64_t> ParseModelName(std::string_view name);
 bool IsDatasetFile(std::string_view name);
 bool IsModelFile(std::string_view name);
 bool IsRunFile(std::string_view name);
+
+// Of a folder that NewPartialPath has named.
+bool IsStagingName(std::string_view name);
+// The name that an AtomicFile under this one was to get. Any other name stays as it is.
+std::string_view FinalNameOf(std::string_view name);
 
 // The attempt in the name of a run's file, which is 0 for the record; nothing for any other name.
 std::optional<int64_t> AttemptOfRunFile(std::string_view name);

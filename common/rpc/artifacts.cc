@@ -16,6 +16,7 @@
 #include "ablate/v1/artifact_service.grpc.pb.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/channel.h"
+#include "common/rpc/stored_dataset.h"
 
 namespace ablate {
 namespace {
@@ -110,18 +111,6 @@ bool Sees(const v1::ShowMarkerResponse& marker) {
   return file && DigestOfOpenFile(*file) == marker.digest();
 }
 
-// The kernel drops the lock when its holder dies, so none is ever left behind.
-Descriptor WaitForLock(const fs::path& path, const std::stop_token& stop) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!file) ThrowSystemError("create", path);
-  while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) ThrowSystemError("lock", path);
-    if (stop.stop_requested()) throw Cancelled();
-    std::this_thread::sleep_for(kLockInterval);
-  }
-  return file;
-}
-
 void RemoveAllBut(const fs::path& run_dir, const std::set<std::string>& kept) {
   for (const std::string& name : NamesIn(run_dir)) {
     bool needed = kept.contains(name);
@@ -134,6 +123,17 @@ void RemoveAllBut(const fs::path& run_dir, const std::set<std::string>& kept) {
 }
 
 }  // namespace
+
+Descriptor WaitForLock(const fs::path& path, const std::stop_token& stop) {
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!file) ThrowSystemError("create", path);
+  while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) ThrowSystemError("lock", path);
+    if (stop.stop_requested()) throw Cancelled();
+    std::this_thread::sleep_for(kLockInterval);
+  }
+  return file;
+}
 
 std::optional<fs::path> FindSharedFolder(const ConnectInfo& info, const std::stop_token& stop) {
   Call call(info, stop);
@@ -150,10 +150,10 @@ fs::path FetchDataset(const ConnectInfo& info, const std::string& digest, const 
                       const std::stop_token& stop) {
   CheckDigest(digest);
   fs::path dir = cache / digest;
-  if (IsWholeDataset(dir)) return dir;
+  if (IsIntactDataset(dir, stop)) return dir;
   fs::create_directories(cache);
   const Descriptor lock = WaitForLock(cache / (digest + ".lock"), stop);
-  if (IsWholeDataset(dir)) return dir;
+  if (IsIntactDataset(dir, stop)) return dir;
 
   // Under the lock, whatever is there is from a fetch that was killed.
   const fs::path incoming = cache / (digest + std::string(AtomicFile::kPartialSuffix));
@@ -172,7 +172,7 @@ fs::path FetchDataset(const ConnectInfo& info, const std::string& digest, const 
                       "from its folder and submit the sweep again",
                       digest));
     }
-    fs::remove_all(dir);  // What is left of one that has lost a file.
+    fs::remove_all(dir);  // What is left of one that is damaged.
     fs::rename(staging.path(), dir);
   }
   fs::remove(incoming);

@@ -39,12 +39,15 @@ struct Publisher {
   int attempt = 0;
 };
 
+// Locks the file, which it creates. The kernel drops the lock when its holder dies.
+Descriptor WaitForLock(const std::filesystem::path& path, const std::stop_token& stop);
+
 // The coordinator's folder, if this process sees that very folder at the same path and may write to
 // it. An assignment's paths can then be used as they are, and nothing need be fetched or published.
 std::optional<std::filesystem::path> FindSharedFolder(const ConnectInfo& info,
                                                       const std::stop_token& stop);
 
-// Returns `cache`/DIGEST, and makes no call if that is there. Of several threads or processes that
+// Returns `cache`/DIGEST, and makes no call if that is intact. Of several threads or processes that
 // want one dataset, one fetches it and the others wait.
 std::filesystem::path FetchDataset(const ConnectInfo& info, const std::string& digest,
                                    const std::filesystem::path& cache, const std::stop_token& stop);

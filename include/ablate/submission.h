@@ -33,12 +33,20 @@ struct SeedRule {
   bool operator==(const SeedRule&) const = default;
 };
 
+// Where a submission comes from. Only a sweep's sole origin may drop its runs without `replaces`.
+struct Origin {
+  std::string user;  // Both are empty where a program has named no origin.
+  std::string path;  // The sweep's file, or the working directory where there is none.
+  bool replaces = false;
+};
+
 // A sweep as the coordinator takes it. No id repeats, and runs start in this order.
 struct Submission {
   std::string name;
   std::vector<SweepRun> runs;
   int priority = 0;
   std::optional<SeedRule> seed_rule;
+  Origin origin;
 };
 
 }  // namespace ablate

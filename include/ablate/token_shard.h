@@ -28,12 +28,14 @@ class TokenShard {
   int64_t size() const { return size_; }
   int64_t vocabulary() const { return vocabulary_; }
 
-  // Fills `ids` from position `offset` on. Throws BadInput for an id outside the vocabulary.
+  // Fills `ids` from position `offset` on. Throws BadInput for an id outside the vocabulary, and
+  // Error if the file has been written to since it was opened.
   void Read(int64_t offset, std::span<int64_t> ids) const;
 
  private:
   std::filesystem::path path_;
   MappedFile file_;
+  std::filesystem::file_time_type written_;
   int64_t id_bytes_ = 0;
   int64_t vocabulary_ = 0;
   int64_t size_ = 0;

@@ -4,6 +4,7 @@
 
 #include "ablate/v1/artifact_service.grpc.pb.h"
 #include "common/rpc/artifact_names.h"
+#include "common/rpc/stored_dataset.h"
 #include "server/artifacts/backup.h"
 #include "server/artifacts/garbage_collector.h"
 #include "server/artifacts/publication.h"
@@ -30,9 +31,8 @@ class ArtifactService final : public v1::ArtifactService::Service {
   explicit ArtifactService(const Backend& backend) : backend_(backend) {
     // Only what it could have written, in case the folder had a "scratch" of the user's own.
     for (const std::string& name : NamesIn(scratch())) {
-      const bool staging =
-          name.ends_with(AtomicFile::kPartialSuffix) && IsRunId(name.substr(0, name.find('.')));
-      if (staging || IsDigest(name)) std::filesystem::remove_all(scratch() / name);
+      const std::filesystem::path path = scratch() / name;
+      if (IsStagingName(name) || Marker::IsOne(path)) std::filesystem::remove_all(path);
     }
   }
 
@@ -54,6 +54,7 @@ class ArtifactService final : public v1::ArtifactService::Service {
                             grpc::ServerWriter<v1::FetchDatasetResponse>* writer) override {
     return Serve(backend_.tokens, *context, Role::kWorker, [&] {
       const std::filesystem::path dir = backend_.datasets.PathOf(request->digest());
+      RefuseDamagedDataset(dir);
       for (const std::string_view name : FilesOfDataset(dir)) {
         if (request->only_validation() && name != kValidationShard) continue;
         const std::optional<OpenFile> file = OpenIfPresent(dir, name);

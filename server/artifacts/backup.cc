@@ -9,6 +9,7 @@
 #include <set>
 
 #include "ablate/error.h"
+#include "common/core/stored_model.h"
 #include "common/rpc/artifact_names.h"
 #include "server/store/folder.h"
 #include "server/store/sqlite.h"
@@ -71,6 +72,7 @@ void SendModel(const fs::path& model_dir, const PieceSink& sink) {
     throw Error(
         std::format("the model is gone from {}; restore it from a backup", model_dir.string()));
   }
+  RequireIntactModel(model_dir);
   for (OpenFile& file : files) {
     file.name = file.path.filename();
     SendFile(file, sink);
@@ -126,6 +128,26 @@ std::vector<std::string> MissingFrom(const fs::path& dir) {
                                            : IsWholeDataset(dir / folder);
   });
   return folders;
+}
+
+std::vector<std::string> RemoveDamagedFrom(const fs::path& dir) {
+  Database database(dir / kDatabaseFile, Database::Access::kRead);
+  if (const std::string fault = database.Select("PRAGMA quick_check(1)").Only().Text(0);
+      fault != "ok") {
+    throw Error(std::format("the coordinator's {} is damaged, so no backup was made: {}",
+                            kDatabaseFile, fault));
+  }
+  std::vector<std::string> damaged;
+  for (const std::string& folder : FoldersNamedBy(dir / kDatabaseFile)) {
+    const fs::path copy = dir / folder;
+    const bool differs = folder.starts_with(kRunsFolder)
+                             ? fs::exists(copy) && DamagedFileOfModel(copy)
+                             : IsWholeDataset(copy) && !IsDatasetOf(copy, copy.filename().native());
+    if (!differs) continue;
+    fs::remove_all(copy);
+    damaged.push_back(folder);
+  }
+  return damaged;
 }
 
 Descriptor LockOutBackups(const fs::path& dir) {

@@ -5,11 +5,13 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/folders.h"
 #include "server/artifacts/backup.h"
+#include "server/artifacts/own_files.h"
 #include "server/log.h"
 #include "server/store/text.h"
 
@@ -25,7 +27,7 @@ constexpr const char* kEvaluation = "evaluation";
 constexpr const char* kDroppedRun = "dropped_run";
 constexpr const char* kDroppedResult = "dropped_result";
 
-bool IsPartial(std::string_view name) { return name.ends_with(AtomicFile::kPartialSuffix); }
+bool IsPartial(std::string_view name) { return IsStagingName(name) || FinalNameOf(name) != name; }
 
 // Links are not followed, and what vanishes meanwhile counts as nothing.
 int64_t SizeOf(const fs::path& path) {
@@ -38,6 +40,13 @@ int64_t SizeOf(const fs::path& path) {
     bytes = static_cast<int64_t>(fs::file_size(path, error));
   }
   return error ? 0 : bytes;
+}
+
+bool HoldsFiles(const fs::path& path) {
+  const fs::file_status status = fs::symlink_status(path);
+  if (!fs::is_directory(status)) return fs::exists(status);
+  return std::ranges::any_of(NamesIn(path),
+                             [&](const std::string& name) { return HoldsFiles(path / name); });
 }
 
 class Collector {
@@ -58,9 +67,17 @@ class Collector {
     CollectKnownRuns(runs);
 
     for (const Doomed& doomed : doomed_) {
-      const std::string path = doomed.path.lexically_relative(folder_.path());
-      garbage_.items.push_back({ValidUtf8(path), doomed.kind, SizeOf(doomed.now_at)});
-      if (!request_.dry_run) fs::remove_all(doomed.now_at);
+      GarbageItem item{ValidUtf8(doomed.path.lexically_relative(folder_.path()).native()),
+                       doomed.kind};
+      for (const fs::path& file : doomed.files) item.bytes += SizeOf(file);
+      garbage_.items.push_back(item);
+      if (request_.dry_run) continue;
+      for (const fs::path& file : doomed.files) fs::remove_all(file);
+      if (doomed.aside.empty()) {
+        RemoveEmptyFolders(doomed.files, doomed.path);
+      } else {
+        fs::remove(doomed.aside);
+      }
     }
     std::ranges::sort(garbage_.items, {}, &GarbageItem::path);
     return garbage_;
@@ -69,24 +86,37 @@ class Collector {
  private:
   struct Doomed {
     fs::path path;
-    fs::path now_at;
     const char* kind;
+    std::vector<fs::path> files;  // Those of ablate's own, where they are now.
+    fs::path aside;               // The folder that they have been moved to, if any.
   };
 
-  void Doom(const fs::path& path, const char* kind) { doomed_.push_back({path, path, kind}); }
+  // False if all that is there is someone else's.
+  bool Doom(const fs::path& path, const char* kind) {
+    std::vector<fs::path> files = OwnFilesAt(folder_.path(), path);
+    if (files.empty() && HoldsFiles(path)) return false;
+    doomed_.push_back({path, kind, std::move(files)});
+    return true;
+  }
 
-  // For a name that may be needed again: a rename frees it at once, and leaves no half of a folder.
+  // For a name that may be needed again: renames free it at once, however large its files are.
   void MoveAside(const fs::path& path, const char* kind) {
-    Doom(path, kind);
-    if (request_.dry_run || !fs::exists(path)) return;
-    doomed_.back().now_at = NewPartialPath(path.parent_path());
-    fs::rename(path, doomed_.back().now_at);
+    if (!Doom(path, kind) || request_.dry_run) return;
+    Doomed& doomed = doomed_.back();
+    const std::vector<fs::path> files = std::exchange(doomed.files, {});
+    doomed.aside = NewPartialPath(path.parent_path());
+    for (const fs::path& file : files) {
+      fs::create_directory(doomed.aside);
+      doomed.files.push_back(doomed.aside / std::to_string(doomed.files.size()));
+      fs::rename(file, doomed.files.back());
+    }
+    RemoveEmptyFolders(files, path);
   }
 
   void ListRunFolders() {
     for (const std::string& run : NamesIn(folder_.path() / kRunsFolder)) {
       const fs::path dir = folder_.run(run);
-      if (IsPartial(run)) Doom(dir, kPartial);
+      if (IsStagingName(run)) Doom(dir, kPartial);
       if (!IsRunId(run) || !fs::is_directory(fs::symlink_status(dir))) continue;
       std::vector<std::string>& names = listed_[run] = NamesIn(dir);
       for (const std::string& name : NamesIn(dir, kCheckpointsFolder)) names.push_back(name);
@@ -102,6 +132,8 @@ class Collector {
     for (const std::string& name : NamesIn(folder_.datasets())) {
       if (!IsDigest(name) || needed.contains(name)) continue;
       const fs::path dir = folder_.datasets() / name;
+      // Other programs name folders by digests too, and have a tokenizer.json in them.
+      if (!IsEvaluation(dir) && !fs::exists(dir / kTrainShard)) continue;
       MoveAside(dir, IsEvaluation(dir) ? kEvaluation : kDataset);
     }
   }

@@ -28,6 +28,12 @@ Marker::Marker(const Folder& folder) : path_(folder.path() / kScratchFolder / Ne
   WriteFileAtomically(path_, content);
 }
 
+bool Marker::IsOne(const fs::path& path) {
+  const std::string name = path.filename();
+  std::error_code no_file;
+  return IsDigest(name) && fs::file_size(path, no_file) == name.size() && IsDigest(ReadFile(path));
+}
+
 Marker::~Marker() {
   std::error_code ignored;
   fs::remove(path_, ignored);

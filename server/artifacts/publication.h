@@ -21,6 +21,8 @@ class Marker {
   Marker& operator=(const Marker&) = delete;
   ~Marker();
 
+  static bool IsOne(const std::filesystem::path& path);
+
   std::string name() const { return path_.filename(); }
   const std::string& digest() const { return digest_; }
 

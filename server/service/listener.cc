@@ -21,6 +21,7 @@
 #include "server/metrics/exporter.h"
 #include "server/security/certificate.h"
 #include "server/service/endpoint.h"
+#include "server/service/folder_files.h"
 #include "server/service/services.h"
 
 namespace ablate::server {
@@ -65,10 +66,7 @@ void WriteConnectFiles(const Folder& folder, const Tokens& tokens, ConnectInfo i
   for (const Role role : kRoles) {
     info.token = tokens.Of(role);
     info.role = RoleName(role);
-    WriteConnectFile(role == Role::kOwner
-                         ? folder.connect_file()
-                         : folder.path() / std::format("connect-{}.json", info.role),
-                     info);
+    WriteConnectFile(ConnectFileIn(folder.path(), role), info);
   }
 }
 
@@ -112,7 +110,11 @@ struct Listener::Parts {
   std::optional<Exporter> exporter;
 };
 
-Listener::Listener(const ServerOptions& options) : parts_(std::make_unique<Parts>(options)) {
+Listener::Listener(const ServerOptions& options) {
+  if (std::error_code absent; fs::is_directory(options.dir, absent)) {
+    RefuseOthersFiles(options.dir, !options.metrics.empty());
+  }
+  parts_ = std::make_unique<Parts>(options);
   const Endpoint& endpoint = parts_->endpoint;
   const std::string wanted = std::format("{}:{}", endpoint.bind_host, endpoint.port);
   int port = 0;
@@ -134,7 +136,7 @@ Listener::Listener(const ServerOptions& options) : parts_(std::make_unique<Parts
   if (parts_->metrics_endpoint) {
     parts_->exporter.emplace(*parts_->metrics_endpoint, parts_->coordinator, parts_->folder.path());
   } else {
-    fs::remove(parts_->folder.path() / kMetricsFile);
+    RemoveMetricsFile(parts_->folder.path());
   }
   WriteConnectFiles(parts_->folder, parts_->tokens,
                     {.address = std::format("{}:{}", endpoint.public_host, port),

@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include <climits>
 #include <format>
 #include <limits>
 #include <optional>
@@ -89,12 +90,21 @@ SeedRule RuleOf(const v1::SeedRule& wire) {
   return rule;
 }
 
+Origin OriginOf(const v1::Origin& wire) {
+  if (!wire.user().empty() || !wire.path().empty()) {
+    CheckName("the origin's user", wire.user());
+    CheckName("the origin's path", wire.path(), PATH_MAX);
+  }
+  return {wire.user(), wire.path(), wire.replaces()};
+}
+
 SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const Backend& backend) {
   SubmissionReader submission(backend.datasets);
   std::string sweep;
   int64_t total = 0;
   int priority = 0;
   std::optional<SeedRule> rule;
+  Origin origin;
   for (v1::SubmitRequest part; reader.Read(&part);) {
     CheckName("the sweep's name", part.sweep());
     const auto heading = std::tuple(part.sweep(), part.total_runs(), part.priority());
@@ -105,6 +115,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
       if (!sweep.empty()) throw BadInput("seed_rule belongs in the first part of a sweep");
       rule = RuleOf(part.seed_rule());
     }
+    if (sweep.empty()) origin = OriginOf(part.origin());
     std::tie(sweep, total, priority) = heading;
     for (const v1::Suite& suite : part.suites()) {
       submission.AddSuite({suite.digests().begin(), suite.digests().end()});
@@ -119,7 +130,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
                                submission.runs().size()));
   }
   if (total == 0) throw BadInput("the sweep has no runs");
-  return backend.coordinator.Submit(sweep, priority, submission.runs(), rule);
+  return backend.coordinator.Submit(sweep, priority, submission.runs(), rule, origin);
 }
 
 void Send(const Table& table, grpc::ServerWriter<v1::QueryResponse>& writer) {

@@ -10,7 +10,9 @@
 #include "ablate/files.h"
 #include "ablate/json.h"
 #include "common/core/format_version.h"
+#include "common/core/ownership.h"
 #include "common/digest/digest.h"
+#include "common/rpc/artifact_names.h"
 #include "common/sweep/spelling.h"
 #include "server/slurm/job_script.h"
 
@@ -57,12 +59,19 @@ JobFolder::JobFolder(const Config& config, const fs::path& dir)
     : family_(FamilyOf(dir)),
       path_(config.folder.empty() ? dir / "slurm" : config.folder / family_),
       arguments_(SbatchOptions(config, path_)) {
+  const fs::path script_file = path_ / "workers.sbatch";
+  // The script is written first, so what is there without it is someone else's.
+  if (!fs::exists(script_file) || !ReadFile(script_file).starts_with(kJobScriptStart)) {
+    for (const fs::path& own : {script_file, path_ / kWorkerConnectFile, path_ / kWorkersFolder}) {
+      RefuseIfPresent(own);
+    }
+  }
   MakeFolder(path_ / kLogsFolder);
+  const std::string script = JobScript(config, path_);
+  WriteFileAtomically(script_file, script, 0600);
+  MakeFolder(path_ / kUnreportedFolder);
   MakeFolder(path_ / kWorkersFolder);
   WriteFileAtomically(path_ / kWorkerConnectFile, ReadFile(dir / kWorkerConnectFile), 0600);
-  const std::string script = JobScript(config, path_);
-  const fs::path script_file = path_ / "workers.sbatch";
-  WriteFileAtomically(script_file, script, 0600);
   job_name_ =
       std::format("{}-{}", family_, DigestOf(script + sweep::Join(arguments_, "\n")).substr(0, 6));
   arguments_.insert(arguments_.end(), {"--job-name=" + job_name_, script_file.string()});
@@ -97,7 +106,9 @@ void JobFolder::Tidy(std::span<const Job> jobs) const {
   }
   std::error_code ignored;  // The next round tries again.
   for (const auto& entry : fs::directory_iterator(path_ / kWorkersFolder, ignored)) {
-    if (!alive.contains(entry.path().filename())) fs::remove_all(entry.path(), ignored);
+    const std::string name = entry.path().filename();
+    const bool of_a_job = name.find_first_not_of("0123456789") == std::string::npos;
+    if (of_a_job && !alive.contains(name)) fs::remove_all(entry.path(), ignored);
   }
 }
 

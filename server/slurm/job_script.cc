@@ -5,6 +5,7 @@
 
 #include "ablate/files.h"
 #include "ablate/version.h"
+#include "common/rpc/artifact_names.h"
 #include "common/sweep/spelling.h"
 
 namespace ablate::slurm {
@@ -63,21 +64,24 @@ std::string JobScript(const Config& config, const fs::path& folder) {
                   ShellWord(folder / kWorkerConnectFile), config.gpus_per_node > 0 ? "cuda" : "cpu",
                   config.slots_per_node, config.save_time.count(), config.start_timeout.count(),
                   config.allow_code ? " --allow-code" : "");
-  return std::format(R"sh(#!/bin/bash
-# Written by ablate {0} at each start of the coordinator.
+  return std::format(R"sh({6} {0} at each start of the coordinator.
 set -e
 {1}
 # The workers stop shortly before this time, which Slurm itself sets only from version 23.02 on.
 if end=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e); then
   export SLURM_JOB_END_TIME=$end
 fi
-# Each worker goes on without the others.
+# Each worker goes on without the others. InfiniBand must lock memory, and a job inherits the
+# login node's limit on that. A result that a worker cannot report is left for later jobs.
 exec srun --export=ALL --cpus-per-task={2} --kill-on-bad-exit=0 --wait=0 \
-  /bin/sh -c 'exec "$@" --dir "$0/$SLURM_JOB_ID/$SLURMD_NODENAME"' {3} \
+  /bin/sh -c 'ulimit -S -l "$(ulimit -H -l)"
+    dir=$0/$SLURM_JOB_ID/$SLURMD_NODENAME
+    mkdir -p "$dir" && ln -sfn ../../../{5} "$dir/{5}" && exec "$@" --dir "$dir"' {3} \
   {4}
 )sh",
                      ProductVersion(), config.setup, config.cores_per_node,
-                     ShellWord(folder / kWorkersFolder), worker);
+                     ShellWord(folder / kWorkersFolder), worker, kUnreportedFolder,
+                     kJobScriptStart);
 }
 
 }  // namespace ablate::slurm

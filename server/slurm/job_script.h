@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "server/slurm/config.h"
@@ -9,6 +10,7 @@
 // What a job is made of. `folder` is one that the nodes see too; neither holds a token.
 namespace ablate::slurm {
 
+inline constexpr std::string_view kJobScriptStart = "#!/bin/bash\n# Written by ablate";
 inline constexpr const char* kWorkerConnectFile = "connect-worker.json";
 inline constexpr const char* kLogsFolder = "logs";        // Holds JOB.log.
 inline constexpr const char* kWorkersFolder = "workers";  // Holds JOB/NODE/.

@@ -127,6 +127,13 @@ class Reserve {
   int64_t scheduled_ = 0;
 };
 
+void DeleteDefinition(Database& database, const std::string& name) {
+  database.Write("DELETE FROM _sweep WHERE name = ?1", {name});
+  for (const char* table : {"_member", "_candidate", "_suite"}) {
+    database.Write(std::format("DELETE FROM {} WHERE sweep = ?1", table), {name});
+  }
+}
+
 }  // namespace
 
 RunDefinition DefineRun(RunLabel label, const RunSpec& spec, Execution execution) {
@@ -144,7 +151,7 @@ RunDefinition DefineRun(RunLabel label, const RunSpec& spec, Execution execution
 
 void DefineSweep(Database& database, const std::string& name, int priority,
                  const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule) {
-  DeleteSweep(database, name);
+  DeleteDefinition(database, name);
   database.Write("INSERT INTO _sweep (name, priority) VALUES (?1, ?2)", {name, priority});
   if (rule) {
     database.Write(R"(
@@ -166,10 +173,8 @@ void DefineSweep(Database& database, const std::string& name, int priority,
 }
 
 void DeleteSweep(Database& database, const std::string& name) {
-  database.Write("DELETE FROM _sweep WHERE name = ?1", {name});
-  for (const char* table : {"_member", "_candidate", "_suite"}) {
-    database.Write(std::format("DELETE FROM {} WHERE sweep = ?1", table), {name});
-  }
+  DeleteDefinition(database, name);
+  database.Write("DELETE FROM _origin WHERE sweep = ?1", {name});
 }
 
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name) {

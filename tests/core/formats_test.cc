@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cmath>
 #include <fstream>
 #include <limits>
@@ -68,6 +69,20 @@ TEST(TokenShard, RefusesAnIdOutsideTheVocabulary) {
   Overwrite<uint16_t>(shard, 34, 100);
   EXPECT_THAT([&] { ReadIds(shard, 0, 3); },
               ThrowsMessage<BadInput>(HasSubstr("id 100 at position 1")));
+}
+
+TEST(TokenShard, NoticesAChangeButOutlastsItsRemoval) {
+  const test::TemporaryDirectory dir;
+  const fs::path path = WriteShard(dir.path(), 100, {1, 2, 3});
+  fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+  const TokenShard before(path);
+  Overwrite<uint16_t>(path, 34, 7);
+  std::vector<int64_t> ids(3);
+  EXPECT_THAT([&] { before.Read(0, ids); }, ThrowsMessage<Error>(HasSubstr("has changed")));
+  const TokenShard after(path);
+  fs::remove(path);
+  after.Read(0, ids);
+  EXPECT_THAT(ids, ElementsAre(1, 7, 3));
 }
 
 TEST(TokenShard, RefusesEveryTruncationAndANewerFormat) {

@@ -9,9 +9,9 @@
 #include <random>
 
 #include "ablate/error.h"
+#include "common/core/checksum.h"
 #include "tests/support/temporary_directory.h"
 #include "worker/engine/storage/checkpoints.h"
-#include "worker/engine/storage/checksum.h"
 #include "worker/engine/storage/safetensors.h"
 
 namespace ablate {

@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "ablate/error.h"
+#include "common/core/checksum.h"
 #include "tests/fuzz/target.h"
 #include "worker/engine/storage/checkpoints.h"
-#include "worker/engine/storage/checksum.h"
 #include "worker/engine/storage/safetensors.h"
 
 namespace ablate::fuzz {

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import shutil
 import time
 from pathlib import Path
@@ -170,6 +171,31 @@ def test_a_refusal_is_shown_and_not_tried_again(slurm, lab):
     assert "refuse" not in status(slurm)
     remote(slurm, "submit", lab.sweep(**ONE_RUN, seeds=[1], resources={"ranks": 3}))
     soon(lambda: "a gang of 3 ranks needs 3 nodes, and max_nodes is 2" in status(slurm))
+
+
+def test_workers_may_lock_memory_and_share_their_unreported_results(slurm, lab):
+    use_engine(lab, "begin(); await_file('go'); finish()")
+    serve(slurm, ["prlimit", "--memlock=65536:"])
+    soon((lab.dir / "slurm/workers").exists)
+    (lab.dir / "slurm/workers/notes").write_text("mine")
+    remote(slurm, "submit", lab.sweep(**ONE_RUN))
+    soon(lambda: starts(lab))
+    (engine,) = slurm.processes("train")
+    soft, hard = resource.prlimit(engine, resource.RLIMIT_MEMLOCK)
+    assert soft == hard != 65536
+    (kept,) = lab.dir.glob("slurm/workers/*/*/unreported")
+    assert kept.resolve() == lab.dir / "slurm/unreported"
+    assert (lab.dir / "slurm/workers/notes").exists()
+
+
+def test_a_job_script_of_the_users_own_is_not_overwritten(slurm, lab):
+    script = lab.dir / "slurm/workers.sbatch"
+    script.parent.mkdir(parents=True)
+    script.write_text("mine")
+    (lab.path / "slurm.yaml").write_text(json.dumps(CONFIG))
+    flags = ("--dir", lab.dir, "--listen", "127.0.0.1:0", "--slurm", "slurm.yaml")
+    assert "did not write" in lab.ablate("server", *flags, code=2, wrapper=slurm.wrapper).stderr
+    assert script.read_text() == "mine"
 
 
 def test_jobs_whose_workers_die_at_start_are_not_submitted_for_ever(slurm, lab):

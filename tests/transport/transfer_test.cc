@@ -129,6 +129,24 @@ TEST_F(Transfer, ADatasetThatRottedOnTheCoordinatorIsNotCached) {
   EXPECT_THAT(TreeOf(cache()), ElementsAre(Key(digest() + ".lock")));
 }
 
+TEST_F(Transfer, ADatasetThatRottedInTheWorkersCacheIsFetchedAgain) {
+  for (const std::string_view name : {kTrainShard, kValidationShard, kTokenizerFile}) {
+    Plant(FetchDataset(info(), digest(), cache(), {}), {{std::string(name), "date"}});
+    EXPECT_EQ(TreeOf(FetchDataset(info(), digest(), cache(), {})), DatasetFiles("data"));
+  }
+}
+
+TEST_F(Transfer, TheValidationShardAloneIsVerifiedToo) {
+  Plant(dir() / "datasets" / digest(), {{"validation.tokens", "date"}});
+  fs::create_directories(cache());
+  EXPECT_THAT([&] { FetchValidationShard(info(), digest(), cache(), {}); },
+              ThrowsMessage<BadInput>(HasSubstr("is damaged")));
+  EXPECT_FALSE(Has(digest()));
+  Put(digest(), DatasetFiles("data"));
+  FetchValidationShard(info(), digest(), cache(), {});
+  EXPECT_EQ(TreeOf(cache()), (Tree{{"validation.tokens", "data"}}));
+}
+
 TEST_F(Transfer, TheNewestTwoCheckpointsStayUntilTheResultComes) {
   EXPECT_EQ(PublishCheckpoint(info(), publisher(), local(), {}), std::nullopt);
   for (const int step : {8, 9, 10}) EXPECT_EQ(SaveAndPublish(step), step);
@@ -286,9 +304,10 @@ TEST_F(Transfer, GcRemovesAResultOnlyIfAskedTo) {
   EXPECT_EQ(RequestGarbageCollection(info(), {}).spared_runs, 2);
 
   EXPECT_THAT(Collect({.results = true}),
-              UnorderedElementsAre(std::format("dropped_result {} 8", run()),
+              UnorderedElementsAre(std::format("dropped_result {} 4", run()),
                                    "dropped_result 0000000000000000 4"));
-  EXPECT_THAT(NamesIn(dir() / "runs"), IsEmpty());
+  EXPECT_THAT(NamesIn(dir() / "runs"), ElementsAre(run()));
+  EXPECT_EQ(TreeOf(remote()), (Tree{{"notes.txt", "mine"}}));
   EXPECT_EQ(Submit(1).added(), 1);
 }
 

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "ablate/run_spec.h"
+#include "common/core/stored_model.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/folders.h"
+#include "common/rpc/stored_dataset.h"
 #include "worker/agent/log.h"
 #include "worker/agent/rank.h"
 
@@ -65,13 +67,26 @@ std::vector<fs::path> EvaluationFiles(const Assignment& assignment, const fs::pa
   return files;
 }
 
+// The engine says so itself if the model is gone.
+void VerifyModel(const Assignment& assignment, const fs::path& run_dir) {
+  if (ParseModelName(assignment.model) && fs::exists(run_dir / assignment.model)) {
+    RequireIntactModel(run_dir / assignment.model);
+  }
+}
+
 }  // namespace
 
 Storage::Storage(fs::path connect_file, const WorkerFolder& folder)
     : connect_file_(std::move(connect_file)),
       identity_(folder.identity()),
       datasets_(folder.Copies() / "datasets"),
-      ranks_(folder.Copies() / "ranks") {
+      ranks_(folder.Copies() / "ranks"),
+      unreported_(folder.path() / kUnreportedFolder) {
+  for (const std::string& rank : NamesIn(ranks_)) {
+    for (const std::string& run : NamesIn(ranks_ / rank)) {
+      if (IsRunId(run)) unreported_.Keep(ranks_ / rank / run);
+    }
+  }
   Remove(ranks_);
 }
 
@@ -89,6 +104,10 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
   std::ranges::for_each(digests, CheckDigest);
   if (Persist(connect_file_, stop,
               [&](const auto& info) { return FindSharedFolder(info, stop); })) {
+    for (const std::string& each : digests) {
+      RefuseDamagedDataset(assignment.dataset_dir.parent_path() / each, stop);
+    }
+    VerifyModel(assignment, assignment.run_dir);
     return {assignment.dataset_dir, assignment.run_dir,
             EvaluationFiles(assignment, assignment.dataset_dir.parent_path()), /*shared=*/true};
   }
@@ -102,6 +121,12 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
     fs::create_directories(RunCopy(id));
     Persist(connect_file_, stop,
             [&](const ConnectInfo& info) { FetchRun(info, id.run, RunCopy(id), stop); });
+    VerifyModel(assignment, RunCopy(id));
+    if (assignment.evaluations.empty() && !fs::exists(RunCopy(id) / kRecordFile)) {
+      const std::scoped_lock lock(mutex_);
+      owing_result_.insert(id);
+    }
+    unreported_.HandTo(RunCopy(id), id.attempt);
   }
   return {dataset, RunCopy(id), EvaluationFiles(assignment, datasets_)};
 }
@@ -120,14 +145,15 @@ fs::path Storage::FetchText(const Assignment& assignment, const std::string& dig
 }
 
 void Storage::AwaitDataset(const std::string& digest, const std::stop_token& stop) {
+  if (IsIntactDataset(datasets_ / digest, stop)) return;
   std::shared_future<void> done;
   {
     const std::scoped_lock lock(mutex_);
     std::erase_if(downloads_, [](const auto& entry) { return IsReady(entry.second.done); });
     if (!downloads_.contains(digest)) {
-      if (IsWholeDataset(datasets_ / digest)) return;
       std::packaged_task<void(std::stop_token)> fetch([this, digest](const std::stop_token& quit) {
         RemoveUnusedDatasets();
+        if (IsIntactDataset(datasets_ / digest, quit)) return;  // Another has just fetched it.
         WorkerLog("fetching dataset " + digest);
         Persist(connect_file_, quit,
                 [&](const ConnectInfo& info) { FetchDataset(info, digest, datasets_, quit); });
@@ -177,6 +203,8 @@ void Storage::Publish(const RankId& id, const Event& event, const std::stop_toke
     Persist(connect_file_, stop, [&](const ConnectInfo& info) {
       PublishResult(info, publisher, RunCopy(id), finished->model_dir, stop);
     });
+    const std::scoped_lock lock(mutex_);
+    owing_result_.erase(id);
   }
 }
 
@@ -185,6 +213,7 @@ void Storage::Discard(const RankId& id) {
     const std::scoped_lock lock(mutex_);
     const auto used = datasets_of_.extract(id);
     if (!used) return;
+    if (owing_result_.erase(id) > 0) unreported_.Keep(RunCopy(id));
     std::error_code absent;
     for (const std::string& digest : used.mapped()) {
       fs::last_write_time(datasets_ / digest, fs::file_time_type::clock::now(), absent);

@@ -5,6 +5,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -12,6 +13,7 @@
 
 #include "ablate/events.h"
 #include "worker/agent/assignment.h"
+#include "worker/agent/unreported_results.h"
 #include "worker/agent/worker_folder.h"
 
 namespace ablate {
@@ -34,14 +36,15 @@ class Storage {
   // A cached dataset that no rank has used for this long goes when another one is fetched.
   static constexpr std::chrono::days kKeepUnusedDatasets{7};
 
-  // Removes the copies of runs that an earlier worker left in `folder`.
+  // Removes the copies of runs that an earlier worker left in `folder`, but for their results.
   Storage(std::filesystem::path connect_file, const WorkerFolder& folder);
 
-  // Fetches what the rank needs to start.
+  // Fetches what the rank needs to start. Throws BadInput if the coordinator's is damaged.
   RankFolders Prepare(const Assignment& assignment, const std::stop_token& stop);
   // Publishes the files that rank 0's Checkpointed or Finished event stands for.
   void Publish(const RankId& id, const Event& event, const std::stop_token& stop);
-  // Removes the rank's copies. No engine or transfer may be using them.
+  // Removes the rank's copies, but for a result that was not published. No engine or transfer may
+  // be using them.
   void Discard(const RankId& id);
 
  private:
@@ -61,9 +64,11 @@ class Storage {
   const WorkerIdentity identity_;
   const std::filesystem::path datasets_;
   const std::filesystem::path ranks_;
+  const UnreportedResults unreported_;
 
   std::mutex mutex_;  // Guards what follows.
   std::map<RankId, std::vector<std::string>> datasets_of_;
+  std::set<RankId> owing_result_;  // The coordinator has no record of their runs.
   // A download outlives the rank that asked for it, so that the next attempt need not start over.
   std::map<std::string, Download> downloads_;
 };

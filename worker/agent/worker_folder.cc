@@ -13,6 +13,7 @@
 #include "ablate/error.h"
 #include "ablate/json.h"
 #include "common/core/format_version.h"
+#include "common/core/ownership.h"
 
 namespace ablate {
 namespace {
@@ -50,6 +51,19 @@ std::string KeepId(const fs::path& file, const std::string& host) {
   return wanted["id"];
 }
 
+// Absolute. A folder that no worker has used may have files under the names that one writes to.
+fs::path WithoutOthersFiles(const fs::path& dir) {
+  std::error_code absent;
+  if (fs::exists(dir / "worker.lock", absent)) return fs::absolute(dir);
+  for (const fs::directory_entry& entry : fs::directory_iterator(dir, absent)) {
+    const std::string name = entry.path().filename();
+    if (name == "worker-copies" || (name.starts_with("slot-") && name.ends_with(".json"))) {
+      RefuseIfPresent(entry.path());
+    }
+  }
+  return fs::absolute(dir);
+}
+
 }  // namespace
 
 Descriptor TryLock(const fs::path& dir, std::string_view name) {
@@ -68,7 +82,7 @@ Descriptor TryLock(const fs::path& dir, std::string_view name) {
 }
 
 WorkerFolder::WorkerFolder(const fs::path& dir)
-    : dir_(fs::absolute(dir)), lock_(TryLock(dir, "worker.lock")) {
+    : dir_(WithoutOthersFiles(dir)), lock_(TryLock(dir, "worker.lock")) {
   if (!lock_) {
     throw BadInput(std::format("another worker is using {}; give each worker a --dir of its own",
                                dir.string()));

@@ -19,6 +19,7 @@ class WorkerFolder {
   explicit WorkerFolder(const std::filesystem::path& dir);
 
   const WorkerIdentity& identity() const { return identity_; }
+  const std::filesystem::path& path() const { return dir_; }
   std::filesystem::path SpecFile(int slot) const;
   // For copies of the coordinator's files. All in it is the worker's to remove.
   std::filesystem::path Copies() const { return dir_ / "worker-copies"; }

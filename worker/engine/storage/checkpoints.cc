@@ -11,7 +11,7 @@
 
 #include "ablate/error.h"
 #include "ablate/files.h"
-#include "worker/engine/storage/checksum.h"
+#include "common/core/checksum.h"
 #include "worker/engine/storage/safetensors.h"
 
 namespace ablate {
@@ -68,6 +68,12 @@ bool TakeNumber(std::string_view& text, std::string_view prefix, int64_t& number
   return error == std::errc();
 }
 
+// Not that of a user's copy, such as ".ckpt.bak".
+bool IsOwnEnding(std::string_view ending) {
+  return ending == kExtension ||
+         (ending.starts_with(kExtension) && ending.ends_with(AtomicFile::kPartialSuffix));
+}
+
 // The checkpoints and half-written files of the attempts up to `attempt`, newest first.
 std::vector<Entry> List(const fs::path& dir, int attempt) {
   std::vector<Entry> entries;
@@ -77,7 +83,7 @@ std::vector<Entry> List(const fs::path& dir, int attempt) {
     const std::string name = entry.path.filename();
     std::string_view rest = name;
     if (TakeNumber(rest, "attempt-", entry.attempt) && TakeNumber(rest, "-step-", entry.step) &&
-        entry.attempt <= attempt) {
+        entry.attempt <= attempt && IsOwnEnding(rest)) {
       entries.push_back(entry);
     }
   }

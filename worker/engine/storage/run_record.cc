@@ -4,8 +4,9 @@
 #include <sstream>
 
 #include "ablate/files.h"
+#include "common/core/checksum.h"
 #include "common/core/format_version.h"
-#include "worker/engine/storage/checksum.h"
+#include "common/core/stored_model.h"
 
 namespace ablate {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr int kRecordFormat = 1;
 
 // JSON Lines: this heading, then the events.
-std::filesystem::path PathOf(const AttemptSpec& spec) { return spec.run_dir / "record.jsonl"; }
+std::filesystem::path PathOf(const AttemptSpec& spec) { return spec.run_dir / kRecordFile; }
 
 std::string Heading(const AttemptSpec& spec, std::string_view events) {
   return std::format("{{\"checksum\":\"{:016x}\",\"format\":{},\"run\":{}}}\n", Checksum(events),
@@ -25,7 +26,11 @@ std::string Heading(const AttemptSpec& spec, std::string_view events) {
 void WriteRunRecord(const AttemptSpec& spec, const RunRecord& record) {
   std::string events;
   for (const Progress& progress : record.curves) events += Serialize(progress) + "\n";
-  events += Serialize(record.finished) + "\n";
+  Json finished = ParseJson(Serialize(record.finished), "the run's end");
+  if (const std::string& model = record.finished.model_dir; !model.empty()) {
+    finished[kModelChecksumsKey] = ChecksumsOfModel(spec.run_dir / model);
+  }
+  events += DumpJson(finished) + "\n";
   std::filesystem::create_directories(spec.run_dir);
   WriteFileAtomically(PathOf(spec), Heading(spec, events) + events);
 }
@@ -50,7 +55,8 @@ std::optional<RunRecord> ReadRunRecord(const AttemptSpec& spec) {
       record.finished = std::get<Finished>(event);
     }
   }
-  if (!std::filesystem::exists(spec.run_dir / record.finished.model_dir)) return std::nullopt;
+  const std::filesystem::path model = spec.run_dir / record.finished.model_dir;
+  if (!std::filesystem::exists(model) || DamagedFileOfModel(model)) return std::nullopt;
   return record;
 }
 

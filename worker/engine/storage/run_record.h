@@ -17,8 +17,8 @@ struct RunRecord {
 
 void WriteRunRecord(const AttemptSpec& spec, const RunRecord& record);
 
-// Nothing if there is none, if it is damaged or of another run, or if its model is gone. Throws
-// BadInput for one of a newer format.
+// Nothing if there is none, if it is damaged or of another run, or if its model is gone or damaged.
+// Throws BadInput for one of a newer format.
 std::optional<RunRecord> ReadRunRecord(const AttemptSpec& spec);
 
 }  // namespace ablate

@@ -1,4 +1,4 @@
-#include "worker/engine/storage/checksum.h"
+#include "common/core/checksum.h"
 
 #include <array>
 #include <cstring>

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/submission.h"
+#include "server/store/definition.h"
+#include "server/store/sqlite.h"
+
+namespace ablate::server {
+
+// Adds to the sweep's origins, before the sweep is defined as `runs` and `rule`. Throws BadInput,
+// with nothing written, if that would drop runs of a sweep that has another origin too.
+void RecordOrigin(Database& database, const std::string& sweep, const Origin& origin,
+                  const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule);
+
+}  // namespace ablate::server
