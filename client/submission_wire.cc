@@ -8,6 +8,7 @@
 #include "ablate/files.h"
 #include "ablate/json.h"
 #include "ablate/v1/sweep_service.pb.h"
+#include "common/core/output_file.h"
 #include "common/rpc/artifact_names.h"
 
 namespace ablate {
@@ -39,13 +40,9 @@ Json JsonOfPart(const v1::SubmitRequest& part) {
   return ParseJson(text, "a part of the sweep");
 }
 
-bool IsEmptyOrSubmission(const std::filesystem::path& file) {
-  if (!std::filesystem::exists(file)) return true;
-  if (!std::filesystem::is_regular_file(file)) return false;
-  const MappedFile content(file);
-  const std::string_view text = content.bytes();
-  return text.empty() || (text.starts_with(R"({"datasets":{")") &&
-                          text.find(R"(,"parts":[{)") != std::string_view::npos);
+bool IsSubmissionFile(std::string_view content) {
+  return content.starts_with(R"({"datasets":{")") &&
+         content.find(R"("parts":[{)") != std::string_view::npos;
 }
 
 }  // namespace
@@ -88,9 +85,6 @@ bool ForEachPart(const Submission& submission,
 }
 
 void WriteSubmissionFile(const SweepPlan& plan, const std::filesystem::path& file) {
-  if (!IsEmptyOrSubmission(file)) {
-    throw BadInput(file.string() + ": it exists, and is not what --to-file writes; name another");
-  }
   Json json = {{"format", kSubmissionFileFormat}};
   const auto add_file = [&](const std::string& digest, std::string_view name,
                             const std::filesystem::path& path) {
@@ -104,7 +98,8 @@ void WriteSubmissionFile(const SweepPlan& plan, const std::filesystem::path& fil
     json["parts"].push_back(JsonOfPart(part));
     return true;
   });
-  WriteFileAtomically(file, DumpJson(json) + "\n");
+  WriteFileAtomically(CheckedOutputFile(file, {"a submission", {".json"}, IsSubmissionFile}),
+                      DumpJson(json) + "\n");
 }
 
 }  // namespace ablate

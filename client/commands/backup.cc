@@ -9,6 +9,7 @@
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "common/core/output_file.h"
 #include "common/rpc/artifacts.h"
 #include "common/sweep/spelling.h"
 #include "server/artifacts/backup.h"
@@ -16,6 +17,7 @@
 namespace ablate {
 
 void BackupCommand(const BackupOptions& options) {
+  RequireFolderName(options.destination);
   const Source source = ResolveSource(options.source);
   // Refuses a folder without a database, or a coordinator that is away, before anything is made.
   OpenReader(source)("SELECT 1", {});

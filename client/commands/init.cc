@@ -8,6 +8,7 @@
 #include "ablate/files.h"
 #include "ablate/json.h"
 #include "client/render/note.h"
+#include "common/core/output_file.h"
 
 namespace ablate {
 namespace {
@@ -70,9 +71,8 @@ void InitCommand(const InitOptions& options) {
   if (fs::exists(fs::symlink_status(options.file, ignored))) {
     throw BadInput(file + ": it exists already; name another file");
   }
-  if (!fs::is_directory(fs::absolute(options.file).parent_path(), ignored)) {
-    throw BadInput(file + ": its folder does not exist");
-  }
+  CheckedOutputFile(options.file,
+                    {"a sweep", {".yaml", ".yml"}, [](std::string_view) { return false; }});
   const std::string name = DumpJson(StarterName(options.file).substr(0, kStarterNameBytes));
   WriteFileAtomically(options.file,
                       std::format("{}\nname: {}\n{}", kStarterHeading, name, kStarter));

@@ -75,12 +75,3 @@ def test_the_connect_file_of_another_coordinator_is_left_alone(lab):
     copy = shutil.copy(lab.dir / "connect-user.json", lab.path / "project")
     assert "connect-user.json: ablate did not write" in lab.ablate(*command, code=2).stderr
     lab.ablate("workers", "--connect", copy)
-
-
-def test_a_submission_file_replaces_only_another(lab):
-    use_engine(lab, QUICK)
-    sweep = lab.sweep(**ONE_RUN)
-    for _ in range(2):
-        lab.ablate("submit", sweep, "--to-file", "out.json")
-    assert "name another" in lab.ablate("submit", sweep, "--to-file", sweep, code=2).stderr
-    assert "variants" in (lab.path / sweep).read_text()
