@@ -21,8 +21,7 @@ int Init(Arguments& arguments) {
 }
 
 void AddReplace(Arguments& arguments, bool& replace) {
-  arguments.AddSwitch("--replace", "Replaces a sweep of this name from another user or file",
-                      replace);
+  arguments.AddSwitch("--replace", "Takes over this sweep from another user or file", replace);
 }
 
 constexpr CommandHelp kRun = {
@@ -71,8 +70,7 @@ int Submit(Arguments& arguments) {
   AddSweepFile(arguments, options.file, options.overrides);
   arguments.Add({"--to-file", "FILE", "Writes the runs for a gRPC client, and submits none"},
                 options.to_file);
-  arguments.AddSwitch("--allow-code", "With --to-file, runs Python variants to plan them",
-                      options.allow_code);
+  arguments.AddSwitch("--allow-code", "Lets --to-file run Python variants", options.allow_code);
   AddReplace(arguments, options.replace);
   return ParseAndPrint(arguments, SubmitCommand, options);
 }

@@ -1,9 +1,11 @@
 """A coordinator and a worker in a folder that has files of the user's own."""
 
+import json
 import shutil
 
 import pytest
 
+from support.deployed import ROOT, SYSTEM_PATH, call
 from support.lab import ONE_RUN
 from support.scripted import QUICK, use_engine
 
@@ -75,3 +77,21 @@ def test_the_connect_file_of_another_coordinator_is_left_alone(lab):
     copy = shutil.copy(lab.dir / "connect-user.json", lab.path / "project")
     assert "connect-user.json: ablate did not write" in lab.ablate(*command, code=2).stderr
     lab.ablate("workers", "--connect", copy)
+
+
+def test_the_engine_prunes_no_copy_of_a_checkpoint(lab):
+    sweep = lab.sweep(**ONE_RUN, train={"checkpoint_every": 5})
+    (row,) = json.loads(lab.ablate("plan", sweep, "--format", "json").stdout)
+    folder = lab.dir / "runs" / row["run"] / "checkpoints"
+    copies = {"attempt-1-step-5.ckpt.bak", "attempt-1-step-5-best.ckpt"}
+    plant(folder, copies)
+    lab.ablate("run", sweep)
+    assert files(folder) == copies
+
+
+def test_the_monitor_takes_no_folder_of_the_users(tmp_path):
+    (tmp_path / "prometheus").symlink_to("/bin/false")
+    plant(tmp_path / "data", ["config/prometheus.yml"])
+    environment = {"PATH": f"{tmp_path}:{SYSTEM_PATH}", "HOME": tmp_path}
+    call(ROOT / "scripts/monitor", "--data", tmp_path / "data", env=environment, code=2)
+    assert (tmp_path / "data/config/prometheus.yml").read_text() == "mine"

@@ -262,7 +262,8 @@ TEST_F(Transfer, EachCallNeedsItsRole) {
 }
 
 TEST_F(Transfer, GcLeavesALiveRunAloneEvenIfNoSweepHoldsIt) {
-  const Tree files = {{Checkpoint(1, 1), "1"}, {"a.partial", "1"}, {"model-1/config.json", "1"}};
+  const Tree files = {
+      {Checkpoint(1, 1), "1"}, {"record.jsonl.0a.partial", "1"}, {"model-1/config.json", "1"}};
   Plant(remote(), files);
   Drop();
   EXPECT_THAT(Collect({.results = true}), IsEmpty());
