@@ -8,6 +8,7 @@
 #include "ablate/files.h"
 #include "ablate/json.h"
 #include "ablate/v1/sweep_service.pb.h"
+#include "common/core/output_file.h"
 #include "common/rpc/artifact_names.h"
 
 namespace ablate {
@@ -39,6 +40,11 @@ Json JsonOfPart(const v1::SubmitRequest& part) {
   return ParseJson(text, "a part of the sweep");
 }
 
+bool IsSubmissionFile(std::string_view content) {
+  return content.starts_with(R"({"datasets":{")") &&
+         content.find(R"("parts":[{)") != std::string_view::npos;
+}
+
 }  // namespace
 
 bool ForEachPart(const Submission& submission,
@@ -48,6 +54,10 @@ bool ForEachPart(const Submission& submission,
   part.set_priority(submission.priority);
   part.set_total_runs(std::ssize(submission.runs));
   if (submission.seed_rule) ToWire(*submission.seed_rule, *part.mutable_seed_rule());
+  v1::Origin& origin = *part.mutable_origin();
+  origin.set_user(submission.origin.user);
+  origin.set_path(submission.origin.path);
+  origin.set_replaces(submission.origin.replaces);
   std::map<std::vector<std::string>, int> suites = {{{}, 0}};
   size_t bytes = 0;
   for (const SweepRun& run : submission.runs) {
@@ -56,6 +66,7 @@ bool ForEachPart(const Submission& submission,
       part.clear_runs();
       part.clear_suites();
       part.clear_seed_rule();
+      part.clear_origin();
       bytes = 0;
     }
     v1::SweepRun& wire = *part.add_runs();
@@ -87,7 +98,8 @@ void WriteSubmissionFile(const SweepPlan& plan, const std::filesystem::path& fil
     json["parts"].push_back(JsonOfPart(part));
     return true;
   });
-  WriteFileAtomically(file, DumpJson(json) + "\n");
+  WriteFileAtomically(CheckedOutputFile(file, {"a submission", {".json"}, IsSubmissionFile}),
+                      DumpJson(json) + "\n");
 }
 
 }  // namespace ablate

@@ -4,7 +4,8 @@ ablate_library(ablate_scheduler SOURCES ${sources} PUBLIC ablate_core HOT)
 # The migrations are compiled in. A new one is added to the end of this list; none ever changes.
 set(migrations
   store/migrations/001_initial.sql
-  store/migrations/002_gpus.sql)
+  store/migrations/002_gpus.sql
+  store/migrations/003_origins.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migrations})
 set(migration_literals "")
 foreach(migration IN LISTS migrations)
@@ -34,4 +35,4 @@ ablate_library(ablate_server
   SOURCES ${sources}
   PUBLIC ablate_store
   PRIVATE ablate_digest ablate_rpc ablate_slurm ablate_statistics
-    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull)
+    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull resolv)
