@@ -1,6 +1,5 @@
 #include "client/commands/data_import.h"
 
-#include "ablate/error.h"
 #include "client/commands/data_prepare.h"
 #include "client/commands/tokenize.h"
 #include "common/text/import/import.h"
@@ -8,31 +7,23 @@
 namespace ablate {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::vector<fs::path> ListTokenFiles(const std::vector<std::string>& inputs) {
-  std::vector<fs::path> files;
-  for (const std::string& input : inputs) {
-    std::vector<fs::path> listed = ListTextFiles(input, {});
-    // Such a folder also has the script and the text that the ids came from.
-    if (fs::is_directory(input)) {
-      std::erase_if(listed, [](const fs::path& file) { return file.extension() != ".bin"; });
-      if (listed.empty()) throw BadInput("there are no .bin files in " + input);
-    }
-    files.insert(files.end(), listed.begin(), listed.end());
-  }
-  return files;
+std::vector<FileList> ListEach(const std::vector<std::string>& inputs) {
+  std::vector<FileList> lists;
+  lists.reserve(inputs.size());
+  for (const std::string& input : inputs) lists.push_back(ListTokenFiles(input));
+  return lists;
 }
 
 }  // namespace
 
 void DataImportCommand(const DataImportOptions& options) {
-  ImportRequest request{.files = ListTokenFiles(options.inputs),
-                        .validation = ListTokenFiles(options.validation),
+  const Reporter reporter = ConsoleReporter();
+  ImportRequest request{.files = SortTokenFiles(ListEach(options.inputs),
+                                                ListEach(options.validation), reporter.note),
                         .tokenizer = FindTokenizer(options.tokenizer),
                         .bare_bits = options.bits};
   if (options.validation_tokens > 0) request.validation_tokens = options.validation_tokens;
-  PrintDataset(ImportDataset(request, options.out, DefaultCacheDirectory(), ConsoleReporter()),
+  PrintDataset(ImportDataset(request, options.out, DefaultCacheDirectory(), reporter),
                options.format);
 }
 

@@ -19,7 +19,7 @@ struct DataImportOptions {
   Format format = Format::kTable;
 };
 
-// Makes a dataset of nanoGPT's or llm.c's token files, and prints it.
+// Makes a dataset of nanoGPT's, llm.c's or Megatron's token files, and prints it.
 void DataImportCommand(const DataImportOptions& options);
 
 }  // namespace ablate

@@ -6,6 +6,7 @@
 #include "client/commands/tokenize.h"
 #include "client/render/note.h"
 #include "common/text/dataset_folder.h"
+#include "common/text/reader/corpus_files.h"
 
 namespace ablate {
 
@@ -13,18 +14,21 @@ void DataPrepareCommand(const DataPrepareOptions& options) {
   if (options.tokenizer.empty() == (options.train_bpe == 0)) {
     throw BadInput("give either --tokenizer with a tokenizer.json, or --train-bpe with a size");
   }
-  DatasetRequest request{.field = options.field,
+  const Reporter reporter = ConsoleReporter();
+  std::vector<FileList> lists;
+  lists.reserve(options.inputs.size());
+  for (const std::string& input : options.inputs) lists.push_back(ListFiles(input, {}));
+  const CorpusFiles files = SortCorpusFiles(lists, Content::kText, reporter.note);
+  DatasetRequest request{.files = files.train,
+                         .validation_files = files.validation,
+                         .field = options.field,
                          .tokenizer = FindTokenizer(options.tokenizer),
                          .train_bpe = options.train_bpe,
                          .skip_bad = options.skip_bad,
                          .threads = options.threads};
   if (options.validation_tokens > 0) request.validation_tokens = options.validation_tokens;
-  for (const std::string& input : options.inputs) {
-    for (auto& file : ListTextFiles(input, {})) request.files.push_back(std::move(file));
-  }
   if (!options.out.empty()) CheckOutputFolder(options.out);
 
-  const Reporter reporter = ConsoleReporter();
   const std::filesystem::path cache = DefaultCacheDirectory();
   const Dataset dataset = PrepareDataset(request, cache, reporter.note, reporter.live);
   PrintDataset(options.out.empty() ? dataset : CopyDataset(dataset, options.out, cache),

@@ -14,22 +14,23 @@ namespace {
 constexpr CommandHelp kTokenize = {
     "tokenize", "Turn text into token ids",
     R"(Prints a JSON array of ids for each document, with no special token added. A
-text file is one document, and so is each row of JSON Lines or Parquet.)",
+text file is one document, and so is each row of a table or of JSON.)",
     "  ablate tokenize --tokenizer model/tokenizer.json notes.txt > ids.jsonl"};
 
 constexpr CommandHelp kPrepare = {
     "data prepare", "Turn text into token shards",
-    R"(Reads text, JSON Lines (plain, gzip or zstd) and Parquet, shuffles the documents
-and holds some out for validation. A sweep with the same text and settings
-reuses the result. If it is interrupted, run it again and it resumes.)",
+    R"(Reads text, JSON, CSV, Parquet and Arrow, and shuffles the documents. A test
+split is left out. Without a validation split, some text is held out. A sweep
+with the same text and settings reuses the result. If it is interrupted, run it
+again and it resumes.)",
     R"(  ablate data prepare c4/ --tokenizer pythia/tokenizer.json
   ablate data prepare 'code/*.parquet' --field content --train-bpe 8192 --out ds)"};
 
 constexpr CommandHelp kImport = {
-    "data import", "Make a dataset of nanoGPT's or llm.c's token files",
-    R"(Joins .bin files in their order, without tokenizing again. Those with "val" in
-their names are for validation, unless --validation names others. A sweep names
-the result as data.dataset.)",
+    "data import", "Make a dataset of another program's token files",
+    R"(Joins .bin files of nanoGPT, llm.c or Megatron in their order. Those with "val"
+in their names are for validation, unless --validation names others. A sweep
+names the result as data.dataset.)",
     "  ablate data import nanoGPT/data/openwebtext --tokenizer gpt2/ --out owt"};
 
 constexpr int kMostThreads = 4096;
@@ -76,7 +77,7 @@ int Import(Arguments& arguments) {
   arguments.Add({"--validation", "FILE", "A token file for validation; may be repeated"},
                 options.validation);
   AddValidationTokens(arguments, options.validation_tokens);
-  arguments.AddChoice("--bits", "Of an id in a file with no header", {"16", "32"},
+  arguments.AddChoice("--bits", "Of an id in a file with no header", {"8", "16", "32", "64"},
                       [&](const std::string& bits) { options.bits = std::stoi(bits); });
   AddFormat(arguments, options.format);
   return ParseAndRun(arguments, DataImportCommand, options);

@@ -86,15 +86,17 @@ std::optional<double> MeanOverTasks(const Metrics& metrics, const std::string& r
 std::string Serialize(const Evaluation& evaluation) {
   Json rows = Json::array();
   for (const TaskRow& row : evaluation.rows) rows.push_back(RowToJson(row));
-  return DumpJson({{"format", kEvaluationFormat},
-                   {"measure", kMeasureNames.at(static_cast<size_t>(evaluation.measure))},
-                   {"task", evaluation.task},
-                   {"context", evaluation.context},
-                   {"prefix_token", evaluation.prefix_token},
-                   {"sequences", evaluation.sequences},
-                   {"normalized", evaluation.normalized},
-                   {"fixed_gold", evaluation.fixed_gold},
-                   {"rows", std::move(rows)}});
+  Json json = {{"format", kEvaluationFormat},
+               {"measure", kMeasureNames.at(static_cast<size_t>(evaluation.measure))},
+               {"task", evaluation.task},
+               {"context", evaluation.context},
+               {"prefix_token", evaluation.prefix_token},
+               {"sequences", evaluation.sequences},
+               {"normalized", evaluation.normalized},
+               {"fixed_gold", evaluation.fixed_gold},
+               {"rows", std::move(rows)}};
+  if (evaluation.contamination) json["contamination"] = *evaluation.contamination;
+  return DumpJson(json);
 }
 
 Evaluation ParseEvaluation(std::string_view text) {
@@ -112,6 +114,8 @@ Evaluation ParseEvaluation(std::string_view text) {
                           .sequences = json.at("sequences"),
                           .normalized = json.at("normalized"),
                           .fixed_gold = json.at("fixed_gold")};
+    if (json.contains("contamination"))
+      evaluation.contamination = json["contamination"].get<double>();
     for (const Json& row : json.at("rows")) evaluation.rows.push_back(RowFromJson(row));
     Validate(evaluation);
     return evaluation;

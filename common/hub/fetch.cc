@@ -4,9 +4,11 @@
 #include <format>
 #include <utility>
 
+#include "ablate/error.h"
 #include "common/hub/download.h"
 #include "common/hub/listing.h"
 #include "common/text/cache.h"
+#include "common/text/progress.h"
 
 namespace ablate::hub {
 namespace {
@@ -22,6 +24,16 @@ struct Missing {
   int64_t partial_bytes = 0;
 };
 
+// It may be damaged, or the user's own. The new name is hidden, so that no corpus takes it in.
+void SetAside(const fs::path& path, const LineSink& note) {
+  fs::path kept;
+  for (int number = 1; kept.empty() || fs::exists(fs::symlink_status(kept)); ++number) {
+    kept = path.parent_path() / std::format(".{}.replaced-{}", path.filename().string(), number);
+  }
+  fs::rename(path, kept);
+  note(std::format("Kept the earlier file as {}; remove it if you do not need it", kept.string()));
+}
+
 class Fetcher {
  public:
   explicit Fetcher(const FetchSettings& settings)
@@ -29,7 +41,7 @@ class Fetcher {
 
   std::vector<FetchedFile> Fetch(const std::vector<Request>& requests) {
     // Its folder stays empty: the lock is what counts.
-    const StagingFolder turn(shelf_.cache_dir(), "fetch",
+    const StagingFolder turn(shelf_.cache_dir(), ".ablate-fetch",
                              [&] { settings_.note("Waiting for another fetch into this cache"); });
     for (const Request& request : requests) Add(request);
     if (!settings_.dry_run) DownloadMissing();
@@ -42,6 +54,15 @@ class Fetcher {
   Listing ListingOf(const Source& source) {
     if (std::optional<Listing> kept = shelf_.KeptListing(source)) return *std::move(kept);
     Listing listing = ListSource(source, http_, Patience());
+    // Nothing was fetched of this source before, so a file in its place is the user's.
+    for (const RemoteFile& file : listing.files) {
+      const fs::path path = shelf_.PathOf(source, file);
+      if (fs::exists(path) && !Matches(path, file)) {
+        throw BadInput(path.string() +
+                       " was not fetched, and differs from the Hub's file; move it elsewhere, and "
+                       "fetch again");
+      }
+    }
     if (!settings_.dry_run) shelf_.Keep(source, listing);
     return listing;
   }
@@ -107,6 +128,8 @@ class Fetcher {
     for (const Missing& file : missing_) {
       settings_.progress(file.local, done, total);
       done -= file.partial_bytes;
+      if (fs::exists(fs::symlink_status(file.local.path)))
+        SetAside(file.local.path, settings_.note);
       Download(file.url, file.remote, file.local.path, http_, Patience(),
                [&](int64_t bytes) { settings_.progress(file.local, done + bytes, total); });
       done += file.remote.bytes;

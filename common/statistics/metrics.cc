@@ -73,7 +73,8 @@ std::string SkipMetric(std::string_view metric) {
 
 bool IsAuxiliary(std::string_view metric) {
   const std::string measure = MeasureOf(metric);
-  return measure == "chance" || measure == "majority" || measure.ends_with("_stderr");
+  return measure == "chance" || measure == "majority" || measure == "contamination" ||
+         measure == "shared_initial_values" || measure.ends_with("_stderr");
 }
 
 std::vector<std::string> TrainingMetrics() {

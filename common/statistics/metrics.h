@@ -24,7 +24,8 @@ std::string DescribeMetric(std::string_view metric);
 std::string PlainMetric(std::string_view metric);
 std::string SkipMetric(std::string_view metric);
 
-// Whether it says something of a task rather than of a model: chance, majority or a standard error.
+// Whether it says something of a task rather than of a model: chance, majority, contamination or a
+// standard error.
 bool IsAuxiliary(std::string_view metric);
 
 // The final metrics that are known before any run has reported one.

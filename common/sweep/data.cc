@@ -6,6 +6,8 @@
 #include "ablate/token_shard.h"
 #include "common/hub/shelf.h"
 #include "common/sweep/spelling.h"
+#include "common/text/prepared_dataset.h"
+#include "common/text/reader/corpus_files.h"
 #include "common/text/tokenizer/tokenizer_file.h"
 
 namespace ablate::sweep {
@@ -114,7 +116,13 @@ void SweepData::AddSource(const Setting& origin, const Settings& settings, Reque
   Source source{.request = std::move(request.text), .folder = std::move(request.folder)};
   source.vocabulary = source.request.train_bpe;
   if (origin.key == "data.text") {
-    source.request.files = paths_.ListAll(std::get<UserPaths>(origin.value));
+    const std::vector<FileList> lists = paths_.ListAll(std::get<UserPaths>(origin.value));
+    CorpusFiles files = origin.where.Blame([&] {
+      return SortCorpusFiles(lists, Content::kText,
+                             [&](std::string_view note) { notes_.Add(std::string(note)); });
+    });
+    source.request.files = std::move(files.train);
+    source.request.validation_files = std::move(files.validation);
   } else if (origin.key == "data.source") {
     source.request.files = Fetched(
         {hub::FindSource(hub::Kind::kCorpus, request.corpus), request.tokens}, origin.where);
@@ -153,7 +161,7 @@ Dataset SweepData::Prepare(const DataChoice& choice, int64_t context) {
     source.dataset = choice.where.Blame([&] {
       return source.folder.empty()
                  ? PrepareDataset(source.request, DefaultCacheDirectory(), progress_)
-                 : OpenDataset(source.folder, DefaultCacheDirectory());
+                 : OpenForTraining(source.folder, DefaultCacheDirectory(), {progress_});
     });
   }
   if (source.dataset->train_tokens <= context) {
@@ -188,14 +196,6 @@ std::vector<Dataset> SweepData::Datasets() const {
     }
   }
   return datasets;
-}
-
-std::vector<fs::path> SweepData::TextFiles() const {
-  std::vector<fs::path> files;
-  for (const Source& source : sources_) {
-    files.insert(files.end(), source.request.files.begin(), source.request.files.end());
-  }
-  return files;
 }
 
 }  // namespace ablate::sweep

@@ -49,9 +49,6 @@ class SweepData {
   // Those that were prepared, each once.
   std::vector<Dataset> Datasets() const;
 
-  // Of every choice so far.
-  std::vector<std::filesystem::path> TextFiles() const;
-
  private:
   // As the user put it: `text` holds patterns for files, and may hold a name for the tokenizer.
   struct Request {

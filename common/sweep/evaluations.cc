@@ -4,10 +4,10 @@
 #include <format>
 #include <optional>
 
-#include "ablate/token_shard.h"
 #include "common/digest/digest.h"
 #include "common/sweep/evaluation_cache.h"
 #include "common/sweep/spelling.h"
+#include "common/tasks/contamination.h"
 #include "common/tasks/definition.h"
 
 namespace ablate::sweep {
@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kAllTasks = "all";
+constexpr double kMostContamination = 0.5;
 
 // A line for each file, with the ending of its name, which says how it is read.
 std::string Describe(const std::vector<fs::path>& files) {
@@ -70,23 +71,6 @@ void SweepEvaluations::Check(const ModelConfig& model) const {
   }
 }
 
-void SweepEvaluations::NoteTrainingOnTasks(const std::vector<fs::path>& text_files) const {
-  for (const auto& [task, where] : tasks_) {
-    for (const fs::path& file : text_files) {
-      std::error_code ignored;
-      const bool is_raw_test_split =
-          task.name == "wikitext" && file.filename().string().starts_with("wiki.test.");
-      if (is_raw_test_split ||
-          (file.filename() == task.data.filename() && fs::equivalent(file, task.data, ignored))) {
-        notes_.Add(std::format(
-            "{}: {} is scored on {}, which is also in data.text; leave it out of training, or the "
-            "score means nothing",
-            where.Text(), task.name, file.string()));
-      }
-    }
-  }
-}
-
 std::vector<std::string> SweepEvaluations::CommonMetrics() const {
   std::vector<std::string> names;
   size_t averaged = 0;
@@ -123,28 +107,57 @@ const std::vector<std::string>& SweepEvaluations::Prepare(const Dataset& dataset
   return digests->second;
 }
 
+std::vector<double> SweepEvaluations::Contamination(const Dataset& dataset) const {
+  std::vector<std::vector<tasks::Example>> rows;
+  rows.reserve(tasks_.size());
+  for (const auto& [task, where] : tasks_) {
+    rows.push_back(where.Blame([&] { return tasks::ReadExamples(task, section_.limit); }));
+  }
+  const Reporter reporter{[&](std::string_view line) { notes_.Progress(line); }};
+  std::vector<double> shares = tasks::Contamination(rows, dataset, reporter);
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    if (shares[i] <= kMostContamination) continue;
+    tasks_[i].where.Fail(std::format(
+        "{0}.contamination is {1:.2f}: the training text holds more than half of the rows in {2}, "
+        "so a score would measure memory; take that text out of the data, or {0} out of eval.tasks",
+        tasks_[i].task.name, shares[i], tasks_[i].task.data.string()));
+  }
+  return shares;
+}
+
 std::vector<EvaluationFile> SweepEvaluations::Make(const Dataset& dataset) const {
   const EvaluationCache cache(DefaultCacheDirectory());
   // The text of an empty evaluation changes with the format.
-  const std::string shared =
-      std::format("{} {} {}\n{}", tasks::kRulesVersion, Serialize(Evaluation()), section_.limit,
-                  Describe({dataset.dir / kTokenizerFile, dataset.dir / kTokenizerConfigFile}));
-  std::optional<tasks::TaskTokenizer> tokenizer;
-  std::vector<EvaluationFile> files;
+  const std::string shared = std::format("{} {} {} {}\n", tasks::kRulesVersion,
+                                         Serialize(Evaluation()), section_.limit, dataset.digest);
+  std::vector<std::string> rows_of_tasks;
+  rows_of_tasks.reserve(tasks_.size());
   for (const auto& [task, where] : tasks_) {
-    const auto describe = [&] { return Describe(tasks::FilesOf(task)); };
-    const std::string rows = where.Blame(describe);
+    rows_of_tasks.push_back(where.Blame([&] { return Describe(tasks::FilesOf(task)); }));
+  }
+  std::optional<tasks::TaskTokenizer> tokenizer;
+  std::vector<double> contamination;
+  std::vector<EvaluationFile> files;
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    const auto& [task, where] = tasks_[i];
+    const std::string& rows = rows_of_tasks[i];
     std::optional<Evaluation> evaluation;
     const auto add = [&](int64_t context) {
       const auto make = [&] {
-        if (!tokenizer) tokenizer.emplace(tasks::LoadTaskTokenizer(dataset.dir));
-        if (!evaluation) evaluation = tasks::MakeEvaluation(task, *tokenizer, section_.limit);
-        if (describe() != rows) throw Error(task.name + " changed while it was read; try again");
+        where.Blame([&] {
+          if (!tokenizer) tokenizer.emplace(tasks::LoadTaskTokenizer(dataset.dir));
+          if (!evaluation) evaluation = tasks::MakeEvaluation(task, *tokenizer, section_.limit);
+        });
+        if (contamination.empty()) contamination = Contamination(dataset);
+        if (Describe(tasks::FilesOf(task)) != rows) {
+          throw Error(task.name + " changed while it was read; try again");
+        }
+        evaluation->contamination = context == 0 ? std::optional(contamination[i]) : std::nullopt;
         evaluation->context = context;
         return Serialize(*evaluation);
       };
       const std::string recipe = std::format("{}{}{} {}", shared, rows, task.name, context);
-      files.push_back(where.Blame([&] { return cache.Recall(recipe, make); }));
+      files.push_back(cache.Recall(recipe, make));
     };
     add(0);
     if (task.measure != Measure::kPerplexity) continue;

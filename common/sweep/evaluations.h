@@ -22,11 +22,11 @@ class SweepEvaluations {
 
   // That the model can take every context.
   void Check(const ModelConfig& model) const;
-  void NoteTrainingOnTasks(const std::vector<std::filesystem::path>& text_files) const;
   // The tasks' metrics that every run will have and that say how good it is.
   std::vector<std::string> CommonMetrics() const;
 
-  // The digests for the runs on a dataset. Tokenizes the tasks unless the cache has the result.
+  // The digests for the runs on a dataset. Tokenizes the tasks and looks for them in the training
+  // text, unless the cache has the result. Refuses a task that is mostly there.
   const std::vector<std::string>& Prepare(const Dataset& dataset);
 
   // Those that were prepared, each once.
@@ -39,6 +39,8 @@ class SweepEvaluations {
   };
 
   void AddTask(const std::string& name, const Location& where, Missing& missing);
+  // Of each task.
+  std::vector<double> Contamination(const Dataset& dataset) const;
   std::vector<EvaluationFile> Make(const Dataset& dataset) const;
 
   const EvalSection& section_;

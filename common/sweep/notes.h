@@ -19,6 +19,9 @@ class Notes {
     say_(said_.size() > kMost ? "further notes on this sweep are left out" : note);
   }
 
+  // How far long work has come, which is no remark and has no limit.
+  void Progress(std::string_view line) const { say_(line); }
+
  private:
   static constexpr size_t kMost = 30;
 

@@ -3,8 +3,6 @@
 #include <cstdlib>
 #include <format>
 
-#include "common/text/dataset.h"
-
 namespace ablate::sweep {
 namespace {
 
@@ -38,14 +36,13 @@ fs::path PathFinder::FindFolder(const UserPath& path, std::string_view key) cons
   return Find(path, key, fs::file_type::directory);
 }
 
-std::vector<fs::path> PathFinder::ListAll(const UserPaths& patterns) const {
-  std::vector<fs::path> files;
+std::vector<FileList> PathFinder::ListAll(const UserPaths& patterns) const {
+  std::vector<FileList> lists;
   for (const UserPath& pattern : patterns) {
-    const std::vector<fs::path> listed = pattern.where.Blame(
-        [&] { return ListTextFiles(ExpandHome(pattern.text), BaseOf(pattern)); });
-    files.insert(files.end(), listed.begin(), listed.end());
+    lists.push_back(
+        pattern.where.Blame([&] { return ListFiles(ExpandHome(pattern.text), BaseOf(pattern)); }));
   }
-  return files;
+  return lists;
 }
 
 // A path in an option may come from the shell's completion, or be meant as if it were in the file.

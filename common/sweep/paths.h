@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/sweep/node.h"
+#include "common/text/reader/list_files.h"
 
 namespace ablate::sweep {
 
@@ -28,7 +29,7 @@ class PathFinder {
   std::filesystem::path FindFile(const UserPath& path, std::string_view key) const;
   std::filesystem::path FindFolder(const UserPath& path, std::string_view key) const;
   // The text files that files, folders and globs name.
-  std::vector<std::filesystem::path> ListAll(const UserPaths& patterns) const;
+  std::vector<FileList> ListAll(const UserPaths& patterns) const;
 
  private:
   std::filesystem::path BaseOf(const UserPath& path) const;

@@ -82,7 +82,6 @@ class Planner {
  private:
   void CheckEvaluations() {
     evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
-    evaluations_->NoteTrainingOnTasks(data_.TextFiles());
     for (const Point& point : points_) {
       for (const Cell& cell : *point.cells) evaluations_->Check(cell.Model(point.model));
     }

@@ -13,7 +13,7 @@
 namespace ablate::tasks {
 
 // Raised whenever the same files and tokenizer would give another Evaluation.
-inline constexpr int kRulesVersion = 1;
+inline constexpr int kRulesVersion = 2;
 
 struct Definition;
 
@@ -54,7 +54,8 @@ struct Example {
   std::string delimiter = " ";
   int64_t words = 0;  // These two as in TaskRow.
   int64_t bytes = 0;
-  int64_t row = 0;  // In the file, from 1.
+  int64_t row = 0;                   // In the file, from 1.
+  std::vector<std::string> strings;  // All that the file has in the row, at any depth.
 };
 
 // The first `limit` rows, or all for 0. Throws BadInput as FilesOf does, and with the file and row

@@ -18,15 +18,18 @@ ablate_library(ablate_tokenizer HOT
     tokenizer/tokenizer.cc
   PRIVATE PCRE2::8BIT utf8proc::utf8proc)
 
+ablate_sources(sources overlap)
+ablate_library(ablate_overlap HOT SOURCES ${sources})
+
 ablate_sources(sources . import reader)
 list(FILTER sources EXCLUDE REGEX "/(unicode|faults).cc$")
 ablate_library(ablate_text
   SOURCES ${sources} tokenizer/tokenizer_file.cc
-  PUBLIC ablate_core ablate_tokenizer
+  PUBLIC ablate_core ablate_overlap ablate_tokenizer
   PRIVATE ablate_digest ZLIB::ZLIB zstd::libzstd_shared)
 
-# Whatever reads text runs this program for Parquet, so it is built with the library.
+# Whatever reads text runs this program for Parquet and Arrow, so it is built with the library.
 ablate_program(ablate-parquet
-  SOURCES parquet/main.cc
+  SOURCES parquet/main.cc reader/file_format.cc
   LIBRARIES ablate_tokenizer Parquet::parquet_shared)
 add_dependencies(ablate_text ablate-parquet)

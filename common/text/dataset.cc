@@ -22,12 +22,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raise this with any change to the files that a request gives, or to those of work in progress.
-constexpr int kRecipeVersion = 2;
+constexpr int kRecipeVersion = 3;
 constexpr int64_t kLargestTrainedVocabulary = int64_t{1} << 20;
 
 DatasetRecipe MakeRecipe(const DatasetRequest& request) {
   if (request.files.empty()) throw BadInput("there are no text files to train on");
   DatasetRecipe recipe{.corpus = {EachFileOnce(request.files), request.field, request.skip_bad},
+                       .validation = {request.validation_files, request.field, request.skip_bad},
                        .train_bpe = request.train_bpe,
                        .validation_tokens = request.validation_tokens};
   if (request.train_bpe == 0) {
@@ -67,25 +68,30 @@ std::string DigestOfFiles(const std::vector<fs::path>& files, int threads,
   return digest.Finish();
 }
 
+// The stamp must be of these files.
+std::string RecallOrDigest(const Stamp& stamp, const std::vector<fs::path>& files, int threads,
+                           const Reporter& reporter) {
+  const std::optional<std::string> known = stamp.Recall();
+  std::string digest = known ? *known : DigestOfFiles(files, threads, reporter);
+  stamp.Remember(digest);
+  return digest;
+}
+
 std::string CacheKey(const DatasetRecipe& recipe, const std::string& files_digest) {
   const std::string key =
       std::format("{} {} {} {} {} {} {} {}", kRecipeVersion, files_digest,
                   DigestOf(recipe.corpus.field), recipe.corpus.skip_bad, recipe.train_bpe,
                   DigestOf(recipe.tokenizer.json), DigestOf(recipe.configured_end_of_text),
                   recipe.validation_tokens ? std::to_string(*recipe.validation_tokens) : "default");
-  return DigestOf(key).substr(0, 32);
+  return DigestOf(key).substr(0, kCacheKeyDigits);
 }
 
 // Nothing if the entry is missing or damaged.
 std::optional<Dataset> Reuse(const fs::path& dir, const fs::path& cache_dir,
                              const Reporter& reporter) {
-  try {
-    Dataset dataset = OpenDataset(dir, cache_dir);
-    NoteSkipped(dataset.counts, reporter);
-    return dataset;
-  } catch (const BadInput&) {
-    return std::nullopt;
-  }
+  std::optional<Dataset> dataset = OpenIfSound(dir, cache_dir);
+  if (dataset) NoteSkipped(dataset->counts, reporter);
+  return dataset;
 }
 
 }  // namespace
@@ -96,12 +102,13 @@ Dataset PrepareDataset(const DatasetRequest& request, const fs::path& cache_dir,
   const DatasetRecipe recipe = MakeRecipe(request);
   const int threads = request.threads > 0 ? request.threads : UsableCores();
   const Stamp stamp(cache_dir, recipe.corpus.files);
-  const std::optional<std::string> known = stamp.Recall();
-  const std::string files_digest =
-      known ? *known : DigestOfFiles(recipe.corpus.files, threads, reporter);
-  stamp.Remember(files_digest);
+  const Stamp validation_stamp(cache_dir, recipe.validation.files);
+  std::string files_digest = RecallOrDigest(stamp, recipe.corpus.files, threads, reporter);
+  if (!recipe.validation.files.empty()) {
+    files_digest += RecallOrDigest(validation_stamp, recipe.validation.files, threads, reporter);
+  }
   const std::string key = CacheKey(recipe, files_digest);
-  const fs::path dir = fs::absolute(cache_dir) / "datasets" / key;
+  const fs::path dir = CacheEntry(cache_dir, key);
   if (const std::optional<Dataset> dataset = Reuse(dir, cache_dir, reporter)) return *dataset;
 
   StagingFolder staging(cache_dir, key,
@@ -110,7 +117,7 @@ Dataset PrepareDataset(const DatasetRequest& request, const fs::path& cache_dir,
   if (fs::exists(dir)) note(dir.string() + " is damaged; preparing it again");
   Dataset dataset;
   try {
-    const WorkFolder work{staging.work(), stamp.name(), threads};
+    const WorkFolder work{staging.work(), stamp.name() + validation_stamp.name(), threads};
     dataset =
         WriteManifest(staging.result(), WriteDataset(recipe, work, staging.result(), reporter));
   } catch (const BadInput&) {
@@ -119,11 +126,11 @@ Dataset PrepareDataset(const DatasetRequest& request, const fs::path& cache_dir,
     staging.KeepWork();  // A full disk, say.
     throw;
   }
-  if (Stamp(cache_dir, recipe.corpus.files) != stamp) {
+  if (Stamp(cache_dir, recipe.corpus.files) != stamp ||
+      Stamp(cache_dir, recipe.validation.files) != validation_stamp) {
     throw Error("the text changed while it was being read; try again once it is complete");
   }
-  fs::remove_all(dir);
-  staging.Publish(dir);
+  PublishEntry(staging, dir);
   dataset.dir = dir;
   return dataset;
 }

@@ -11,8 +11,10 @@
 namespace ablate {
 
 struct DatasetRequest {
-  std::vector<std::filesystem::path> files;  // As ListTextFiles gives them.
-  std::string field = "text";                // Of a row of JSON Lines or Parquet.
+  // As SortCorpusFiles gives them. Without validation files, spans of the others are held out.
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::path> validation_files;
+  std::string field = "text";                // Of a row.
   std::filesystem::path tokenizer;           // A tokenizer.json, unless `train_bpe` is set.
   int64_t train_bpe = 0;                     // The size of a vocabulary to learn from the text.
   std::optional<int64_t> validation_tokens;  // The default scales with the corpus.
@@ -38,8 +40,9 @@ struct Dataset {
   DocumentCounts counts;
 };
 
-// The files that a file, folder or glob names; a relative one is taken from `base`. Throws BadInput
-// if that is none, with a message that the caller can put its own file and line before.
+// The files that a file, folder or glob names, but for ablate's own; a relative one is taken from
+// `base`. Throws BadInput if that is none, with a message that the caller can put its own file and
+// line before.
 std::vector<std::filesystem::path> ListTextFiles(const std::string& pattern,
                                                  const std::filesystem::path& base);
 

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <array>
 #include <optional>
 
 #include "ablate/error.h"
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kManifestVersion = 1;
+constexpr std::array kDatasetFolderFiles = {kTrainShard, kValidationShard, kTokenizerFile,
+                                            kTokenizerConfigFile, kDatasetManifest};
 
 Dataset Describe(const fs::path& dir, const std::string& digest, const DocumentCounts& counts) {
   const TokenShard train(dir / kTrainShard);
@@ -83,6 +86,29 @@ Dataset OpenDataset(const fs::path& dir, const fs::path& cache_dir) {
   return dataset;
 }
 
+fs::path CacheEntry(const fs::path& cache_dir, const std::string& key) {
+  return fs::absolute(cache_dir) / "datasets" / key;
+}
+
+std::optional<Dataset> OpenIfSound(const fs::path& entry, const fs::path& cache_dir) {
+  try {
+    return OpenDataset(entry, cache_dir);
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
+}
+
+void PublishEntry(const StagingFolder& staging, const fs::path& entry) {
+  if (IsVacant(entry)) {
+    staging.Publish(entry);
+    return;
+  }
+  for (const std::string_view name : kDatasetFolderFiles) {
+    fs::rename(staging.result() / name, entry / name);
+  }
+  SyncDirectory(entry);
+}
+
 void NoteSkipped(const DocumentCounts& counts, const Reporter& reporter) {
   if (counts.skipped_rows + counts.skipped_files == 0) return;
   const auto count = [](int64_t number, const std::string& noun) {
@@ -95,7 +121,8 @@ void NoteSkipped(const DocumentCounts& counts, const Reporter& reporter) {
 }
 
 void CheckOutputFolder(const fs::path& out) {
-  if (!IsVacant(out) && !fs::exists(out / kDatasetManifest)) {
+  // Other programs write a dataset.json too.
+  if (!IsVacant(out) && !(fs::exists(out / kDatasetManifest) && fs::exists(out / kTrainShard))) {
     throw BadInput(out.string() + " exists and is not an empty folder; name a new one");
   }
   // The finished folder is renamed to `out`.
@@ -117,7 +144,8 @@ Dataset PlaceDataset(const fs::path& out, const fs::path& cache_dir,
   fs::create_directories(target.parent_path(), error);
   if (error) throw BadInput("cannot create " + out.string() + ": " + error.message());
 
-  StagingFolder staging(target.parent_path(), "." + target.filename().string(), [] {});
+  // Among the user's files, so under a name that only ablate gives.
+  StagingFolder staging(target.parent_path(), "." + target.filename().string() + ".ablate", [] {});
   Dataset dataset = fill(staging.result());
   if (IsVacant(target)) {
     staging.Publish(target);
@@ -134,8 +162,7 @@ Dataset CopyDataset(const Dataset& dataset, const fs::path& out, const fs::path&
     return OpenDataset(out, cache_dir);
   }
   return PlaceDataset(out, cache_dir, [&](const fs::path& folder) {
-    for (const std::string_view name :
-         {kTrainShard, kValidationShard, kTokenizerFile, kTokenizerConfigFile, kDatasetManifest}) {
+    for (const std::string_view name : kDatasetFolderFiles) {
       const bool is_shard = name == kTrainShard || name == kValidationShard;
       std::error_code error;
       if (is_shard) fs::create_hard_link(dataset.dir / name, folder / name, error);

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "common/text/cache.h"
 #include "common/text/dataset.h"
 #include "common/text/progress.h"
 #include "common/text/tokenizer/tokenizer_file.h"
@@ -16,6 +19,18 @@ void WriteTokenizerFiles(const TokenizerFile& tokenizer, const std::string& end_
 
 // Adds dataset.json to a folder that has the other four files.
 Dataset WriteManifest(const std::filesystem::path& folder, const DocumentCounts& counts);
+
+inline constexpr size_t kCacheKeyDigits = 32;
+
+// The folder of a dataset in the cache.
+std::filesystem::path CacheEntry(const std::filesystem::path& cache_dir, const std::string& key);
+
+// Nothing if it is missing or damaged.
+std::optional<Dataset> OpenIfSound(const std::filesystem::path& entry,
+                                   const std::filesystem::path& cache_dir);
+
+// Makes the staged dataset the entry. Of a damaged one, only the dataset's own files are replaced.
+void PublishEntry(const StagingFolder& staging, const std::filesystem::path& entry);
 
 // Says nothing if nothing was skipped.
 void NoteSkipped(const DocumentCounts& counts, const Reporter& reporter);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "common/text/document_store.h"
 #include "common/text/hold_out.h"
 #include "common/text/pipeline.h"
+#include "common/text/shard_pair.h"
 #include "common/text/shuffle.h"
 
 namespace ablate {
@@ -118,6 +120,72 @@ void Tokenize(const Corpus& corpus, const Tokenizer& tokenizer, std::span<Docume
   for (DocumentStore& store : stores) store.Save();
 }
 
+// A corpus's documents, tokenized and shuffled in a folder of work.
+class TokenizedCorpus {
+ public:
+  TokenizedCorpus(const Corpus& corpus, const Tokenizer& tokenizer, int32_t end_of_text,
+                  const WorkFolder& work, int lanes, const Reporter& reporter) {
+    stores_.reserve(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      stores_.emplace_back(work.folder, lane, tokenizer.vocabulary(), end_of_text);
+    }
+    Tokenize(corpus, tokenizer, stores_, work.threads, reporter);
+    shuffle_.emplace(stores_, work.folder);
+  }
+
+  Shuffle& shuffle() { return *shuffle_; }
+
+  int64_t tokens() const {
+    int64_t tokens = 0;
+    for (const DocumentStore& store : stores_) tokens += store.state().tokens();
+    return tokens;
+  }
+
+  void AddSkipped(DocumentCounts& counts) const {
+    for (const DocumentStore& store : stores_) {
+      counts.skipped_rows += store.state().skipped_rows;
+      counts.skipped_files += store.state().skipped_files;
+    }
+  }
+
+ private:
+  std::vector<DocumentStore> stores_;
+  std::optional<Shuffle> shuffle_;
+};
+
+// Returns the number of documents that end within the first `tokens` ids, which `shards` gets.
+int64_t WriteValidationFiles(Shuffle& shuffle, int64_t tokens, int32_t end_of_text,
+                             ShardPair& shards) {
+  int64_t documents = 0;
+  shuffle.HoldOutSpans(0, {});
+  shuffle.ReadRest([&](Symbols ids) {
+    ids = ids.first(std::min(tokens, std::ssize(ids)));
+    tokens -= std::ssize(ids);
+    documents += std::ranges::count(ids, end_of_text);
+    shards.AddValidation(ids);
+  });
+  return documents;
+}
+
+// Holds `held_out` ids out for validation first. Returns the number of documents that it wrote.
+int64_t WriteTraining(Shuffle& shuffle, int64_t held_out, int64_t validation_tokens,
+                      ShardPair& shards, const Reporter& reporter) {
+  const Shuffle::Totals totals =
+      shuffle.HoldOutSpans(held_out, [&](Symbols ids) { shards.AddValidation(ids); });
+  if (totals.copies_left_out > 0) {
+    reporter.note(std::format("Copies of validation documents, left out of training: {}",
+                              totals.copies_left_out));
+  }
+  reporter.note(std::format("Writing {} tokens for training and {} for validation",
+                            totals.tokens - held_out, validation_tokens));
+  ProgressNotes progress(reporter, "written", totals.tokens - held_out, {});
+  shuffle.ReadRest([&](Symbols ids) {
+    shards.AddTraining(ids);
+    progress.Add({.work = std::ssize(ids)});
+  });
+  return totals.documents - shards.Commit(reporter);
+}
+
 }  // namespace
 
 DocumentCounts WriteDataset(const DatasetRecipe& recipe, const WorkFolder& work,
@@ -132,27 +200,38 @@ DocumentCounts WriteDataset(const DatasetRecipe& recipe, const WorkFolder& work,
   }
   const std::string end_of_text =
       ChooseEndOfText(tokenizer, file.path, recipe.configured_end_of_text);
+  const int32_t end_id = *tokenizer.IdOf(end_of_text);
 
-  std::vector<DocumentStore> stores;
-  stores.reserve(lanes);
-  for (int lane = 0; lane < lanes; ++lane) {
-    stores.emplace_back(work.folder, lane, tokenizer.vocabulary(), *tokenizer.IdOf(end_of_text));
-  }
-  Tokenize(recipe.corpus, tokenizer, stores, work.threads, reporter);
   DocumentCounts counts;
-  int64_t tokens = 0;
-  for (const DocumentStore& store : stores) {
-    counts.skipped_rows += store.state().skipped_rows;
-    counts.skipped_files += store.state().skipped_files;
-    tokens += store.state().tokens();
+  // First, since these files are few and may turn out too short.
+  std::optional<TokenizedCorpus> named;
+  int64_t validation = 0;
+  if (!recipe.validation.files.empty()) {
+    const WorkFolder apart{.folder = work.folder / "validation", .threads = work.threads};
+    fs::create_directory(apart.folder);
+    named.emplace(recipe.validation, tokenizer, end_id, apart, 1, reporter);
+    named->AddSkipped(counts);
+    validation = TokensOfValidationFiles(
+        recipe.validation_tokens.value_or(std::min(named->tokens(), kMostValidationByDefault)),
+        named->tokens(), recipe.validation.files.front());
   }
+  TokenizedCorpus text(recipe.corpus, tokenizer, end_id, work, lanes, reporter);
+  text.AddSkipped(counts);
   NoteSkipped(counts, reporter);
+  if (!named) {
+    const int64_t original = text.shuffle().original_tokens();
+    validation = ValidationTokens(
+        recipe.validation_tokens, original,
+        Describe(recipe.corpus) + (original < text.tokens() ? ", without copies" : ""));
+  } else if (text.tokens() == 0) {
+    throw BadInput(Describe(recipe.corpus) + ": there is no text to train on; add some");
+  }
 
-  Shuffle shuffle(stores, work.folder);
-  const int64_t validation = ValidationTokens(
-      recipe.validation_tokens, shuffle.original_tokens(),
-      Describe(recipe.corpus) + (shuffle.original_tokens() < tokens ? ", without copies" : ""));
-  counts.documents = shuffle.WriteShards(tokenizer.vocabulary(), validation, folder, reporter);
+  const bool whole_ends = named && validation == named->tokens();
+  ShardPair shards(folder, tokenizer.vocabulary(), HeldOutText(validation, end_id, whole_ends));
+  if (named) counts.documents = WriteValidationFiles(named->shuffle(), validation, end_id, shards);
+  counts.documents +=
+      WriteTraining(text.shuffle(), named ? 0 : validation, validation, shards, reporter);
   WriteTokenizerFiles(file, end_of_text, folder);
   return counts;
 }

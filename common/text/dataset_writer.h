@@ -15,6 +15,7 @@ namespace ablate {
 // All that decides a dataset's content.
 struct DatasetRecipe {
   Corpus corpus;
+  Corpus validation;  // Without files, validation is held out of `corpus`.
   int64_t train_bpe = 0;
   TokenizerFile tokenizer;             // Unless `train_bpe` is set.
   std::string configured_end_of_text;  // Likewise; may be empty.

@@ -13,13 +13,13 @@ namespace {
 // usual context lengths line up with them.
 int64_t SpanLength(int64_t validation) {
   const auto length = static_cast<uint64_t>(4 * std::sqrt(static_cast<double>(validation)));
-  return static_cast<int64_t>(std::bit_floor(length));
+  return static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(length, 1)));
 }
 
 }  // namespace
 
 int64_t DefaultValidationTokens(int64_t total) {
-  return std::clamp(total / 64, std::min<int64_t>(total / 5, 4096), int64_t{1} << 22);
+  return std::clamp(total / 64, std::min<int64_t>(total / 5, 4096), kMostValidationByDefault);
 }
 
 int64_t ValidationTokens(std::optional<int64_t> wanted, int64_t total, const std::string& origin) {
@@ -36,6 +36,14 @@ int64_t ValidationTokens(std::optional<int64_t> wanted, int64_t total, const std
                    std::to_string(by_default));
   }
   return validation;
+}
+
+int64_t TokensOfValidationFiles(int64_t wanted, int64_t total, const std::string& origin) {
+  if (wanted < kSmallestShard || wanted > total) {
+    throw BadInput(origin + ": the validation files have " + std::to_string(total) + " ids, but " +
+                   std::to_string(std::max(wanted, kSmallestShard)) + " are needed");
+  }
+  return wanted;
 }
 
 HoldOut::HoldOut(int64_t total, int64_t validation)
@@ -58,19 +66,6 @@ HoldOut::Stretch HoldOut::Next(int64_t limit) {
   const int64_t size = std::min(limit, span_end - validation_given_);
   validation_given_ += size;
   return {size, true};
-}
-
-void ShardPair::Divide(std::span<const int32_t> ids, HoldOut& hold_out) {
-  while (!ids.empty()) {
-    const HoldOut::Stretch stretch = hold_out.Next(std::ssize(ids));
-    (stretch.validation ? validation : train).Append(ids.first(stretch.size));
-    ids = ids.subspan(stretch.size);
-  }
-}
-
-void ShardPair::Commit() {
-  train.Commit();
-  validation.Commit();
 }
 
 }  // namespace ablate

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <string>
-#include <vector>
 
-#include "ablate/token_shard.h"
 #include "common/text/hold_out.h"
 
 namespace ablate {
@@ -15,14 +12,15 @@ constexpr int64_t kIdsInARead = int64_t{1} << 16;
 // Reads that are under way at once: one at a time would leave a disk idle between them.
 constexpr size_t kDocumentsAhead = 256;
 
-bool TouchesValidation(HoldOut& hold_out, int64_t size) {
-  bool touches = false;
-  while (size > 0) {
-    const HoldOut::Stretch stretch = hold_out.Next(size);
-    touches = touches || stretch.validation;
-    size -= stretch.size;
+// Calls `visit(first, end)` for the parts of the next `size` ids that are, or are not,
+// validation's.
+template <typename Visit>
+void VisitStretches(HoldOut& hold_out, int64_t size, bool of_validation, const Visit& visit) {
+  for (int64_t first = 0; first < size;) {
+    const HoldOut::Stretch stretch = hold_out.Next(size - first);
+    if (stretch.validation == of_validation) visit(first, first + stretch.size);
+    first += stretch.size;
   }
-  return touches;
 }
 
 }  // namespace
@@ -47,15 +45,29 @@ void Shuffle::ReadNumbered(const std::function<void(const StoredDocument&, uint6
   });
 }
 
+void Shuffle::Read(const StoredDocument& document, int64_t first, int64_t end,
+                   const IdsSink& sink) {
+  for (; first < end; first += kIdsInARead) {
+    ids_.resize(std::min(kIdsInARead, end - first));
+    stores_[document.lane].Read(document.offset + first, ids_);
+    sink(ids_);
+  }
+}
+
 // The order of hashes is random already. Originals keep it, so that the spans fall where they do
 // here, and copies get keys that scatter them.
-Shuffle::Totals Shuffle::Order(int64_t validation_tokens) {
-  HoldOut hold_out(original_tokens_, validation_tokens);
+Shuffle::Totals Shuffle::HoldOutSpans(int64_t tokens, const IdsSink& sink) {
+  held_out_tokens_ = tokens;
+  HoldOut hold_out(original_tokens_, tokens);
   Totals totals;
   bool validates = false;
   ReadNumbered([&](StoredDocument document, uint64_t copy) {
     if (copy == 0) {
-      validates = TouchesValidation(hold_out, document.size);
+      validates = false;
+      VisitStretches(hold_out, document.size, true, [&](int64_t first, int64_t end) {
+        validates = true;
+        Read(document, first, end, sink);
+      });
     } else if (validates) {
       ++totals.copies_left_out;
       return;
@@ -70,29 +82,14 @@ Shuffle::Totals Shuffle::Order(int64_t validation_tokens) {
   return totals;
 }
 
-int64_t Shuffle::WriteShards(int64_t vocabulary, int64_t validation_tokens,
-                             const std::filesystem::path& folder, const Reporter& reporter) {
-  const Totals totals = Order(validation_tokens);
-  if (totals.copies_left_out > 0) {
-    reporter.note("Copies of validation documents, left out of training: " +
-                  std::to_string(totals.copies_left_out));
-  }
-  reporter.note("Writing " + std::to_string(totals.tokens - validation_tokens) +
-                " tokens for training and " + std::to_string(validation_tokens) +
-                " for validation");
-  ProgressNotes progress(reporter, "written", totals.tokens, {});
-  ShardPair shards(folder, vocabulary);
-  HoldOut hold_out(original_tokens_, validation_tokens);
+void Shuffle::ReadRest(const IdsSink& sink) {
+  HoldOut hold_out(original_tokens_, held_out_tokens_);
   std::deque<StoredDocument> ahead;
-  std::vector<int32_t> ids;
   const auto write_next = [&] {
     const StoredDocument& document = ahead.front();
-    for (int64_t done = 0; done < document.size; done += kIdsInARead) {
-      ids.resize(std::min(kIdsInARead, document.size - done));
-      stores_[document.lane].Read(document.offset + done, ids);
-      document.is_copy != 0 ? shards.train.Append(ids) : shards.Divide(ids, hold_out);
-      progress.Add({.work = std::ssize(ids)});
-    }
+    const auto read = [&](int64_t first, int64_t end) { Read(document, first, end, sink); };
+    document.is_copy != 0 ? read(0, document.size)
+                          : VisitStretches(hold_out, document.size, false, read);
     ahead.pop_front();
   };
   shuffled_.ReadSorted([&](const StoredDocument& document) {
@@ -101,8 +98,6 @@ int64_t Shuffle::WriteShards(int64_t vocabulary, int64_t validation_tokens,
     if (ahead.size() > kDocumentsAhead) write_next();
   });
   while (!ahead.empty()) write_next();
-  shards.Commit();
-  return totals.documents;
 }
 
 }  // namespace ablate

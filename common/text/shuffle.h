@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
+#include <vector>
 
 #include "common/text/document_list.h"
 #include "common/text/document_store.h"
-#include "common/text/progress.h"
+#include "common/text/overlap/leak_filter.h"
 
 namespace ablate {
 
@@ -20,25 +22,29 @@ class Shuffle {
 
   int64_t original_tokens() const { return original_tokens_; }
 
-  // Returns the number of documents in the shards. 0 < validation_tokens < original_tokens().
-  int64_t WriteShards(int64_t vocabulary, int64_t validation_tokens,
-                      const std::filesystem::path& folder, const Reporter& reporter);
-
- private:
   struct Totals {
     int64_t documents = 0;
     int64_t tokens = 0;
     int64_t copies_left_out = 0;
   };
 
+  // Gives validation's spans, which have `tokens` in all: from 0 to original_tokens().
+  Totals HoldOutSpans(int64_t tokens, const IdsSink& sink);
+  // After that, gives the rest.
+  void ReadRest(const IdsSink& sink);
+
+ private:
   // Gives each document with its number among its equals, of which the original's is 0.
   void ReadNumbered(const std::function<void(const StoredDocument&, uint64_t)>& sink);
-  Totals Order(int64_t validation_tokens);
+  // Gives the ids [first, end) of a document, in pieces.
+  void Read(const StoredDocument& document, int64_t first, int64_t end, const IdsSink& sink);
 
   std::span<const DocumentStore> stores_;
   DocumentList by_content_;
   DocumentList shuffled_;
   int64_t original_tokens_ = 0;
+  int64_t held_out_tokens_ = 0;
+  std::vector<int32_t> ids_;
 };
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,8 @@ struct Evaluation {
   // The task always puts the gold choice at one position. That is no class to guess, so the
   // majority rate is the chance rate.
   bool fixed_gold = false;
+  // The share of the rows that the model's training text holds, where that text is known.
+  std::optional<double> contamination;
   bool operator==(const Evaluation&) const = default;
 };
 

@@ -81,6 +81,7 @@ def test_one_sweep_fills_the_main_table_for_uniform_hybrid_and_skip(lab):
     options = ("--tasks", ",".join(TASKS), "--task-dir", "tasks", "--format", "json")
     by_hand = json.loads(lab.ablate("eval", model, *options).stdout)
     stored = metrics_of(lab, f"run = '{run}' AND evaluation NOT NULL AND metric NOT GLOB '*@8'")
+    assert [stored.pop(f"{task}.contamination") for task in TASKS] == [0] * len(TASKS)
     assert stored == pytest.approx({name: by_hand[name] for name in stored}, rel=1e-4)
 
 

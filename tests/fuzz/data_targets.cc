@@ -33,7 +33,7 @@ void FeedShard(std::string_view bytes) {
 void FeedTokenFile(std::string_view bytes) {
   const TokenFile file = DescribeTokenFile(SaveInput("train.bin", bytes), 0);
   int64_t size = file.header_bytes;
-  ReadTokenFile(file, file.size, 50'257,
+  ReadTokenFile(file, 0, file.size, 50'257,
                 [&](std::span<const int32_t> ids) { size += std::ssize(ids) * file.id_bytes; });
   Require(size == std::ssize(bytes), "every byte is read");
 }
@@ -51,7 +51,10 @@ void FeedTokenizer(std::string_view bytes) {
 
 void FeedCorpus(std::string_view bytes) {
   // That would start another program.
-  if (bytes.starts_with("PAR1")) return;
+  if (bytes.starts_with("PAR1") || bytes.starts_with("ARROW1") ||
+      bytes.starts_with("\xFF\xFF\xFF\xFF")) {
+    return;
+  }
   static const Tokenizer tokenizer = LoadTokenizer({"bytes.json", TokenizerJson({})});
   const auto path = SaveInput("corpus", bytes);
   for (const bool skip_bad : {true, false}) {

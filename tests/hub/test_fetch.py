@@ -90,6 +90,17 @@ def test_what_is_there_needs_no_network_unless_it_is_damaged(hub, fetch, slimpaj
     path.write_bytes(sound[::-1])
     assert "differs from the Hub's file" in fetch("slimpajama", "--tokens", "1B").stderr
     assert path.read_bytes() == sound
+    assert path.with_name(f".{path.name}.replaced-1").read_bytes() == sound[::-1]
+
+
+def test_a_users_file_in_the_way_is_never_replaced(fetch, cache):
+    own = cache / "tokenizers/pythia/tokenizer.json"
+    own.parent.mkdir(parents=True)
+    own.write_text("mine")
+    for _ in range(2):
+        result = fetch("pythia", check=False)
+        assert (result.returncode, own.read_text()) == (2, "mine")
+        assert f"{own} was not fetched" in result.stderr
 
 
 def test_a_dry_run_writes_no_file(hub, fetch, cache, slimpajama):

@@ -50,7 +50,7 @@ def anonymous(entry):
 
 def store(lab, archive):
     (lab.path / "tasks").mkdir()
-    page = {"page": (lab.path / "corpus/0.txt").read_text()}
+    page = {"page": (lab.path / "corpus/0.txt").read_text()[::-1]}
     (lab.path / "tasks/wikitext.jsonl").write_text(json.dumps(page))
     lab.ablate("run", lab.sweep(**FINISHED))
     stopping = lab.start("run", lab.sweep(**STOPPED))

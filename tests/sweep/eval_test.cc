@@ -23,14 +23,14 @@ class Evaluating : public SweepFixture {
   Evaluating() {
     fs::create_directory(folder.path() / "tasks");
     Write("tasks/piqa.jsonl", Piqa(3));
-    Write("tasks/wikitext.jsonl", std::format("{{\"page\": \"{}\"}}\n", Words(1, 200)));
+    Write("tasks/wikitext.jsonl", std::format("{{\"page\": \"{}\"}}\n", Words(100, 200)));
   }
 
   static std::string Piqa(unsigned rows) {
     std::string lines;
     for (unsigned i = 0; i < rows; ++i) {
-      lines +=
-          std::format(R"({{"goal": "{}", "sol1": "a", "sol2": "b", "label": 1}})", Words(i, 99));
+      lines += std::format(R"({{"goal": "{}", "sol1": "a", "sol2": "b", "label": 1}})",
+                           Words(200 + i, 99));
       lines += '\n';
     }
     return lines;
@@ -124,12 +124,10 @@ TEST_F(Evaluating, NamesABadRow) {
               AllOf(StartsWith("sweep.yaml:1: "), HasSubstr("piqa.jsonl:3")));
 }
 
-TEST_F(Evaluating, WarnsOfTrainingOnATask) {
+TEST_F(Evaluating, RefusesTrainingOnATaskUnderAnyName) {
   Plan(kEval + kSweep);
-  EXPECT_THAT(notes, testing::Not(HasSubstr("also in data.text")));
-  Write("corpus/wiki.test.raw", Words(1, 200));
-  Plan(kEval + kSweep);
-  EXPECT_THAT(notes, HasSubstr("wiki.test.raw, which is also in data.text"));
+  Write("corpus/notes.txt", Words(100, 200));
+  EXPECT_THAT(Refusal(kEval + kSweep), StartsWith("sweep.yaml:1: wikitext.contamination is 1.00"));
 }
 
 using ChoosingData = SweepFixture;

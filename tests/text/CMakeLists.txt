@@ -1,5 +1,5 @@
 find_package(ZLIB REQUIRED)
 
 ablate_test(text_test
-  SOURCES dataset_test.cc reader_test.cc tokenizer_test.cc
+  SOURCES corpus_files_test.cc dataset_test.cc overlap_test.cc reader_test.cc tokenizer_test.cc
   LIBRARIES ablate_digest ablate_text ZLIB::ZLIB)

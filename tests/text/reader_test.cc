@@ -127,9 +127,7 @@ TEST_F(Reader, NamesTheFileAndLineOfAFault) {
       {"a.jsonl:2: a JSON array", row + "[]"},
       {"a.jsonl:2: not valid JSON", row + R"({"text": "\ud83d"})"},
       {"a.jsonl:1: a JSON array", std::string(100'000, '[') + std::string(100'000, ']')},
-      {"a.json:1: not valid JSON", "{\"text\": \"a\", \"score\": NaN}\n" + row},
-      {"a.json:1: this is JSON, but not JSON Lines", "[\n" + row + "]"},
-      {"b.json:1: this is JSON, but not JSON Lines", "{\n  \"text\": \"a\"\n}"}};
+      {"a.json:1: not valid JSON", "{\"text\": \"a\", \"score\": None}\n" + row}};
   for (const auto& fault : faults) {
     const std::string name = fault.first.substr(0, fault.first.find(':'));
     EXPECT_THAT([&] { Read(name, fault.second); }, IsRefused(fault.first));
@@ -139,7 +137,7 @@ TEST_F(Reader, NamesTheFileAndLineOfAFault) {
 TEST_F(Reader, RefusesAnEndlessLineOrWord) {
   const std::string endless = Replace(std::string(257, '.'), ".", Gzip(std::string(1 << 20, 'a')));
   EXPECT_THAT([&] { Read("a.jsonl.gz", endless); }, IsRefused(":1: the row is longer than"));
-  EXPECT_THAT([&] { Read("a.txt.gz", endless); }, IsRefused("limit of 256 MiB in one piece"));
+  EXPECT_THAT([&] { Read("a.txt.gz", endless); }, IsRefused("limit of 4 MiB without a space"));
 }
 
 TEST_F(Reader, GivesTheSameOrderAndFirstFaultOnAnyNumberOfThreads) {

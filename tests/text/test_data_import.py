@@ -1,6 +1,9 @@
-"""`ablate data import` on files laid out as nanoGPT and llm.c write them."""
+"""`ablate data import` on files laid out as nanoGPT, llm.c and Megatron write them."""
 
+import gzip
 import json
+import pickle
+import struct
 
 import numpy as np
 import pytest
@@ -12,6 +15,13 @@ def llm_c(ids, magic=20240520, version=1, kind="<u2"):
     header = np.zeros(256, "<i4")
     header[:3] = magic, version, len(ids)
     return header.tobytes() + ids.astype(kind).tobytes()
+
+
+def megatron_index(ids, code, width):
+    lengths = np.array([len(part) for part in np.array_split(ids, 7)], "<i4")
+    offsets = (np.cumsum(lengths) - lengths).astype("<i8") * width
+    arrays = (lengths, offsets, np.arange(8, dtype="<i8"))
+    return b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, code, 7, 8) + b"".join(map(bytes, arrays))
 
 
 def test_a_folder_of_nanogpt(data, tmp_path):
@@ -57,6 +67,36 @@ def test_ids_of_32_bits(data, byte_tokenizer, tmp_path):
     assert bare.dataset["digest"] == result.dataset["digest"]
 
 
+@pytest.mark.parametrize(("bits", "code"), [(8, 1), (16, 8), (32, 4), (64, 5)])
+def test_every_width_gives_the_same_ids_by_option_or_by_megatrons_index(data, tmp_path, bits, code):
+    ids = IDS[:20_000] % 256
+    ids.astype("<u2").tofile(tmp_path / "plain.bin")
+    ids.astype(f"<u{bits // 8}").tofile(tmp_path / "a.bin")
+    digest = data("import", "plain.bin", "--out", "set").dataset["digest"]
+    assert data("import", "a.bin", "--bits", bits, "--out", "a").dataset["digest"] == digest
+    for wrong in {16, 32} & set(range(bits)):
+        refused = data("import", "a.bin", "--bits", wrong, "--out", "b", check=False)
+        assert f"say so with --bits {bits}" in refused.stderr
+
+    (tmp_path / "a.idx").write_bytes(megatron_index(ids, code, bits // 8))
+    for names in (["a.bin"], ["a.idx", "a.bin"], ["a.*"]):
+        assert data("import", *names, "--out", "a").dataset["digest"] == digest
+    (tmp_path / "a.bin").write_bytes((tmp_path / "a.bin").read_bytes()[:-8])
+    assert "index promises" in data("import", "a.bin", "--out", "b", check=False).stderr
+
+
+def test_a_little_padding_is_no_unwritten_end(data, tmp_path):
+    np.pad(IDS, (0, 1000)).astype("<u2").tofile(tmp_path / "train.bin")
+    (IDS[:500] // 2 + 1).astype("<u2").tofile(tmp_path / "val.bin")
+    assert len(data("import", "*.bin", "--out", "set").train) == len(IDS) + 1000
+
+
+def test_nanogpts_ids_of_characters_are_refused(data, tmp_path):
+    (IDS % 60).astype("<u2").tofile(tmp_path / "train.bin")
+    (tmp_path / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": 60, "stoi": {}, "itos": {}}))
+    assert "single characters" in data("import", "train.bin", "--out", "set", check=False).stderr
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -68,6 +108,20 @@ def test_ids_of_32_bits(data, byte_tokenizer, tmp_path):
         (lambda: IDS.astype("<u2").tobytes()[:-1], "299999 bytes are no whole number"),
         (lambda: IDS.astype("<u4").tobytes(), "the ids look wider"),
         (lambda: b"\x93NUMPY\x01\x00", "this is a NumPy array"),
+        (lambda: IDS.astype("<i8").tobytes(), "the ids have 64 bits"),
+        (lambda: IDS.astype("<f4").tobytes(), "the ids are floating-point"),
+        (lambda: IDS.astype("<f8").tobytes(), "the ids are floating-point"),
+        (lambda: b"Plain words.\n" * 100, "this looks like text"),
+        (lambda: gzip.compress(llm_c(IDS)), "decompress the file first"),
+        (lambda: pickle.dumps([*range(99)], 4), "this is a Python pickle"),
+        (lambda: b"PK\3\4" + llm_c(IDS), "this is a ZIP archive"),
+        (lambda: struct.pack("<Q", 9) + b'{"ids":1}' + bytes(99), "this is a safetensors file"),
+        (lambda: struct.pack("<3I2H", 1, 12, 16, 7, 8), "this is a chunk of litdata"),
+        (lambda: llm_c(IDS, magic=7), "the file starts with a header"),
+        (lambda: megatron_index(IDS, 8, 2), "this is an index of Megatron"),
+        (lambda: llm_c(np.pad(IDS, (0, 5000))), "the last 4096 or more ids are all 0"),
+        (lambda: np.pad(IDS[:900] + 1, (0, 100)).astype("<u2").tobytes(), "the last 100 ids are"),
+        (lambda: llm_c(np.insert(IDS, 70_000, [0] * 20_000)), "8192 or more ids from position"),
         (lambda: b"", "the file is empty"),
     ],
 )

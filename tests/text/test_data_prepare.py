@@ -9,6 +9,7 @@ import signal
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -188,6 +189,20 @@ def test_the_out_folder_is_never_overwritten(data, tmp_path):
     other = data("prepare", "a.jsonl", "--validation-tokens", 9, "--out", "sets/a", check=False)
     assert (other.returncode, "holds another dataset" in other.stderr) == (2, True)
     assert "is not an empty folder" in data("prepare", "a.jsonl", "--out", ".", check=False).stderr
+
+
+def test_files_of_the_user_beside_a_dataset_stay(data, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(CLEAN)
+    cached = Path(data("prepare", "a.jsonl").dataset["dir"])
+    (cached / "train.tokens").unlink()
+    own = [cached / "notes", *(tmp_path / name for name in (".out.lock", ".out.partial/result/a"))]
+    own.append(tmp_path / "other/dataset.json")
+    for file in own:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+    data("prepare", "a.jsonl", "--out", "out")
+    assert "not an empty folder" in data("prepare", "a.jsonl", "--out", "other", check=False).stderr
+    assert [file.read_text() for file in own] == ["mine"] * 4
 
 
 @pytest.fixture

@@ -3,17 +3,24 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "common/text/dataset.h"
 #include "common/text/progress.h"
+#include "common/text/reader/corpus_files.h"
 
 namespace ablate {
 
+// As ListFiles, but a folder stands for its .bin files.
+FileList ListTokenFiles(const std::string& pattern);
+
+// As SortCorpusFiles, without the indices that belong to other files.
+CorpusFiles SortTokenFiles(std::vector<FileList> lists, const std::vector<FileList>& validation,
+                           const LineSink& note);
+
 struct ImportRequest {
-  // Without `validation`, those with the word "val", "valid" or "validation" in their names are it.
-  std::vector<std::filesystem::path> files;
-  std::vector<std::filesystem::path> validation;
+  CorpusFiles files;
   std::filesystem::path tokenizer;  // The one that gave the ids.
   // The first so many ids of the validation files, or without any, the number to hold out.
   std::optional<int64_t> validation_tokens;

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <format>
 #include <fstream>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ablate/error.h"
 #include "ablate/files.h"
-#include "common/text/reader/file_format.h"
+#include "ablate/token_shard.h"
+#include "common/text/import/foreign_files.h"
+#include "common/text/import/megatron_index.h"
 
 namespace ablate {
 namespace {
@@ -19,89 +21,56 @@ namespace fs = std::filesystem;
 
 // llm.c's header is 256 numbers of 32 bits: the magic, the version, the count of ids, and zeros.
 constexpr int64_t kHeaderBytes = 1024;
+constexpr int64_t kShardHeaderBytes = 32;
 constexpr int64_t kIdsInARead = int64_t{1} << 16;
-constexpr size_t kIdsThatShowAWidth = 4096;
 
-struct Layout {
+// Fewer zeros than this at the end may be padding, and so may more if they are little of the file.
+constexpr int64_t kFewestUnwrittenIds = 64;
+constexpr int64_t kMostPaddingIds = 4096;
+constexpr int64_t kIdsForEachOfPadding = 50;
+
+struct HeaderLayout {
   uint32_t magic;
   uint32_t version;
   int64_t id_bytes;
 };
-constexpr std::array<Layout, 2> kLayouts = {{{20240520, 1, 2}, {20240801, 7, 4}}};
-
-// llm.c's magic numbers are dates. These mark its models, tokenizers and evaluation sets.
-constexpr std::array<uint32_t, 5> kOtherMagics = {20240326, 20240327, 20240328, 20240522, 20240803};
+constexpr std::array<HeaderLayout, 2> kLayouts = {{{20240520, 1, 2}, {20240801, 7, 4}}};
 
 [[noreturn]] void Refuse(const fs::path& path, const std::string& cause) {
   throw BadInput(path.string() + ": " + cause);
 }
 
-// Zero beyond the end.
-uint32_t WordAt(std::string_view bytes, size_t index) {
-  uint32_t word = 0;
-  if (bytes.size() >= (index + 1) * sizeof word) {
-    std::memcpy(&word, bytes.data() + index * sizeof word, sizeof word);
-  }
-  return word;
-}
-
-// Read as 16 bits, ids of 32 would have every second one near zero.
-bool LooksWide(std::string_view bytes) {
-  const size_t words = std::min(bytes.size() / 4, kIdsThatShowAWidth);
-  for (size_t i = 0; i < words; ++i) {
-    if (WordAt(bytes, i) >> 16 > 3) return false;
-  }
-  return words >= 16;
-}
-
-void RefuseOtherFormats(const fs::path& path, std::string_view bytes) {
-  if (bytes.starts_with(kGitLfsPointer)) {
-    Refuse(path, "this is only a Git LFS pointer; run `git lfs pull`");
-  }
-  if (HasCompressedName(path)) Refuse(path, "decompress the file first");
-  if (bytes.starts_with("\x93NUMPY")) {
-    Refuse(path, "this is a NumPy array; write its ids with `array.astype('<u2').tofile(...)`");
-  }
-  if (bytes.starts_with("ABLTOKNS")) {
-    Refuse(path, "this is a shard already; name its folder as data.dataset in a sweep");
-  }
-  if (FormatOfName(path) != NamedFormat::kUnknown) {
-    Refuse(path, "this is text and not token ids; use `ablate data prepare`");
-  }
-  if (std::ranges::count(kOtherMagics, WordAt(bytes, 0)) > 0) {
-    Refuse(path, "this is a model, a tokenizer or an evaluation set of llm.c; leave it out");
-  }
-}
-
-}  // namespace
-
-TokenFile DescribeTokenFile(const fs::path& path, int bare_bits) {
-  const MappedFile mapped(path);
-  const std::string_view bytes = mapped.bytes();
+TokenFile DescribeWithHeader(const fs::path& path, std::string_view bytes,
+                             const HeaderLayout& layout) {
   const int64_t size = std::ssize(bytes);
-  if (size == 0) Refuse(path, "the file is empty");
-  RefuseOtherFormats(path, bytes);
+  const auto version = NumberAt<uint32_t>(bytes, 4);
+  const int64_t count = NumberAt<uint32_t>(bytes, 8);
+  if (size >= kHeaderBytes && version != layout.version) {
+    Refuse(path, std::format("the llm.c header has version {}, but only {} is known", version,
+                             layout.version));
+  }
+  const int64_t expected = kHeaderBytes + count * layout.id_bytes;
+  if (size != expected) {
+    Refuse(path, std::format("the llm.c header promises {} ids in {} bytes, but the file has {}; "
+                             "fetch or write it again",
+                             count, expected, size));
+  }
+  return {path, kHeaderBytes, layout.id_bytes, count};
+}
 
-  const auto* layout = std::ranges::find(kLayouts, WordAt(bytes, 0), &Layout::magic);
-  if (layout != kLayouts.end()) {
-    const int64_t count = WordAt(bytes, 2);
-    if (size >= kHeaderBytes && WordAt(bytes, 1) != layout->version) {
-      Refuse(path, std::format("the llm.c header has version {}, but only {} is known",
-                               WordAt(bytes, 1), layout->version));
+TokenFile DescribeBare(const fs::path& path, std::string_view bytes, int bits) {
+  const int64_t size = std::ssize(bytes);
+  int64_t id_bytes = bits == 0 ? 2 : bits / 8;
+  if (const std::optional<MegatronIndex> index = IndexBeside(path)) {
+    if (index->file_bytes != bytes.size()) {
+      Refuse(path, std::format("its Megatron index promises {} bytes, but the file has {}; fetch "
+                               "or write both again",
+                               index->file_bytes, size));
     }
-    const int64_t expected = kHeaderBytes + count * layout->id_bytes;
-    if (size != expected) {
-      Refuse(path, std::format("the llm.c header promises {} ids in {} bytes, but the file has {}; "
-                               "fetch or write it again",
-                               count, expected, size));
-    }
-    return {path, kHeaderBytes, layout->id_bytes, count};
+    id_bytes = index->id_bytes;
+  } else if (const std::optional<std::string> cause = OtherContentOf(bytes, bits)) {
+    Refuse(path, *cause);
   }
-  if (bare_bits == 0 && LooksWide(bytes)) {
-    Refuse(path,
-           "the ids look wider than nanoGPT's 16 bits; say which with --bits 32 or --bits 16");
-  }
-  const int64_t id_bytes = bare_bits == 32 ? 4 : 2;
   if (size % id_bytes != 0) {
     Refuse(path, std::format("{} bytes are no whole number of {}-bit ids, so the file is truncated "
                              "or holds something else",
@@ -110,38 +79,75 @@ TokenFile DescribeTokenFile(const fs::path& path, int bare_bits) {
   return {path, 0, id_bytes, size / id_bytes};
 }
 
-// Not through a mapping, whose pages would all count as this process's memory.
-void ReadTokenFile(const TokenFile& file, int64_t count, int64_t vocabulary,
-                   const std::function<void(std::span<const int32_t>)>& sink) {
+// Writers such as nanoGPT's give the file its full size first, and then fill it.
+void RefuseUnwrittenTail(const TokenFile& file, std::string_view bytes) {
+  const std::string_view tail =
+      bytes.substr(bytes.size() - std::min(file.size, kMostPaddingIds) * file.id_bytes);
+  const auto zeros =
+      static_cast<int64_t>(tail.size() - (tail.find_last_not_of('\0') + 1)) / file.id_bytes;
+  if (zeros == kMostPaddingIds ||
+      (zeros >= kFewestUnwrittenIds && zeros * kIdsForEachOfPadding > file.size)) {
+    Refuse(file.path,
+           std::format("the last {}{} ids are all 0, so the file's end was never written; write "
+                       "it again, or cut the zeros off",
+                       zeros, zeros == kMostPaddingIds ? " or more" : ""));
+  }
+}
+
+template <typename Id>
+void ReadIds(const TokenFile& file, int64_t first, int64_t count, int64_t vocabulary,
+             const std::function<void(std::span<const int32_t>)>& sink) {
   std::ifstream stream(file.path, std::ios::binary);
-  stream.seekg(file.header_bytes);
-  std::vector<uint16_t> narrow;
+  stream.seekg(file.header_bytes + first * file.id_bytes);
+  std::vector<Id> stored;
   std::vector<int32_t> ids;
-  const auto fill = [&](auto& values, int64_t size) {
-    values.resize(size);
-    if (!stream.read(reinterpret_cast<char*>(values.data()), size * file.id_bytes)) {
+  for (int64_t done = 0; done < count; done += kIdsInARead) {
+    stored.resize(std::min(kIdsInARead, count - done));
+    if (!stream.read(reinterpret_cast<char*>(stored.data()), std::ssize(stored) * file.id_bytes)) {
       Refuse(file.path, "cannot read all of it; try again once it is complete");
     }
-  };
-  for (int64_t done = 0; done < count; done += kIdsInARead) {
-    const int64_t size = std::min(kIdsInARead, count - done);
-    if (file.id_bytes == 4) {
-      fill(ids, size);
-    } else {
-      fill(narrow, size);
-      ids.assign(narrow.begin(), narrow.end());
+    const auto outside = std::ranges::find_if(
+        stored, [&](Id id) { return id >= static_cast<uint64_t>(vocabulary); });
+    if (outside != stored.end()) {
+      Refuse(file.path,
+             std::format("id {} at position {} is outside the tokenizer's vocabulary of {}; name "
+                         "the tokenizer that wrote the file, and check the ids' width ({} bits)",
+                         *outside, first + done + (outside - stored.begin()), vocabulary,
+                         8 * file.id_bytes));
     }
-    const auto outside =
-        std::ranges::find_if(ids, [&](int32_t id) { return id < 0 || id >= vocabulary; });
-    if (outside != ids.end()) {
-      Refuse(
-          file.path,
-          std::format("id {} at position {} is outside the tokenizer's vocabulary of {}; name "
-                      "the tokenizer that wrote the file",
-                      static_cast<uint32_t>(*outside), done + (outside - ids.begin()), vocabulary));
-    }
+    ids.assign(stored.begin(), stored.end());
     sink(ids);
   }
+}
+
+}  // namespace
+
+TokenFile DescribeTokenFile(const fs::path& path, int bare_bits) {
+  const MappedFile mapped(path);
+  const std::string_view bytes = mapped.bytes();
+  if (bytes.empty()) Refuse(path, "the file is empty");
+  if (const std::optional<std::string> cause = ForeignFormatOf(path, bytes)) Refuse(path, *cause);
+  const auto* layout =
+      std::ranges::find(kLayouts, NumberAt<uint32_t>(bytes, 0), &HeaderLayout::magic);
+  TokenFile file = layout != kLayouts.end() ? DescribeWithHeader(path, bytes, *layout)
+                                            : DescribeBare(path, bytes, bare_bits);
+  RefuseUnwrittenTail(file, bytes);
+  return file;
+}
+
+TokenFile DescribeShard(const fs::path& path) {
+  const TokenShard shard(path);
+  return {path, kShardHeaderBytes, shard.vocabulary() > 65536 ? 4 : 2, shard.size()};
+}
+
+// Not through a mapping, whose pages would all count as this process's memory.
+void ReadTokenFile(const TokenFile& file, int64_t first, int64_t count, int64_t vocabulary,
+                   const std::function<void(std::span<const int32_t>)>& sink) {
+  const auto read = file.id_bytes == 1   ? ReadIds<uint8_t>
+                    : file.id_bytes == 2 ? ReadIds<uint16_t>
+                    : file.id_bytes == 4 ? ReadIds<uint32_t>
+                                         : ReadIds<uint64_t>;
+  read(file, first, count, vocabulary, sink);
 }
 
 }  // namespace ablate

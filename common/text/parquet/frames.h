@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-// What `ablate-parquet FILE [FIELD]` writes to standard output: frames, each a header and then
-// `size` bytes. It is a program of its own because libparquet loads dozens of shared libraries, and
-// so that a file which crashes the library ends only the reading of that file.
+// What `ablate-parquet FILE [FIELD]` writes for a Parquet or Arrow file: frames, each a header and
+// then `size` bytes. It is a program of its own because libparquet loads dozens of shared
+// libraries, and so that a file which crashes the library ends only the reading of that file.
 namespace ablate {
 
 // Raise this with any change to the frames.

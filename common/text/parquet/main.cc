@@ -1,6 +1,9 @@
 // ablate-parquet FILE [FIELD]: see frames.h.
 
 #include <arrow/array/array_base.h>
+#include <arrow/buffer.h>
+#include <arrow/io/file.h>
+#include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <parquet/arrow/reader.h>
@@ -15,6 +18,7 @@
 
 #include "common/text/parquet/frames.h"
 #include "common/text/reader/faults.h"
+#include "common/text/reader/file_format.h"
 #include "common/text/reader/rows.h"
 #include "common/text/unicode.h"
 
@@ -116,19 +120,20 @@ void AppendJson(const std::shared_ptr<arrow::Scalar>& stored, std::string& json)
 class Converter {
  public:
   Converter(std::string path, std::optional<std::string> field)
-      : path_(std::move(path)), field_(std::move(field)) {}
+      : path_(std::move(path)), field_(std::move(field)), is_arrow_(!IsParquet(path_)) {}
 
   void Run() {
     try {
-      Convert();
+      is_arrow_ ? ConvertArrow() : ConvertParquet();
     } catch (const parquet::ParquetException& error) {
       const auto* failure = dynamic_cast<const parquet::ParquetStatusException*>(&error);
       // A status has a detail, its errno, where the system is at fault and not the data.
       if (failure != nullptr && (failure->status().IsOutOfMemory() || failure->status().detail())) {
         throw;
       }
-      Send(FrameKind::kBadFile, "the Parquet data is truncated or damaged (" +
-                                    Shorten(error.what()) + "); fetch the file again");
+      Send(FrameKind::kBadFile, std::string(is_arrow_ ? "the Arrow" : "the Parquet") +
+                                    " data is truncated or damaged (" + Shorten(error.what()) +
+                                    "); fetch the file again");
     }
   }
 
@@ -148,7 +153,7 @@ class Converter {
     return reader;
   }
 
-  void Convert() {
+  void ConvertParquet() {
     const std::unique_ptr<parquet::arrow::FileReader> reader = Open();
     const std::shared_ptr<parquet::FileMetaData> file = reader->parquet_reader()->metadata();
     std::vector<int> columns;
@@ -157,7 +162,9 @@ class Converter {
     }
     if (field_ && columns.empty() && file->num_rows() > 0) {
       header_.row = 1;
-      Send(FrameKind::kBadFile, MissingField(*field_, NamesOf(*file->schema()->group_node())));
+      Send(FrameKind::kBadFile,
+           MissingField(*field_, NamesOf(*file->schema()->group_node(),
+                                         file->schema()->group_node()->field_count())));
       return;
     }
     std::vector<int> groups(file->num_row_groups());
@@ -170,17 +177,68 @@ class Converter {
       PARQUET_ASSIGN_OR_THROW(const auto batch, batches->Next());
       if (!batch) break;
       PARQUET_THROW_NOT_OK(batch->Validate());
-      for (int64_t i = 0; i < batch->num_rows(); ++i, ++header_.row) {
-        field_ ? SendField(*Plain(ValueAt(*batch->column(0), i))) : SendObject(*batch, i);
-      }
+      SendRows(*batch, 0);
     }
     if (header_.row - 1 != file->num_rows()) throw parquet::ParquetException("rows are missing");
     Send(FrameKind::kEnd, "");
   }
 
-  static std::string NamesOf(const parquet::schema::GroupNode& root) {
+  // Both of Arrow's layouts: the stream, which `datasets` saves, and the file, which is Feather.
+  void ConvertArrow() {
+    using namespace std::string_view_literals;
+    constexpr std::string_view kEndOfStream = "\xFF\xFF\xFF\xFF\0\0\0\0"sv;
+    PARQUET_ASSIGN_OR_THROW(const auto file, arrow::io::ReadableFile::Open(path_));
+    auto options = arrow::ipc::IpcReadOptions::Defaults();
+    options.use_threads = false;
+    PARQUET_ASSIGN_OR_THROW(const int64_t size, file->GetSize());
+    header_.row = 1;
+    if (FirstBytes(path_, 6) == "ARROW1") {
+      PARQUET_ASSIGN_OR_THROW(auto reader, arrow::ipc::RecordBatchFileReader::Open(file, options));
+      for (int i = 0; i < reader->num_record_batches(); ++i) {
+        PARQUET_ASSIGN_OR_THROW(const auto batch, reader->ReadRecordBatch(i));
+        header_.position = size / reader->num_record_batches() * (i + 1);
+        if (!SendArrowRows(*batch)) return;
+      }
+    } else {
+      PARQUET_ASSIGN_OR_THROW(auto reader,
+                              arrow::ipc::RecordBatchStreamReader::Open(file, options));
+      while (true) {
+        PARQUET_ASSIGN_OR_THROW(const auto batch, reader->Next());
+        if (!batch) break;
+        PARQUET_ASSIGN_OR_THROW(header_.position, file->Tell());
+        if (!SendArrowRows(*batch)) return;
+      }
+      // The library takes a file that is cut between two batches for whole.
+      PARQUET_ASSIGN_OR_THROW(const auto end, file->ReadAt(size - 8, 8));
+      if (std::string_view(*end) != kEndOfStream) throw parquet::ParquetException("it has no end");
+    }
+    Send(FrameKind::kEnd, "");
+  }
+
+  // False if the field is missing.
+  bool SendArrowRows(const arrow::RecordBatch& batch) {
+    const int column = field_ ? batch.schema()->GetFieldIndex(*field_) : 0;
+    if (column < 0) {
+      Send(FrameKind::kBadFile,
+           MissingField(*field_, NamesOf(*batch.schema(), batch.num_columns())));
+      return false;
+    }
+    // The offsets come straight from the file.
+    PARQUET_THROW_NOT_OK(field_ ? batch.column(column)->ValidateFull() : batch.ValidateFull());
+    SendRows(batch, column);
+    return true;
+  }
+
+  void SendRows(const arrow::RecordBatch& batch, int column) {
+    for (int64_t i = 0; i < batch.num_rows(); ++i, ++header_.row) {
+      field_ ? SendField(*Plain(ValueAt(*batch.column(column), i))) : SendObject(batch, i);
+    }
+  }
+
+  template <typename Schema>
+  static std::string NamesOf(const Schema& root, int fields) {
     std::string names;
-    for (int i = 0; i < root.field_count(); ++i) {
+    for (int i = 0; i < fields; ++i) {
       names += (i == 0 ? "\"" : ", \"") + root.field(i)->name() + '"';
     }
     return names;
@@ -211,7 +269,9 @@ class Converter {
       bytes = kRowTooLong;
     }
     header_.kind = kind;
-    header_.position = static_cast<int64_t>(static_cast<double>(header_.row) * bytes_a_row_);
+    if (!is_arrow_) {
+      header_.position = static_cast<int64_t>(static_cast<double>(header_.row) * bytes_a_row_);
+    }
     header_.size = bytes.size();
     std::fwrite(&header_, sizeof header_, 1, stdout);
     if (!bytes.empty()) std::fwrite(bytes.data(), bytes.size(), 1, stdout);
@@ -220,6 +280,7 @@ class Converter {
 
   std::string path_;
   std::optional<std::string> field_;
+  bool is_arrow_;
   double bytes_a_row_ = 0;
   FrameHeader header_;
 };
@@ -229,7 +290,8 @@ class Converter {
 
 int main(int argc, char** argv) {
   if (argc < 2 || argc > 3) {
-    std::fputs("ablate runs this program to read Parquet: ablate-parquet FILE [FIELD]\n", stderr);
+    std::fputs("ablate runs this program to read Parquet and Arrow: ablate-parquet FILE [FIELD]\n",
+               stderr);
     return ablate::kExitBadInput;
   }
   try {

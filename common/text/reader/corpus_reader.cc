@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "common/text/reader/faults.h"
-#include "common/text/reader/file_format.h"
 #include "common/text/reader/json_lines.h"
-#include "common/text/reader/parquet_rows.h"
+#include "common/text/reader/open_file.h"
 #include "common/text/unicode.h"
 
 namespace ablate {
@@ -17,25 +16,7 @@ namespace fs = std::filesystem;
 using Kind = Passage::Kind;
 
 constexpr size_t kPassageBytes = size_t{1} << 18;
-
-// Removes `sign`, and any blanks before it, if that is how the text starts.
-bool Take(char sign, std::string_view& text) {
-  text = SkipBlanks(text);
-  if (!text.starts_with(sign)) return false;
-  text.remove_prefix(1);
-  return true;
-}
-
-bool OpensObject(std::string_view line) { return Take('{', line) && Take('"', line); }
-
-bool HasStringAt(const std::string& key, std::string_view json) {
-  const std::string quoted = '"' + key + '"';
-  for (size_t at = json.find(quoted); at != std::string_view::npos; at = json.find(quoted)) {
-    json.remove_prefix(at + quoted.size());
-    if (Take(':', json) && Take('"', json)) return true;
-  }
-  return false;
-}
+constexpr size_t kLongestWordBytes = size_t{4} << 20;
 
 void CheckWholeText(const fs::path& file) {
   TextStream stream(file);
@@ -47,12 +28,13 @@ void CheckWholeText(const fs::path& file) {
 void ExtractText(const Corpus& corpus, Passage& passage) {
   const fs::path& file = corpus.files[passage.file];
   try {
-    if (passage.kind == Kind::kJsonLine) {
+    if (passage.kind == Kind::kJsonRow) {
       passage.text = FieldOfRow(file, {std::move(passage.text), passage.row}, corpus.field);
-    } else if (passage.kind != Kind::kParquetField) {
+    } else if (passage.kind != Kind::kField) {
       return;
     } else if (ValidUtf8Prefix(passage.text) != passage.text.size()) {
-      throw BadRow(file, passage.row, "the field \"" + corpus.field + "\" is not valid UTF-8");
+      throw BadRow(file, passage.row,
+                   "the field \"" + corpus.field + "\" is not valid UTF-8; save the file as UTF-8");
     }
     passage.kind = Kind::kText;
   } catch (const BadRow& fault) {
@@ -99,22 +81,17 @@ std::optional<Passage> CorpusReader::NextOfFile() {
 
 void CorpusReader::Open() {
   const fs::path& file = corpus_.files[next_.file];
-  if (IsParquet(file)) {
-    rows_ = std::make_unique<ParquetRows>(file, corpus_.field);
-    row_kind_ = Kind::kParquetField;
-    return;
-  }
-  TextStream stream(file);
-  stream.ReadUnchecked(buffer_);
-  if (HoldsJsonLines()) {
-    rows_ = std::make_unique<LineReader>(std::move(stream), std::exchange(buffer_, {}));
-    row_kind_ = Kind::kJsonLine;
+  OpenedFile opened = OpenFile(file, corpus_.field);
+  if (opened.rows) {
+    rows_ = std::move(opened.rows);
+    row_kind_ = opened.rows_are_json ? Kind::kJsonRow : Kind::kField;
     return;
   }
   // A text is one document, so no part of it may be passed on if a later part is bad.
   if (corpus_.skip_bad) CheckWholeText(file);
-  stream.Check(buffer_);
-  text_.emplace(std::move(stream));
+  opened.text->Check(opened.head);
+  text_ = std::move(opened.text);
+  buffer_ = std::move(opened.head);
 }
 
 void CorpusReader::Close() {
@@ -126,26 +103,10 @@ void CorpusReader::Close() {
   next_ = {.file = next_.file + 1};
 }
 
-bool CorpusReader::HoldsJsonLines() const {
-  const fs::path& file = corpus_.files[next_.file];
-  const NamedFormat named = FormatOfName(file);
-  if (named == NamedFormat::kJsonLines) return true;
-  if (named == NamedFormat::kText) return false;
-  const std::string_view head = SkipBlanks(buffer_);
-  // A damaged first line must be an error, not a reason to read the file as plain text.
-  if (OpensObject(head.substr(0, head.find('\n')))) return true;
-  if (named == NamedFormat::kJson && (head.starts_with('[') || HasStringAt(corpus_.field, head))) {
-    throw BadFile(file, 1,
-                  std::string("this is JSON, but not JSON Lines; convert it with `jq -c '") +
-                      (head.starts_with('[') ? ".[]" : ".") +
-                      "'`, or name it .txt to read it as plain text");
-  }
-  return false;
-}
-
 Passage CorpusReader::NextText() {
   const fs::path& file = corpus_.files[next_.file];
   size_t searched = 0;
+  size_t word_start = 0;
   while (true) {
     if (buffer_.size() >= kPassageBytes) {
       if (const size_t cut = tokenizer_.LastCut(buffer_, searched); cut != 0) {
@@ -154,7 +115,14 @@ Passage CorpusReader::NextText() {
         line_ += std::ranges::count(passage.text, '\n');
         return passage;
       }
+      const size_t space = std::string_view(buffer_).substr(searched).find_last_of(" \n");
+      if (space != std::string_view::npos) word_start = searched + space;
       searched = buffer_.size();
+    }
+    if (searched - word_start > kLongestWordBytes) {
+      throw BadInput(Place(file, line_) +
+                     ": the tokenizer would have to take more than the limit of 4 MiB without a "
+                     "space in one piece; put line breaks in the text");
     }
     if (searched > kMaxRowBytes) {
       throw BadInput(Place(file, line_) +

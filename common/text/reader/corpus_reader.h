@@ -15,7 +15,7 @@ namespace ablate {
 
 struct Corpus {
   std::vector<std::filesystem::path> files;
-  std::string field = "text";  // Of a row of JSON Lines or Parquet.
+  std::string field = "text";  // Of a row.
   // Faults in the content become passages, in place of errors. The files must not be pipes.
   bool skip_bad = false;
 };
@@ -30,10 +30,10 @@ struct Bookmark {
 struct Passage {
   enum class Kind {
     kText,
-    kJsonLine,      // Until ExtractText, `text` is the whole line.
-    kParquetField,  // Until ExtractText, it may not be UTF-8.
-    kBadRow,        // `text` is the error's message.
-    kBadFile,       // Likewise.
+    kJsonRow,  // Until ExtractText, `text` is the whole row.
+    kField,    // Until ExtractText, it may not be UTF-8.
+    kBadRow,   // `text` is the error's message.
+    kBadFile,  // Likewise.
   };
 
   Kind kind = Kind::kText;
@@ -64,7 +64,6 @@ class CorpusReader {
  private:
   std::optional<Passage> NextOfFile();
   void Open();
-  bool HoldsJsonLines() const;
   Passage NextText();
   void Close();
 
@@ -76,7 +75,7 @@ class CorpusReader {
 
   // An open file has either rows or text.
   std::unique_ptr<RowReader> rows_;
-  Passage::Kind row_kind_ = Passage::Kind::kJsonLine;
+  Passage::Kind row_kind_ = Passage::Kind::kJsonRow;
   std::optional<TextStream> text_;
   std::string buffer_;
   int64_t line_ = 1;  // Where `buffer_` starts.

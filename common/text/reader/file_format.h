@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace ablate {
@@ -8,12 +10,20 @@ namespace ablate {
 inline constexpr std::string_view kGitLfsPointer = "version https://git-lfs.";
 
 // What a file's name says of its format. Nothing else in the name affects the documents in it.
-enum class NamedFormat { kUnknown, kText, kJson, kJsonLines, kParquet };
+enum class NamedFormat { kUnknown, kText, kJson, kJsonLines, kParquet, kCsv, kTsv, kArrow };
 NamedFormat FormatOfName(const std::filesystem::path& path);
 
 bool HasCompressedName(const std::filesystem::path& path);
+// Whether the name is that of a data set's rows, and not of one document.
+bool IsNamedAsRows(const std::filesystem::path& path);
 
-// By its first bytes or its name. Never a pipe, since Parquet is read from its end.
+// By its first bytes or its name. Never a pipe, since both are read from their end.
 bool IsParquet(const std::filesystem::path& path);
+bool IsArrow(const std::filesystem::path& path);
+
+// Up to `count`; none of a pipe, or of a file that cannot be read.
+std::string FirstBytes(const std::filesystem::path& path, size_t count);
+
+std::string LowerCase(std::string name);
 
 }  // namespace ablate

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 #include <memory>
+#include <optional>
 #include <set>
 #include <system_error>
 #include <unordered_set>
@@ -39,7 +40,13 @@ std::vector<fs::path> VisibleEntries(const fs::path& folder) {
 // Collects regular files, following links. Each folder is entered once, so loops end.
 class Walk {
  public:
+  explicit Walk(const fs::path& root) : own_(root) {}
+
   void Visit(const fs::path& path) {
+    if (std::optional<OwnFile> own = own_.Find(path)) {
+      left_out_.push_back(*std::move(own));
+      return;
+    }
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (error == std::errc::too_many_symbolic_link_levels) return;
@@ -52,8 +59,11 @@ class Walk {
   }
 
   const std::vector<fs::path>& files() const { return files_; }
+  const std::vector<OwnFile>& left_out() const { return left_out_; }
 
  private:
+  OwnFiles own_;
+  std::vector<OwnFile> left_out_;
   std::set<fs::path> entered_;
   std::vector<fs::path> files_;
 };
@@ -99,6 +109,23 @@ void Expand(const fs::path& folder, const fs::path& pattern, std::set<fs::path>&
   }
 }
 
+// The parts of a glob before the first that is no plain name.
+fs::path PlainStart(const fs::path& pattern) {
+  fs::path start;
+  for (const fs::path& part : pattern) {
+    if (part.native().find_first_of("*?[") != std::string::npos) break;
+    start /= part;
+  }
+  return start;
+}
+
+// The folder that holds what `named` names from `base`.
+fs::path FolderAbove(const fs::path& named, const fs::path& base) {
+  const fs::path path = base / named;
+  const fs::path trimmed = path.has_filename() ? path : path.parent_path();
+  return named.empty() ? trimmed : trimmed.parent_path();
+}
+
 }  // namespace
 
 std::vector<fs::path> EachFileOnce(const std::vector<fs::path>& files) {
@@ -112,12 +139,14 @@ std::vector<fs::path> EachFileOnce(const std::vector<fs::path>& files) {
   return result;
 }
 
-std::vector<fs::path> ListTextFiles(const std::string& pattern, const fs::path& base) {
+FileList ListFiles(const std::string& pattern, const fs::path& base) {
   if (pattern.empty()) throw BadInput("the path of the text is empty");
   const fs::path path = base / pattern;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (!error && !fs::is_directory(status)) return {path};
+  const fs::path named = error ? PlainStart(pattern) : fs::path(pattern);
+  const fs::path above = FolderAbove(named, base);
+  if (!error && !fs::is_directory(status) && !fs::is_regular_file(status)) return {{path}, above};
 
   std::set<fs::path> roots;
   if (!error) {
@@ -130,10 +159,18 @@ std::vector<fs::path> ListTextFiles(const std::string& pattern, const fs::path& 
   } else {
     ThrowUnreadable(path, error);
   }
-  Walk walk;
+  Walk walk(base / named);
   for (const fs::path& root : roots) walk.Visit(root);
-  if (walk.files().empty()) throw BadInput(std::format("there are no files in {}", path.string()));
-  return EachFileOnce(walk.files());
+  if (walk.files().empty() && walk.left_out().empty()) {
+    throw BadInput(std::format("there are no files in {}", path.string()));
+  }
+  return {walk.files(), above, walk.left_out()};
+}
+
+std::vector<fs::path> ListTextFiles(const std::string& pattern, const fs::path& base) {
+  const FileList list = ListFiles(pattern, base);
+  if (list.files.empty()) RefuseOwnFile(list.left_out.front());
+  return EachFileOnce(list.files);
 }
 
 }  // namespace ablate

@@ -39,7 +39,7 @@ ParquetRows::ParquetRows(std::filesystem::path path, const std::optional<std::st
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     errno = error;
-    ThrowSystemError("start the reader of Parquet,", program);
+    ThrowSystemError("start the reader of Parquet and Arrow,", program);
   }
 }
 
@@ -73,7 +73,7 @@ void ParquetRows::Receive(std::span<char> bytes) {
     if (count != 0) continue;
     const int status = Reap();
     if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGABRT)) {
-      throw BadFile(path_, last_.row + 1, "the Parquet data is damaged; fetch the file again");
+      throw BadFile(path_, last_.row + 1, "the data is damaged; fetch the file again");
     }
     throw Error(path_.string() +
                 ": ablate-parquet ended early, for lack of memory or after a failed read");

@@ -14,8 +14,8 @@
 
 namespace ablate {
 
-// The rows of a Parquet file, from an `ablate-parquet` process: each is the bytes of `field`, or
-// without one a JSON object.
+// The rows of a Parquet or Arrow file, from an `ablate-parquet` process: each is the bytes of
+// `field`, or without one a JSON object.
 class ParquetRows : public RowReader {
  public:
   ParquetRows(std::filesystem::path path, const std::optional<std::string>& field);

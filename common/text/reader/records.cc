@@ -1,12 +1,13 @@
 #include "common/text/reader/records.h"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 #include <utility>
 
 #include "common/text/reader/faults.h"
-#include "common/text/reader/file_format.h"
 #include "common/text/reader/json_lines.h"
-#include "common/text/reader/parquet_rows.h"
+#include "common/text/reader/open_file.h"
 
 namespace ablate {
 namespace {
@@ -15,6 +16,7 @@ namespace fs = std::filesystem;
 
 // Copying and printing a value take stack for each level.
 constexpr int kMaxDepth = 64;
+constexpr std::array<std::string_view, 3> kNonNumbers = {"NaN", "Infinity", "-Infinity"};
 
 bool IsDeeperThan(int depth, const Json& value) {
   if (!value.is_structured()) return false;
@@ -31,23 +33,39 @@ std::string CauseOf(const Json::exception& error) {
   return Shorten(cause);
 }
 
+// Python writes NaN, Infinity and -Infinity, which JSON lacks. They become null.
+std::string WithoutNonNumbers(std::string_view json) {
+  std::string strict;
+  bool in_string = false;
+  while (!json.empty()) {
+    const auto* word = std::ranges::find_if(
+        kNonNumbers, [&](std::string_view each) { return !in_string && json.starts_with(each); });
+    const bool is_word = word != kNonNumbers.end();
+    const size_t escaped = in_string && json[0] == '\\' ? 1 : 0;
+    const std::string_view next = is_word ? *word : json.substr(0, 1 + escaped);
+    if (next == "\"") in_string = !in_string;
+    strict += is_word ? "null" : next;
+    json.remove_prefix(next.size());
+  }
+  return strict;
+}
+
 Json ParseRow(const fs::path& file, const Row& row) {
   // Before parsing, since the parser takes a NUL for the end.
   if (const std::optional<TextFault> fault = FindTextFault(row.bytes)) {
     throw BadRow(file, row.number, fault->cause);
   }
-  Json fields;
+  Json fields = Json::parse(row.bytes, nullptr, /*allow_exceptions=*/false);
   try {
-    fields = Json::parse(row.bytes);
+    if (fields.is_discarded()) fields = Json::parse(WithoutNonNumbers(row.bytes));
   } catch (const Json::exception& error) {
-    throw BadRow(
-        file, row.number,
-        "not valid JSON (" + CauseOf(error) + "); each line must be one whole JSON object");
+    throw BadRow(file, row.number,
+                 "not valid JSON (" + CauseOf(error) + "); each row must be one whole JSON object");
   }
   if (!fields.is_object()) {
     throw BadRow(
         file, row.number,
-        std::string("a JSON ") + fields.type_name() + ", where each line must be an object");
+        std::string("a JSON ") + fields.type_name() + ", where each row must be an object");
   }
   return fields;
 }
@@ -65,19 +83,17 @@ std::string FieldOfRow(const fs::path& file, const Row& row, const std::string& 
     throw BadRow(file, row.number, MissingField(field, names));
   }
   if (!value->is_string()) {
-    throw BadRow(
-        file, row.number,
-        "the field " + DumpJson(field) + " must be a string, but is a JSON " + value->type_name());
+    throw BadRow(file, row.number,
+                 "the field " + DumpJson(field) + " must be a string, but is a JSON " +
+                     value->type_name() + (value->is_null() ? " or NaN" : ""));
   }
   return std::move(value->get_ref<std::string&>());
 }
 
 RecordReader::RecordReader(fs::path path) : path_(std::move(path)) {
-  if (IsParquet(path_)) {
-    rows_ = std::make_unique<ParquetRows>(path_, std::nullopt);
-  } else {
-    rows_ = std::make_unique<LineReader>(TextStream(path_), "");
-  }
+  OpenedFile opened = OpenFile(path_, std::nullopt);
+  rows_ = opened.rows ? std::move(opened.rows)
+                      : std::make_unique<LineReader>(*std::move(opened.text), opened.head);
 }
 
 RecordReader::~RecordReader() = default;

@@ -16,12 +16,12 @@ struct Record {
   // An object, nested at most 64 deep, whose strings are valid UTF-8. Parquet's structs and maps
   // are objects, its lists arrays, and its NaN and infinities null.
   Json fields;
-  int64_t row = 0;    // From 1: the line of JSON Lines, or the row of Parquet.
+  int64_t row = 0;    // From 1: the line of a text format, or the row of Parquet or Arrow.
   std::string where;  // "FILE:ROW", to start a message with.
 };
 
-// The rows of a Parquet file, or of JSON Lines that are plain, gzip or zstd, in UTF-8 or marked
-// UTF-16. Blank lines are passed over.
+// The rows of a file in any format that a corpus may have. What would be plain text there is JSON
+// Lines here.
 class RecordReader {
  public:
   // Throws BadInput if the file cannot be read.

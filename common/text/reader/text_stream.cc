@@ -27,6 +27,7 @@ constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
     {"BZh91AY&SY", "bzip2 is not supported; decompress the file first"},
     {"PK\x03\x04", "this is a ZIP archive or an office document; unpack it, or save it as text"},
     {"PAR1\x15", "Parquet cannot be read from a pipe or an archive; save it as a plain file"},
+    {"ARROW1\0\0"sv, "Arrow cannot be read from a pipe or an archive; save it as a plain file"},
     {"%PDF-", "this is a PDF document; extract its text first"},
     {"\xFF\xFE\0\0"sv, "UTF-32 is not supported; save the file as UTF-8"},
     {"\0\0\xFE\xFF"sv, "UTF-32 is not supported; save the file as UTF-8"},
@@ -46,7 +47,8 @@ void AppendWithoutCrlf(std::string_view block, std::string& text) {
 
 }  // namespace
 
-TextStream::TextStream(std::filesystem::path path) : path_(std::move(path)), file_(path_) {
+TextStream::TextStream(std::filesystem::path path, LineEnds line_ends)
+    : path_(std::move(path)), file_(path_), line_ends_(line_ends) {
   ReadBytes();
   DetectEncoding();
 }
@@ -74,7 +76,7 @@ bool TextStream::ReadUnchecked(std::string& text) {
   if (pending_return_) block.insert(0, "\r");
   pending_return_ = !exhausted_ && block.ends_with('\r');
   if (pending_return_) block.pop_back();
-  AppendWithoutCrlf(block, text);
+  line_ends_ == LineEnds::kLf ? AppendWithoutCrlf(block, text) : void(text += block);
   if (!exhausted_) ReadBytes();
   return true;
 }

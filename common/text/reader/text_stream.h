@@ -13,7 +13,9 @@ namespace ablate {
 // compressed, and may be UTF-16 if it has that mark. Anything else throws BadFile, with the line.
 class TextStream {
  public:
-  explicit TextStream(std::filesystem::path path);
+  enum class LineEnds { kLf, kAsStored };
+
+  explicit TextStream(std::filesystem::path path, LineEnds line_ends = LineEnds::kLf);
 
   // Appends a block of whole characters to `text`. False at the end.
   bool Read(std::string& text);
@@ -38,6 +40,7 @@ class TextStream {
 
   std::filesystem::path path_;
   ByteStream file_;
+  LineEnds line_ends_;
   Encoding encoding_ = Encoding::kUtf8;
   std::string bytes_;  // Read, but not decoded yet.
   bool exhausted_ = false;

@@ -65,6 +65,7 @@ Measurements Evaluate(Decoder& model, const Evaluation& evaluation, std::span<co
     }
   };
   add(GuessingMetrics(evaluation), false);
+  if (evaluation.contamination) add({{"contamination", *evaluation.contamination}}, false);
   const int passes = config.is_hybrid() ? 2 : 1;
   for (int pass = 0; pass < passes; ++pass) {
     const bool skip = pass == 1;

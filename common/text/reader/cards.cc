@@ -1,0 +1,95 @@
+#include "common/text/reader/cards.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <unordered_map>
+
+#include "common/text/reader/file_format.h"
+
+namespace ablate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kFrontMatterBytes = 4096;
+
+// Those of Hugging Face's libraries and of Spark.
+constexpr auto kMetadataNames = std::to_array<std::string_view>(
+    {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "metadata.csv",
+     "metadata.jsonl", "metadata.parquet", "_success", "_metadata", "_common_metadata"});
+constexpr auto kCardStems = std::to_array<std::string_view>(
+    {"readme", "license", "licence", "copying", "notice", "citation", "changelog", "datasheet",
+     "dataset_card", "croissant", "metadata", "meta", "manifest", "checksums", "md5sum", "md5sums",
+     "sha256sum", "sha256sums"});
+constexpr auto kChecksumExtensions = std::to_array<std::string_view>({".md5", ".sha256", ".crc"});
+// A data set has a script or two that made it, but a corpus of code consists of such files.
+constexpr auto kScriptExtensions = std::to_array<std::string_view>({".py", ".sh", ".yaml", ".yml"});
+constexpr auto kCardKeys = std::to_array<std::string_view>(
+    {"\nlicense:", "\nconfigs:", "\ndataset_info:", "\npretty_name:", "\nsize_categories:",
+     "\ntask_categories:", "\nlanguage:"});
+
+bool HasCardsFrontMatter(const fs::path& file) {
+  const std::string head = FirstBytes(file, kFrontMatterBytes);
+  return head.starts_with("---") && std::ranges::any_of(kCardKeys, [&](std::string_view key) {
+           return head.find(key) != std::string::npos;
+         });
+}
+
+bool IsSurelyCard(const fs::path& file) {
+  const std::string name = LowerCase(file.filename());
+  // `datasets` leaves the results of `map` beside the rows that it saved.
+  if (name == "state.json" || (name.starts_with("cache-") && name.ends_with(".arrow"))) {
+    std::error_code ignored;
+    return fs::exists(file.parent_path() / "dataset_info.json", ignored);
+  }
+  return std::ranges::count(kMetadataNames, name) > 0 ||
+         (name == "readme.md" && HasCardsFrontMatter(file));
+}
+
+bool IsNamedAsCard(const fs::path& file) {
+  return (std::ranges::count(kCardStems, LowerCase(file.stem())) > 0 && !IsNamedAsRows(file)) ||
+         std::ranges::count(kChecksumExtensions, file.extension().native()) > 0;
+}
+
+bool MayBeCard(const fs::path& file) {
+  return IsNamedAsCard(file) ||
+         std::ranges::count(kScriptExtensions, file.extension().native()) > 0;
+}
+
+}  // namespace
+
+std::vector<bool> FindCards(const std::vector<NamedFile>& files, const std::vector<Split>& splits) {
+  // The bytes of rows and splits below each folder that may have a card, less all its other bytes.
+  std::unordered_map<std::string, int64_t> lead_of_data;
+  std::vector<bool> cards;
+  for (const NamedFile& file : files) {
+    cards.push_back(IsSurelyCard(file.path));
+    if (MayBeCard(file.path)) lead_of_data[file.path.parent_path()] = 0;
+  }
+  for (size_t i = 0; i < files.size() && !lead_of_data.empty(); ++i) {
+    const fs::path& file = files[i].path;
+    std::error_code is_no_file;
+    const auto bytes = static_cast<int64_t>(fs::file_size(file, is_no_file));
+    if (is_no_file || cards[i] || IsNamedAsCard(file)) continue;
+    const bool is_data = !MayBeCard(file) && (splits[i] != Split::kNone || IsNamedAsRows(file) ||
+                                              FormatOfName(file) == NamedFormat::kJson);
+    for (fs::path folder = file; folder.has_relative_path();) {
+      folder = folder.parent_path();
+      const auto found = lead_of_data.find(folder);
+      if (found != lead_of_data.end()) found->second += is_data ? bytes : -bytes;
+    }
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    const fs::path& file = files[i].path;
+    if (MayBeCard(file) && lead_of_data[file.parent_path()] > 0) cards[i] = true;
+  }
+  // Beside nothing else, they are the text that was meant.
+  if (std::ranges::count(cards, false) == 0) cards.flip();
+  return cards;
+}
+
+}  // namespace ablate
