@@ -4,10 +4,10 @@
 #include <format>
 
 #include "ablate/error.h"
-#include "ablate/json.h"
 #include "ablate/token_shard.h"
 #include "common/tasks/definition.h"
 #include "common/tasks/python_text.h"
+#include "common/text/tokenizer/tokenizer_config.h"
 #include "common/text/tokenizer/tokenizer_file.h"
 
 namespace ablate::tasks {
@@ -16,14 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 using Ids = std::vector<int32_t>;
 
-std::optional<int32_t> StartOfText(const Tokenizer& tokenizer, const fs::path& config_file) {
-  if (!fs::exists(config_file)) return std::nullopt;
-  const Json config = ReadJsonFile(config_file);
-  if (!config.contains("bos_token") || config["bos_token"].is_null()) return std::nullopt;
-  const Json& token = config["bos_token"];
-  const Json& content = token.contains("content") ? token["content"] : token;
-  if (const auto id = content.is_string() ? tokenizer.IdOf(content) : std::nullopt) return id;
-  throw BadInput(config_file.string() + ": \"bos_token\" is not a token of the tokenizer");
+std::optional<int32_t> StartOfText(const Tokenizer& tokenizer, const fs::path& file) {
+  const std::string token = ConfiguredToken(file, "bos_token");
+  if (token.empty()) return std::nullopt;
+  if (const std::optional<int32_t> id = tokenizer.IdOf(token)) return id;
+  throw BadInput((file.parent_path() / kTokenizerConfigFile).string() +
+                 ": \"bos_token\" is not a token of the tokenizer");
 }
 
 Ids Encode(Encoder& encoder, std::string_view text) {
@@ -52,7 +50,7 @@ TaskRow EncodeRow(Encoder& encoder, const Example& example, int32_t prefix_token
 TaskTokenizer LoadTaskTokenizer(const fs::path& dir) {
   const TokenizerFile file = ReadTokenizerFile(dir / kTokenizerFile);
   Tokenizer tokenizer = LoadTokenizer(file);
-  std::optional<int32_t> prefix = StartOfText(tokenizer, dir / kTokenizerConfigFile);
+  std::optional<int32_t> prefix = StartOfText(tokenizer, file.path);
   if (!prefix) {
     prefix = tokenizer.IdOf(ChooseEndOfText(tokenizer, file.path, ConfiguredEndOfText(file.path)));
   }
@@ -69,7 +67,11 @@ Evaluation MakeEvaluation(const Task& task, const TaskTokenizer& tokenizer, int6
   const auto is_empty = [](const Choice& choice) { return choice.continuation.empty(); };
   bool has_tokens = false;
   for (const Example& example : ReadExamples(task, limit)) {
-    evaluation.rows.push_back(EncodeRow(encoder, example, tokenizer.prefix_token));
+    try {
+      evaluation.rows.push_back(EncodeRow(encoder, example, tokenizer.prefix_token));
+    } catch (const BadInput& error) {
+      throw BadInput(std::format("{}:{}: {}", task.data.string(), example.row, error.what()));
+    }
     if (std::ranges::none_of(evaluation.rows.back().choices, is_empty)) {
       has_tokens = true;
     } else if (task.measure != Measure::kPerplexity) {

@@ -155,7 +155,11 @@ std::vector<int64_t> LeadingTokens(const Dataset& dataset, const fs::path& text,
     if (after_document) ids.push_back(end_of_text);
     after_document = passage->ends_document;
     ExtractText(corpus, *passage);
-    encoder.Encode(passage->text, ids);
+    try {
+      encoder.Encode(passage->text, ids, passage->continues);
+    } catch (const BadInput& error) {
+      RefuseText(corpus, *passage, error.what());
+    }
   }
   return {ids.begin(), ids.begin() + count};
 }

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "ablate/error.h"
+
 namespace ablate {
 namespace {
 
@@ -22,7 +24,7 @@ class Job {
  public:
   virtual ~Job() = default;
 
-  // Runs beside other jobs.
+  // Runs beside other jobs. Throws BadInput, and keeps nothing of it, for a text that it refuses.
   virtual void Process(const Passage& passage) = 0;
   // Hands on what was processed since the last call. A lane's jobs take turns, in its order.
   virtual void Deliver(const Lane& lane) = 0;
@@ -45,7 +47,7 @@ class Pass {
         for (Passage& passage : batch.passages) {
           if (!job) job = make_job();
           ExtractText(lane_.corpus, passage);
-          if (passage.kind == Passage::Kind::kText) job->Process(passage);
+          if (passage.kind == Passage::Kind::kText) Process(passage, *job);
         }
       } catch (...) {
         batch.error = std::current_exception();
@@ -68,6 +70,14 @@ class Pass {
     Bookmark end;
     int64_t bytes_read = 0;
   };
+
+  void Process(Passage& passage, Job& job) const {
+    try {
+      job.Process(passage);
+    } catch (const BadInput& error) {
+      RefuseText(lane_.corpus, passage, error.what());
+    }
+  }
 
   Batch Read() {
     const std::lock_guard lock(reader_mutex_);
@@ -157,7 +167,7 @@ class TokenizeJob : public Job {
   explicit TokenizeJob(const Tokenizer& tokenizer) : encoder_(tokenizer) {}
 
   void Process(const Passage& passage) override {
-    encoder_.Encode(passage.text, ids_);
+    encoder_.Encode(passage.text, ids_, passage.continues);
     ends_.emplace_back(ids_.size(), passage.ends_document);
   }
 
@@ -185,7 +195,7 @@ class CountJob : public Job {
     const auto count = [this](std::string_view word) {
       if (word.size() <= kLongestLearnedWord) ++counts_[std::string(word)];
     };
-    tokenizer_.Split(passage.text, count, [](int32_t /*added token*/) {});
+    tokenizer_.Split(passage.text, count, [](int32_t /*added token*/) {}, passage.continues);
   }
 
   void Deliver(const Lane& /*lane*/) override {

@@ -120,6 +120,16 @@ def test_a_bad_row_is_refused_with_its_place(refusal, show, tmp_path, task, chan
     assert show(task, "--limit", 2) == shown(task, ROWS[task][:2])
 
 
+def test_a_templates_rows_may_be_csv_or_a_json_array(show, tmp_path):
+    (tmp_path / "rows.csv").write_text('q,a,b,gold\n"Ice, is",hot,cold,1\n')
+    (tmp_path / "rows.json").write_text('[{"q": "Ice, is", "a": "hot", "b": "cold", "gold": 1}]')
+    template = 'type: multiple_choice\ncontext: "{{q}}"\nchoices: ["{{a}}", "{{b}}"]\nlabel: gold\n'
+    for name in ("rows.csv", "rows.json"):
+        (tmp_path / "own.yaml").write_text(f"{template}data: {name}\n")
+        (row,) = show("own")
+        assert (row["context"], row["gold"]) == ("Ice, is", 1)
+
+
 def test_a_missing_or_misspelt_task_names_the_remedy(refusal, tmp_path):
     assert "did you mean 'hellaswag'?" in refusal("helaswag")
     assert "ablate data fetch tasks" in refusal("piqa")

@@ -194,6 +194,7 @@ TEST_F(Datasets, LeaveNothingAfterBadInput) {
   folder_.Write(tokenizer_, Replace(TokenizerJson({}), kEndOfText, "<stop>"));
   refusal(request, "cannot tell which is the end-of-text token");
   folder_.Write("bytes/tokenizer_config.json", R"({"eos_token": "</s>"})");
+  request.tokenizer = folder_.Write("bytes/other.json", ReadFile(tokenizer_));
   refusal(request, R"("eos_token" is "</s>", which is not a token)");
 }
 

@@ -62,7 +62,7 @@ class Reader : public testing::Test {
 
   TemporaryDirectory folder_;
   const fs::path base_ = folder_.path() / "[a]*";  // Never a pattern.
-  const Tokenizer tokenizer_ = ByteTokenizer();
+  Tokenizer tokenizer_ = ByteTokenizer();
 };
 
 TEST_F(Reader, ReadsTextHoweverItWasSaved) {
@@ -137,6 +137,7 @@ TEST_F(Reader, NamesTheFileAndLineOfAFault) {
 TEST_F(Reader, RefusesAnEndlessLineOrWord) {
   const std::string endless = Replace(std::string(257, '.'), ".", Gzip(std::string(1 << 20, 'a')));
   EXPECT_THAT([&] { Read("a.jsonl.gz", endless); }, IsRefused(":1: the row is longer than"));
+  tokenizer_ = LoadTokenizer({"pairs.json", TokenizerJson({{"a", "a"}})});
   EXPECT_THAT([&] { Read("a.txt.gz", endless); }, IsRefused("limit of 4 MiB without a space"));
 }
 

@@ -156,6 +156,43 @@ def test_a_damaged_file_is_an_error_or_a_counted_skip(data, tmp_path, name, cont
     assert skipped["digest"] == data("prepare", "kept.jsonl").dataset["digest"]
 
 
+def test_a_row_that_cannot_be_encoded_is_an_error_or_a_counted_skip(data, byte_tokenizer, tmp_path):
+    tokenizer = json.loads(byte_tokenizer.read_text())
+    del tokenizer["model"]["vocab"]["~"]
+    (tmp_path / "partial.json").write_text(json.dumps(tokenizer))
+    (tmp_path / "clean.jsonl").write_bytes(CLEAN)
+    (tmp_path / "a.jsonl").write_bytes(CLEAN + lines(["some ~ text"]))
+    options = ("--tokenizer", "partial.json")
+    assert "a.jsonl:901: " in data("prepare", "a.jsonl", *options, check=False).stderr
+    skipped = data("prepare", "a.jsonl", *options, "--skip-bad").dataset
+    assert skipped["skipped_rows"] == 1
+    assert skipped["digest"] == data("prepare", "clean.jsonl", *options).dataset["digest"]
+
+
+@pytest.mark.parametrize(("unit", "code"), [("中文，没有空格。", 0), ("etaoin", 0), ("e", 2)])
+def test_text_without_spaces_takes_little_memory(bin_dir, byte_tokenizer, tmp_path, unit, code):
+    tokenizer = json.loads(byte_tokenizer.read_text())
+    tokenizer["model"]["vocab"] |= {"ee": 257, "ta": 258}
+    tokenizer["model"]["merges"] = [["e", "e"], ["t", "a"]]
+    (tmp_path / "merges.json").write_text(json.dumps(tokenizer))
+    (tmp_path / "a.txt").write_text(unit * (12_000_000 // len(unit.encode())))
+    (tmp_path / "val.txt").write_text(DOCUMENTS[0])
+    command = [bin_dir / "ablate", "data", "prepare", "a.txt", "val.txt", "--threads", "1"]
+
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))
+
+    result = subprocess.run(
+        [*command, "--tokenizer", "merges.json"],
+        cwd=tmp_path,
+        env={"ABLATE_CACHE": tmp_path / "cache"},
+        preexec_fn=limit_memory,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == code, result.stderr
+
+
 def test_a_missing_column_lists_the_others(data, tmp_path):
     (tmp_path / "a.parquet").write_bytes(parquet(DOCUMENTS))
     refused = data("prepare", "a.parquet", "--field", "body", check=False)

@@ -36,7 +36,7 @@ def leaks(result):
     return found + sum(text in train for text in validation.split("\0")[1:-1] if text)
 
 
-LONG, SHORT = texts(60, 100), texts(1500, 4)
+LONG, SHORT = texts(60, 100), texts(1500, 4, seed=1)
 CORPORA = {
     "concatenation": {"parts.jsonl": rows(LONG), "all.txt": "\n".join(LONG)},
     "of_short_rows": {"parts.jsonl": rows(SHORT), "all.txt": "\n".join(SHORT)},
@@ -73,7 +73,7 @@ def test_text_without_repeats_keeps_the_digest_that_released_versions_gave(data,
     (tmp_path / "a.jsonl").write_text(rows(LONG + SHORT))
     result = data("prepare", "a.jsonl")
     shards = hashlib.sha256(result.train.tobytes() + result.validation.tobytes())
-    assert shards.hexdigest()[:16] == "RELEASED"
+    assert shards.hexdigest()[:16] == "f3f45800ea77dff5"
 
 
 def test_text_that_is_all_validation_is_refused(data, tmp_path):

@@ -48,8 +48,10 @@ CorpusFiles SortCorpusFiles(const std::vector<FileList>& lists, Content content,
     }
     for (const auto& [path, what] : list.left_out) own[what].push_back(path);
   }
-  if (files.empty()) RefuseOwnFile(lists.front().left_out.front());
-  for (const auto& [what, paths] : own) NoteLeftOut(EachFileOnce(paths), what, note);
+  for (const auto& [what, paths] : own) {
+    if (files.empty()) RefuseOwnFile({paths.front(), what});
+    NoteLeftOut(EachFileOnce(paths), what, note);
+  }
 
   const std::vector<Split> splits = SplitsOf(files);
   const std::vector<bool> is_card =

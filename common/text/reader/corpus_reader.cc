@@ -44,6 +44,15 @@ void ExtractText(const Corpus& corpus, Passage& passage) {
   }
 }
 
+void RefuseText(const Corpus& corpus, Passage& passage, std::string_view cause) {
+  const std::string message =
+      Place(corpus.files[passage.file], passage.row).append(": ").append(cause);
+  // The other parts of a long document may have been passed on.
+  if (!corpus.skip_bad || passage.continues || !passage.ends_document) throw BadInput(message);
+  passage.kind = passage.row == 0 ? Kind::kBadFile : Kind::kBadRow;
+  passage.text = message;
+}
+
 std::optional<Passage> CorpusReader::Next() {
   while (next_.file < corpus_.files.size()) {
     std::optional<Passage> passage = file_ended_ ? std::nullopt : NextOfFile();
@@ -105,12 +114,14 @@ void CorpusReader::Close() {
 
 Passage CorpusReader::NextText() {
   const fs::path& file = corpus_.files[next_.file];
+  const bool continues = next_.passages > 0;
   size_t searched = 0;
   size_t word_start = 0;
   while (true) {
     if (buffer_.size() >= kPassageBytes) {
       if (const size_t cut = tokenizer_.LastCut(buffer_, searched); cut != 0) {
-        Passage passage{.text = buffer_.substr(0, cut), .ends_document = false};
+        Passage passage{
+            .text = buffer_.substr(0, cut), .continues = continues, .ends_document = false};
         buffer_.erase(0, cut);
         line_ += std::ranges::count(passage.text, '\n');
         return passage;
@@ -132,7 +143,7 @@ Passage CorpusReader::NextText() {
     if (!text_ || !text_->Read(buffer_)) break;
   }
   file_ended_ = true;
-  return {.text = std::exchange(buffer_, {})};
+  return {.text = std::exchange(buffer_, {}), .continues = continues};
 }
 
 }  // namespace ablate

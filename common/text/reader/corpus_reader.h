@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/text/reader/rows.h"
@@ -38,6 +39,7 @@ struct Passage {
 
   Kind kind = Kind::kText;
   std::string text;
+  bool continues = false;  // It follows a cut of a long document.
   bool ends_document = true;
   size_t file = 0;
   int64_t row = 0;
@@ -45,6 +47,9 @@ struct Passage {
 
 // Makes a row text, or a fault. It is apart from reading so that any thread can do it.
 void ExtractText(const Corpus& corpus, Passage& passage);
+
+// For a text that the tokenizer has refused: makes it a fault, or throws with its place.
+void RefuseText(const Corpus& corpus, Passage& passage, std::string_view cause);
 
 // Reads the files in order, a block at a time.
 class CorpusReader {
