@@ -126,8 +126,8 @@ def test_a_templates_rows_may_be_csv_or_a_json_array(show, tmp_path):
     template = 'type: multiple_choice\ncontext: "{{q}}"\nchoices: ["{{a}}", "{{b}}"]\nlabel: gold\n'
     for name in ("rows.csv", "rows.json"):
         (tmp_path / "own.yaml").write_text(f"{template}data: {name}\n")
-        (row,) = show("own")
-        assert (row["context"], row["gold"]) == ("Ice, is", 1)
+        found = [(row["context"], row["continuation"], row["gold"]) for row in show("own")]
+        assert found == [("Ice, is", " hot", 1), ("Ice, is", " cold", 1)]
 
 
 def test_a_missing_or_misspelt_task_names_the_remedy(refusal, tmp_path):

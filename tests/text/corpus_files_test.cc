@@ -106,6 +106,10 @@ TEST_F(CorpusFolder, CardsAndMetadataAreNoText) {
   EXPECT_EQ(Sorted(), "d/0.arrow d/1.arrow |");
   EXPECT_EQ(Sorted({"README.md"}), "README.md |");
 
+  Make({"schema.json", "schema.yaml"});
+  Write("schema.json", "{\n  \"type\": \"object\"\n}");
+  EXPECT_EQ(Sorted(), "schema.json schema.yaml |");
+
   Make({"a.txt", "metadata.csv"});
   Write("README.md", "---\nlicense: mit\n---\n# Poems\n");
   EXPECT_EQ(Sorted(), "a.txt |");

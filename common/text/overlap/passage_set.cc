@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 
 namespace ablate {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 constexpr uint64_t kBase = 0x9E3779B97F4A7C15;
 constexpr size_t kWidestAnchor = 16;
 constexpr size_t kAnchorsInAWord = 4;
+constexpr size_t kFewestFilterWords = 2048;
 
 constexpr std::array<uint64_t, 65> kPowers = [] {
   std::array<uint64_t, 65> powers{1};
@@ -24,31 +27,43 @@ uint64_t Extended(uint64_t fingerprint, int32_t symbol) {
   return (fingerprint + Term(symbol)) * kBase;
 }
 
-// Calls `visit(start, fingerprint)` for each window.
-template <typename Visit>
-void RollOver(Symbols text, size_t width, const Visit& visit) {
-  if (text.size() < width) return;
-  uint64_t fingerprint = Fingerprint(text.first(width));
-  for (size_t start = 0;; ++start) {
-    visit(start, fingerprint);
-    if (start + width == text.size()) return;
-    fingerprint = Extended(fingerprint - Term(text[start]) * kPowers[width], text[start + width]);
+// Gives the fingerprints of a text's windows, when it is called with 0, 1, 2 and so on.
+auto RollingOver(Symbols text, size_t width) {
+  return [text, width, last = uint64_t{0}](size_t start) mutable {
+    return last = start == 0 ? Fingerprint(text.first(width))
+                             : Extended(last - Term(text[start - 1]) * kPowers[width],
+                                        text[start + width - 1]);
+  };
+}
+
+// The tables outgrow the processor's caches, so places are asked for a batch ahead of their use.
+// Calls `use(i, hash_of(i))` for each i below `count`, after `prefetch` of that hash.
+template <typename HashOf, typename Prefetch, typename Use>
+void InBatches(size_t count, HashOf hash_of, const Prefetch& prefetch, const Use& use) {
+  std::array<uint64_t, 32> hashes{};
+  for (size_t first = 0; first < count; first += hashes.size()) {
+    const size_t size = std::min(hashes.size(), count - first);
+    for (size_t i = 0; i < size; ++i) prefetch(hashes[i] = hash_of(first + i));
+    for (size_t i = 0; i < size; ++i) use(first + i, hashes[i]);
   }
 }
 
-// The tables outgrow the processor's caches, so each place is asked for well before its use.
-template <typename Prefetch, typename Use>
-void RollAhead(Symbols text, size_t width, const Prefetch& prefetch, const Use& use) {
-  std::array<uint64_t, 16> waiting{};
-  size_t count = 0;
-  RollOver(text, width, [&](size_t start, uint64_t fingerprint) {
-    uint64_t& oldest = waiting[start % waiting.size()];
-    if (start >= waiting.size()) use(oldest);
-    oldest = fingerprint;
-    prefetch(fingerprint);
-    ++count;
-  });
-  for (size_t i = 0; i < std::min(count, waiting.size()); ++i) use(waiting[i]);
+// Of 4, 8 or 16 symbols. Quicker than a fingerprint, since it takes them in pairs and no product
+// waits for another.
+template <size_t Width>
+uint64_t AnchorHash(const int32_t* symbols) {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < Width; i += 2) {
+    uint64_t pair = 0;
+    std::memcpy(&pair, symbols + i, sizeof pair);
+    sum += pair * kPowers[i + 1];
+  }
+  return (sum ^ (sum >> 32)) * kBase;
+}
+
+uint64_t AnchorHash(const int32_t* symbols, size_t width) {
+  if (width == 4) return AnchorHash<4>(symbols);
+  return width == 8 ? AnchorHash<8>(symbols) : AnchorHash<kWidestAnchor>(symbols);
 }
 
 size_t PlaceAmong(size_t places, uint64_t fingerprint) {
@@ -86,34 +101,44 @@ void FingerprintSet::Prefetch(uint64_t fingerprint) const {
 
 WindowSet::WindowSet(size_t width, size_t windows, size_t texts)
     : width_(width),
-      anchor_width_(std::min(width / 2, kWidestAnchor)),
-      anchors_((windows + texts * stride()) / kAnchorsInAWord + 1),
+      anchor_width_(std::min(std::bit_floor(width / 2), kWidestAnchor)),
+      anchors_(std::max((windows + texts * stride()) / kAnchorsInAWord, kFewestFilterWords)),
       windows_(windows) {}
 
 void WindowSet::Add(Symbols text) {
   if (text.size() < width_) return;
   const auto word = [&](uint64_t anchor) { return &anchors_[PlaceAmong(anchors_.size(), anchor)]; };
-  RollAhead(
-      text, anchor_width_, [&](uint64_t anchor) { __builtin_prefetch(word(anchor)); },
-      [&](uint64_t anchor) { *word(anchor) |= FilterBits(anchor); });
-  RollAhead(
-      text, width_, [&](uint64_t window) { windows_.Prefetch(window); },
-      [&](uint64_t window) { windows_.Add(window); });
+  InBatches(
+      text.size() - anchor_width_ + 1,
+      [&](size_t i) { return AnchorHash(&text[i], anchor_width_); },
+      [&](uint64_t anchor) { __builtin_prefetch(word(anchor)); },
+      [&](size_t, uint64_t anchor) { *word(anchor) |= FilterBits(anchor); });
+  InBatches(
+      text.size() - width_ + 1, RollingOver(text, width_),
+      [&](uint64_t window) { windows_.Prefetch(window); },
+      [&](size_t, uint64_t window) { windows_.Add(window); });
 }
 
 void WindowSet::Find(Symbols text, std::vector<Occurrence>& found) const {
-  // The windows that start at `first` and up to a stride later all hold one anchor.
+  if (text.size() < width_) return;
+  const size_t starts = text.size() - width_ + 1;
+  // The windows that start within one stride all hold the anchor at its end.
   const size_t step = stride();
-  for (size_t first = 0; first + width_ <= text.size(); first += step) {
-    const uint64_t anchor = Fingerprint(text.subspan(first + step - 1, anchor_width_));
-    const uint64_t bits = FilterBits(anchor);
-    if ((anchors_[PlaceAmong(anchors_.size(), anchor)] & bits) != bits) continue;
-    const Symbols near = text.subspan(first, std::min(step - 1 + width_, text.size() - first));
-    RollOver(near, width_, [&](size_t, uint64_t window) { windows_.Prefetch(window); });
-    RollOver(near, width_, [&](size_t start, uint64_t window) {
-      if (windows_.Has(window)) found.push_back({first + start, first + start + width_, window});
-    });
-  }
+  const auto search_stride = [&](size_t first) {
+    InBatches(
+        std::min(step, starts - first), RollingOver(text.subspan(first), width_),
+        [&](uint64_t window) { windows_.Prefetch(window); },
+        [&](size_t i, uint64_t window) {
+          if (windows_.Has(window)) found.push_back({first + i, first + i + width_, window});
+        });
+  };
+  const auto word = [&](uint64_t anchor) { return &anchors_[PlaceAmong(anchors_.size(), anchor)]; };
+  InBatches((starts + step - 1) / step,
+            [&](size_t i) { return AnchorHash(&text[i * step + step - 1], anchor_width_); },
+            [&](uint64_t anchor) { __builtin_prefetch(word(anchor)); },
+            [&](size_t i, uint64_t anchor) {
+              if ((~*word(anchor) & FilterBits(anchor)) == 0) search_stride(i * step);
+            });
 }
 
 ShortPassageSet::ShortPassageSet(size_t shortest, const std::vector<std::vector<int32_t>>& passages)

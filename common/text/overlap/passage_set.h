@@ -35,8 +35,8 @@ class FingerprintSet {
   std::vector<uint64_t> slots_;  // 0 is vacant.
 };
 
-// Passages of one width. A search looks at every few symbols only: each window holds a shorter
-// anchor that starts at one of them, and a small filter rules out most anchors.
+// Passages of one width, from 8 to 64. A search looks at every few symbols only: each window holds
+// a shorter anchor that starts at one of them, and a small filter rules out most anchors.
 class WindowSet {
  public:
   // With room for so many windows, which come from so many separate texts.

@@ -60,6 +60,13 @@ bool MayBeCard(const fs::path& file) {
          std::ranges::count(kScriptExtensions, file.extension().native()) > 0;
 }
 
+// Unlike a schema or settings, which are one indented object.
+bool IsJsonOfRows(const fs::path& file) {
+  if (FormatOfName(file) != NamedFormat::kJson) return false;
+  const std::string head = FirstBytes(file, 2);
+  return head.starts_with('[') || head == "{\"";
+}
+
 }  // namespace
 
 std::vector<bool> FindCards(const std::vector<NamedFile>& files, const std::vector<Split>& splits) {
@@ -75,8 +82,8 @@ std::vector<bool> FindCards(const std::vector<NamedFile>& files, const std::vect
     std::error_code is_no_file;
     const auto bytes = static_cast<int64_t>(fs::file_size(file, is_no_file));
     if (is_no_file || cards[i] || IsNamedAsCard(file)) continue;
-    const bool is_data = !MayBeCard(file) && (splits[i] != Split::kNone || IsNamedAsRows(file) ||
-                                              FormatOfName(file) == NamedFormat::kJson);
+    const bool is_data = !MayBeCard(file) &&
+                         (splits[i] != Split::kNone || IsNamedAsRows(file) || IsJsonOfRows(file));
     for (fs::path folder = file; folder.has_relative_path();) {
       folder = folder.parent_path();
       const auto found = lead_of_data.find(folder);
