@@ -8,6 +8,7 @@
 #include "ablate/error.h"
 #include "ablate/json.h"
 #include "ablate/token_shard.h"
+#include "common/core/output_file.h"
 #include "common/digest/digest.h"
 #include "common/text/cache.h"
 
@@ -121,6 +122,7 @@ void NoteSkipped(const DocumentCounts& counts, const Reporter& reporter) {
 }
 
 void CheckOutputFolder(const fs::path& out) {
+  RequireFolderName(out);
   // Other programs write a dataset.json too.
   if (!IsVacant(out) && !(fs::exists(out / kDatasetManifest) && fs::exists(out / kTrainShard))) {
     throw BadInput(out.string() + " exists and is not an empty folder; name a new one");

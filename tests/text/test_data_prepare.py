@@ -226,6 +226,7 @@ def test_the_out_folder_is_never_overwritten(data, tmp_path):
     other = data("prepare", "a.jsonl", "--validation-tokens", 9, "--out", "sets/a", check=False)
     assert (other.returncode, "holds another dataset" in other.stderr) == (2, True)
     assert "is not an empty folder" in data("prepare", "a.jsonl", "--out", ".", check=False).stderr
+    assert data("prepare", "a.jsonl", "--out", "train.bin", check=False).returncode == 2
 
 
 def test_files_of_the_user_beside_a_dataset_stay(data, tmp_path):
