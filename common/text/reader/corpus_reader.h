@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/text/reader/rows.h"
@@ -15,7 +16,7 @@ namespace ablate {
 
 struct Corpus {
   std::vector<std::filesystem::path> files;
-  std::string field = "text";  // Of a row of JSON Lines or Parquet.
+  std::string field = "text";  // Of a row.
   // Faults in the content become passages, in place of errors. The files must not be pipes.
   bool skip_bad = false;
 };
@@ -30,14 +31,15 @@ struct Bookmark {
 struct Passage {
   enum class Kind {
     kText,
-    kJsonLine,      // Until ExtractText, `text` is the whole line.
-    kParquetField,  // Until ExtractText, it may not be UTF-8.
-    kBadRow,        // `text` is the error's message.
-    kBadFile,       // Likewise.
+    kJsonRow,  // Until ExtractText, `text` is the whole row.
+    kField,    // Until ExtractText, it may not be UTF-8.
+    kBadRow,   // `text` is the error's message.
+    kBadFile,  // Likewise.
   };
 
   Kind kind = Kind::kText;
   std::string text;
+  bool continues = false;  // It follows a cut of a long document.
   bool ends_document = true;
   size_t file = 0;
   int64_t row = 0;
@@ -45,6 +47,9 @@ struct Passage {
 
 // Makes a row text, or a fault. It is apart from reading so that any thread can do it.
 void ExtractText(const Corpus& corpus, Passage& passage);
+
+// For a text that the tokenizer has refused: makes it a fault, or throws with its place.
+void RefuseText(const Corpus& corpus, Passage& passage, std::string_view cause);
 
 // Reads the files in order, a block at a time.
 class CorpusReader {
@@ -64,7 +69,6 @@ class CorpusReader {
  private:
   std::optional<Passage> NextOfFile();
   void Open();
-  bool HoldsJsonLines() const;
   Passage NextText();
   void Close();
 
@@ -76,7 +80,7 @@ class CorpusReader {
 
   // An open file has either rows or text.
   std::unique_ptr<RowReader> rows_;
-  Passage::Kind row_kind_ = Passage::Kind::kJsonLine;
+  Passage::Kind row_kind_ = Passage::Kind::kJsonRow;
   std::optional<TextStream> text_;
   std::string buffer_;
   int64_t line_ = 1;  // Where `buffer_` starts.
