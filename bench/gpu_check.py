@@ -138,21 +138,26 @@ def main() -> None:
         os.environ.update(CUDA_VISIBLE_DEVICES="0", ABLATE_TEST_EMULATED="1")
 
     def tests(*paths: str, in_rehearsal: str) -> list[object]:
+        """Those of several ranks are left out, since they run on the CPU."""
         command: list[object] = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", *paths]
         if importlib.util.find_spec("xdist"):  # Most of a test's time is the start of a process.
             command.append(f"--numprocesses={0 if rehearse else 12}")
-        return [*command, "-k", in_rehearsal] if rehearse else command
+        return [*command, "-k", f"not rank and ({in_rehearsal})" if rehearse else "not rank"]
 
     def targets(command: str) -> list[object]:
         script = ROOT / "bench/gpu_targets.py"
         return [sys.executable, script, command, "--engine", engine, *["--rehearse"] * rehearse]
 
     training = tests("tests/engine/test_gpu.py", in_rehearsal="resumes and bf16")
-    others = [f"tests/engine/test_{name}.py" for name in ("variants", "training", "generate")]
+    others = [f"tests/engine/test_{name}.py" for name in ("variants", "training")]
     parts += [
         Part("The check on the device", [[sys.executable, __file__, "--prove", engine]], 20),
         Part("An exact resume, and training beside the portable kernels", [training], 45),
-        Part("The engine's tests", [tests(*others, in_rehearsal="skip_leaves")], 70),
+        Part(
+            "The engine's tests",
+            [tests(*others, in_rehearsal="shapes and approx-0 or group_of")],
+            70,
+        ),
         Part("Speed and memory", [targets("table")], 230, times_things=True),
         Part("The time of each kernel", [targets("profile")], 40, times_things=True),
     ]

@@ -1,6 +1,6 @@
 """The GPU's targets: the engine beside compiled PyTorch, its memory, and the time of its kernels.
 
-scripts/check-cuda runs each command. Rows are printed as they come, since time may run out.
+scripts/check-cuda runs each command. When its time runs out, it prints what it has.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from shapes import SHAPES, TOY, TURN, VARIANTS, WARM_UP, Shape
 from workloads import write_random_dataset, write_sweep
 
 H100_FLOPS = 989e12
+PROCESS_GB = 1  # What `plan` adds for CUDA itself, which LibTorch's count of memory leaves out.
 CASES = [(name, "standard") for name in SHAPES["cuda"]] + [("160m", each) for each in VARIANTS]
 SHARE = Target("`standard` at `500m`, of an H100's 989 TFLOP/s", "at least", 0.42, "share")
 MEMORY = Target("GPU memory, over the faster peer's", "at most", 1)
@@ -42,6 +43,7 @@ def speed_target(name: str, variant: str) -> Target:
 @dataclasses.dataclass(frozen=True)
 class Bench:
     engine: Path
+    proofs: Path
     machine: (
         Machine  # The peers'. In a rehearsal it is the CPU, and the engine is the emulated one.
     )
@@ -63,7 +65,8 @@ class Bench:
 
     def time_engine(self, shape: Shape, variant: str) -> Json:
         """A whole short run, timed by the arrival of its events."""
-        with self.attempt(shape, variant) as spec, Rank(self.engine, spec) as rank:
+        proofs = ["--proofs", str(self.proofs)]
+        with self.attempt(shape, variant) as spec, Rank(self.engine, spec, proofs) as rank:
             events = [(time.perf_counter(), event) for event in rank.events()]
             log = rank.log.read_text()
         estimate = re.search(r"estimated (\d+) MB", log)
@@ -73,30 +76,26 @@ class Bench:
         steps = [b - a for a, b in itertools.pairwise(arrivals)][-TURN["cuda"].steps :]
         started, finished = events[0][1], events[-1][1]
         if started["fallback"]:
-            print(started["fallback"])
+            raise BenchError(started["fallback"])
         return {
             "kernels": started["kernels"] + ", replayed" * started["replay"],
             "ablate": shape.tokens / statistics.median(steps),
             "gpu_gb": finished["metrics"]["peak_memory_bytes"] / 1e9,
-            "planned_gb": int(estimate[1]) / 1e3,
+            "planned_gb": int(estimate[1]) / 1e3 - PROCESS_GB,
         }
 
-    def time_peers(self, process: PeerProcess, shape: Shape, variant: str) -> Json:
-        peers = {"decoder": Peer(process, shape, True, [variant] * shape.layers)}
-        if variant == "standard":
-            peers["transformers"] = Peer(process, shape, True)
-        speeds, peaks = {}, {}
-        for name, peer in peers.items():
-            peer.train(WARM_UP["cuda"])
-            speeds[name] = shape.tokens / statistics.median(peer.train(TURN["cuda"]))
-            peaks[name] = peer.close()
-        best = max(speeds, key=speeds.__getitem__)
-        return {"peer": best, "compiled": speeds[best], "peer_gb": peaks[best] / 1e9}
+    def time_peer(self, process: PeerProcess, shape: Shape, variant: str, name: str) -> Json:
+        peer = Peer(process, shape, True, [variant] * shape.layers if name == "decoder" else None)
+        peer.train(WARM_UP["cuda"])
+        speed = shape.tokens / statistics.median(peer.train(TURN["cuda"]))
+        return {"peer": name, "compiled": speed, "peer_gb": peer.close() / 1e9}
 
 
 def judged(rows: dict[tuple[str, str], Json]) -> Iterator[Json]:
     for case in CASES:
-        yield speed_target(*case).judge(rows.get(case, {}).get("ratio"))
+        row = rows.get(case, {})
+        timed = "peers timed: " + ", ".join(row.get("peers", ["none"]))
+        yield speed_target(*case).judge(row.get("ratio"), timed)
     largest = rows.get(("500m", "standard"))
     yield SHARE.judge(largest["flops"] / H100_FLOPS if largest else None)
     named = {f"{variant} at {name}": row for (name, variant), row in rows.items()}
@@ -107,38 +106,53 @@ def judged(rows: dict[tuple[str, str], Json]) -> Iterator[Json]:
 
 
 def table(bench: Bench) -> None:
+    """The engine comes first, and last the peer that takes longest to compile."""
     print(bench.machine.describe())
     rows: dict[tuple[str, str], Json] = {}
-    failures = 0
+    failures = []
+
+    def report() -> None:
+        print(f"\n{detail_table([*rows.values()])}\n\n{target_table(judged(rows))}")
+
     with contextlib.ExitStack() as stack:
-        stack.callback(lambda: print(f"\n{target_table(judged(rows))}"))
+        stack.callback(report)
         process = stack.enter_context(PeerProcess(bench.machine))
-        for name, variant in CASES:
+        for contender, case in itertools.product(("ablate", "decoder", "transformers"), CASES):
+            name, variant = case
             shape = bench.shape(name)
-            row: Json = {"shape": name, "variant": variant}
             try:
-                row |= bench.time_engine(shape, variant)
-                if variant == "standard":
-                    row["flops"] = row["ablate"] * shape.flops_per_token
-                rows[name, variant] = row
-                if not process.is_alive:
-                    process = stack.enter_context(PeerProcess(bench.machine))
-                row |= bench.time_peers(process, shape, variant)
-                row["ratio"] = row["ablate"] / row["compiled"]
+                if contender == "ablate":
+                    row = {"shape": name, "variant": variant} | bench.time_engine(shape, variant)
+                    if variant == "standard":
+                        row["flops"] = row["ablate"] * shape.flops_per_token
+                    rows[case] = row
+                elif case in rows and (contender == "decoder" or variant == "standard"):
+                    if not process.is_alive:
+                        process = stack.enter_context(PeerProcess(bench.machine))
+                    row, peer = rows[case], bench.time_peer(process, shape, variant, contender)
+                    row.setdefault("peers", []).append(contender)
+                    if peer["compiled"] > row.get("compiled", 0):
+                        row |= peer | {"ratio": row["ablate"] / peer["compiled"]}
             except BenchError as error:
-                failures += 1
-                print(error)
-            print(f"\n{detail_table([row])}")
-    sys.exit(f"{failures} of the cases failed" if failures else 0)
+                failures.append(f"{contender} failed on {variant} at {name}")
+                print(f"{failures[-1]}: {error}")
+    sys.exit("; ".join(failures) or 0)
 
 
 def profile(bench: Bench) -> None:
     shape = bench.shape("160m")
-    for variant in ("standard", "approx", "nonapprox"):
+    for variant in ("standard", "approx", "nonapprox", "rnd_emb_qk"):
         with bench.attempt(shape, variant) as spec:
             file = Path(spec["dataset_dir"], "attempt.json")
             file.write_text(json.dumps(spec))
-            rows = [*map(json.loads, output_of([bench.engine, "profile", file]).splitlines())]
+            rows = [
+                *map(
+                    json.loads,
+                    output_of(
+                        [bench.engine, "profile", file, "--proofs", bench.proofs]
+                    ).splitlines(),
+                )
+            ]
         total = sum(row["seconds"] for row in rows)
         rows.sort(key=lambda row: -row["seconds"])
         print(f"\nThe kernels of a step of `{variant}` at `160m`, {total * 1e3:.1f} ms in all\n")
@@ -148,9 +162,9 @@ def profile(bench: Bench) -> None:
             row |= {"name": name[:80], "milliseconds": seconds * 1e3, "share": seconds / total}
         print(detail_table([row for row in rows if row["share"] >= 0.002]))
     with PeerProcess(bench.machine) as process:
-        times = process.call("attention_seconds", shape=dataclasses.asdict(shape))
+        prices = process.call("attention_times", shape=dataclasses.asdict(shape))
     print("\nThe price of determinism in one layer's softmax attention, forward and backward\n")
-    print(detail_table([{"algorithms": key, "milliseconds": times[key] * 1e3} for key in times]))
+    print(detail_table(prices))
 
 
 def quickstart(bench: Bench) -> None:
@@ -162,10 +176,12 @@ def quickstart(bench: Bench) -> None:
         else:
             toy = Path(scratch, "toy")
             sweep = write_sweep(toy, TOY, 1, {"steps": 2}, resources={"device": "cuda"})
-        start = time.perf_counter()
-        command = [program, "run", sweep, "--dir", Path(scratch, "runs")]
-        print(output_of(command, os.environ | {"ABLATE_CACHE": f"{scratch}/cache"}))
-        print(target_table([QUICKSTART.judge(time.perf_counter() - start)]))
+        # The second time shows what sharing the GPU has gained.
+        for folder, flags in (("as it is", []), ("with one slot", ["--slots", "1"])):
+            start = time.perf_counter()
+            command = [program, "run", sweep, "--dir", Path(scratch, folder), *flags]
+            print(output_of(command, os.environ | {"ABLATE_CACHE": f"{scratch}/{folder}.cache"}))
+            print(target_table([QUICKSTART.judge(time.perf_counter() - start, folder)]))
 
 
 def precompile(bench: Bench) -> None:
@@ -192,7 +208,8 @@ def main() -> None:
     options = parser.parse_args()
     signal.signal(signal.SIGINT, lambda *_: sys.exit("time ran out"))
     machine = Machine("cpu", 1) if options.rehearse else Machine("cuda", 8)
-    commands[options.command](Bench(options.engine, machine))
+    with tempfile.TemporaryDirectory() as proofs:
+        commands[options.command](Bench(options.engine, Path(proofs), machine))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import torch._functorch.config
 
-from peers.attention import attention_seconds
+from peers.attention import attention_times
 from peers.decoder import Decoder
 from peers.products import product_speeds
 from peers.training import Trainer
@@ -40,14 +40,13 @@ class Server:
                 self.loaded[name] = Trainer(model, model), sizes, sizes.context + 1
 
     def unload(self, name: str) -> int:
-        """Returns the most GPU memory that it has reserved."""
+        """Returns the most GPU memory that it reserved in its last turn."""
         del self.loaded[name]
         gc.collect()
         if self.device != "cuda":
             return 0
         peak = torch.cuda.max_memory_reserved() - self.left_over
         torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
         self.left_over = torch.cuda.memory_reserved()
         return peak
 
@@ -60,8 +59,8 @@ class Server:
             self.train("compiled", {"steps": 1, "seconds": 0})
         self.unload("compiled")
 
-    def attention_seconds(self, shape: dict[str, int]) -> dict[str, float]:
-        return attention_seconds(Shape(**shape), self.device)
+    def attention_times(self, shape: dict[str, int]) -> list[dict[str, Any]]:
+        return attention_times(Shape(**shape), self.device)
 
     def train(self, name: str, turn: dict[str, Any]) -> list[float]:
         trainer, shape, length = self.loaded[name]
@@ -72,6 +71,8 @@ class Server:
             trainer.step(ids)
             return time.perf_counter() - start
 
+        if self.device == "cuda":
+            torch.cuda.reset_peak_memory_stats()  # So that compiling does not count.
         times = Turn(**turn).take(timed_step)
         torch.cuda.empty_cache()  # The other contenders need the GPU's memory in their turns.
         return times

@@ -25,7 +25,7 @@ RAN = "SELECT DISTINCT kernels, replay, fallback FROM attempts WHERE kind = 'tra
 @pytest.fixture(scope="module")
 def ablate_environment(ablate_environment, bin_dir):  # noqa: F811
     environment = ablate_environment | ({"CUDA_VISIBLE_DEVICES": "0"} if IS_EMULATED else {})
-    if not (bin_dir.parent / "python").exists():
+    if not ((bin_dir / "ablate").resolve().parents[1] / "python").exists():
         environment.setdefault("ABLATE_PYTHON", sys.prefix)
     return environment
 

@@ -70,9 +70,9 @@ def test_a_passed_check_holds_for_its_widths_and_precision_alone(new_run, tmp_pa
     def is_checked(run):
         return "passed their check" in run.succeed("--proofs", str(tmp_path / "proofs")).log
 
-    assert is_checked(new_run(steps=1))
-    assert not is_checked(new_run("mlp", seed=1, steps=1))
-    assert is_checked(new_run(steps=1, precision="bf16"))
-    wider = new_run(steps=1)
+    assert is_checked(new_run(batch=2, steps=1))
+    assert not is_checked(new_run("mlp", seed=1, batch=2, steps=1))
+    assert is_checked(new_run(batch=2, steps=1, precision="bf16"))
+    wider = new_run(batch=2, steps=1)
     wider.spec["run"]["model"]["ffn"] += 1
     assert is_checked(wider)

@@ -139,6 +139,19 @@ TEST(Proof, FindsAResultThatVariesInItsLastBits) {
               ThrowsMessage<Error>(HasSubstr("changes from one time to the next")));
 }
 
+TEST(Proof, FindsALaunchThatFailsOnlyAtTheRunsSize) {
+  struct Limited : Kernels {
+    using Kernels::Kernels;
+    Tensor Rotate(const Tensor& x, const RotaryTable& table) const override {
+      if (x.size(0) > 4) throw Error("CUDA error: invalid configuration argument");
+      return Kernels::Rotate(x, table);
+    }
+  };
+  ProveKernels(Limited(at::kCPU, at::kFloat), kProvenModel, 4);
+  EXPECT_THAT([] { ProveKernels(Limited(at::kCPU, at::kFloat), kProvenModel, 5); },
+              ThrowsMessage<Error>(HasSubstr("invalid configuration")));
+}
+
 TEST(Proof, PassesTheCudaKernelsAtAwkwardWidths) {
   for (const at::ScalarType dtype : {at::kFloat, at::kBFloat16}) {
     for (const ModelConfig& model :

@@ -21,7 +21,8 @@ int ProfileCommand(std::span<char*> words) {
   const at::Device device = OpenDevice(spec.execution.device);
   const at::ScalarType dtype = PrecisionNamed(spec.run.recipe.precision);
   const KernelChoice choice =
-      ShortcutsOf(arguments, "profile", words).ChooseKernels(spec.run.model, dtype);
+      ShortcutsOf(arguments, "profile", words)
+          .ChooseKernels(spec.run.model, MicroBatch(spec.run, spec.execution), dtype);
   const auto kernels = MakeKernels(choice, device, dtype);
   Group alone;
   Trainer trainer(spec, *kernels, alone);

@@ -23,7 +23,8 @@ int ProveCommand(std::span<char*> words) {
                            .context = 150,
                            .vocabulary = 2100,
                            .layer_mixers = {"approx", "standard"}};
-  const auto kernels = MakeKernels(shortcuts.ChooseKernels(config, dtype), device, dtype);
+  const auto kernels =
+      MakeKernels(shortcuts.ChooseKernels(config, /*micro_batch=*/1, dtype), device, dtype);
   const bool replays = shortcuts.Allows(Shortcut::kReplay);
   if (replays) {
     Decoder model(config, *kernels);

@@ -64,7 +64,8 @@ Finished Train(const Arguments& arguments, AttemptHooks hooks, std::unique_ptr<G
   const at::Device device = OpenSlot(spec);
   if (arguments.Has("--model")) return EvaluateModel(spec, arguments, device, hooks);
   const at::ScalarType dtype = PrecisionNamed(spec.run.recipe.precision);
-  KernelChoice choice = hooks.shortcuts->ChooseKernels(spec.run.model, dtype);
+  KernelChoice choice =
+      hooks.shortcuts->ChooseKernels(spec.run.model, MicroBatch(spec.run, spec.execution), dtype);
   hooks.fallback = hooks.shortcuts->Fallback();
   if (spec.execution.ranks > 1 || arguments.Has("--group")) {
     group = JoinGroup(spec, device, PeerTimeout(arguments),

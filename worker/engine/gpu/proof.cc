@@ -59,15 +59,16 @@ struct Trial {
 };
 
 // The operations in the combinations that a model has them in, such as slices of one projection.
-std::vector<Trial> TrialsOf(const ModelConfig& model, int64_t length, const Kernels& tuned) {
+std::vector<Trial> TrialsOf(const ModelConfig& model, int64_t batch, int64_t length,
+                            const Kernels& tuned) {
   const Draws draw(tuned);
   const int64_t width = model.hidden;
   const int64_t ffn = RoundUp(model.ffn, tuned.alignment());
   const std::vector<int64_t> heads = {model.heads, model.kv_heads, model.kv_heads};
   const int64_t all_heads = model.heads + 2 * model.kv_heads;
   const int64_t projected = all_heads * model.head_dim();
-  const Tensor rows = draw.Activations({kProofBatch, length, width});
-  const Tensor qkv = draw.Activations({kProofBatch, length, all_heads, model.head_dim()});
+  const Tensor rows = draw.Activations({batch, length, width});
+  const Tensor qkv = draw.Activations({batch, length, all_heads, model.head_dim()});
   const RotaryTable table = MakeRotaryTable(model, length, tuned.device());
   const auto attention = [=](Weighting weighting) {
     return [=](const Kernels& kernels, const Tensors& in) {
@@ -141,43 +142,57 @@ double RowError(const Tensor& got, const Tensor& expected) {
   return (sizes(got - expected) / (scale + scale.mean() + 1e-6)).max().item<double>();
 }
 
-void ProveTrial(const Trial& trial, const Kernels& tuned) {
+std::string ResultName(size_t index) {
+  return index == 0 ? "its result" : std::format("the gradient of its input {}", index);
+}
+
+void RequireAgreement(const Trial& trial, const Kernels& tuned, const Tensors& got) {
   // docs/gpu.md says how far rounding alone goes.
   const double tolerance = tuned.dtype() == at::kFloat ? 2e-4 : 0.08;
   const Tensors expected = ResultsOf(trial, Kernels(tuned.device(), at::kFloat), tuned);
-  const Tensors got = ResultsOf(trial, tuned, tuned);
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (const double error = RowError(got[i], expected[i]); !(error <= tolerance)) {
+      throw Error(std::format("{} is off by {:.2g} of its size, where rounding explains {}",
+                              ResultName(i), error, tolerance));
+    }
+  }
+}
+
+// Where memory is not written or blocks race, the bits differ.
+void RequireRepetition(const Trial& trial, const Kernels& tuned, const Tensors& got) {
   const Tensors again = ResultsOf(trial, tuned, tuned);
   for (size_t i = 0; i < got.size(); ++i) {
-    const std::string what = i == 0 ? "its result" : std::format("the gradient of its input {}", i);
-    const double error = RowError(got[i], expected[i]);
-    if (!(error <= tolerance)) {
-      throw Error(std::format("{} is off by {:.2g} of its size, where rounding explains {}", what,
-                              error, tolerance));
-    }
-    if (!got[i].equal(again[i])) throw Error(what + " changes from one time to the next");
+    if (!got[i].equal(again[i])) throw Error(ResultName(i) + " changes from one time to the next");
   }
 }
 
 }  // namespace
 
-void ProveKernels(const Kernels& tuned, const ModelConfig& model) {
-  for (const int64_t length : {ProofLength(model), kShortLength}) {
-    for (const Trial& trial : TrialsOf(model, length, tuned)) {
+void ProveKernels(const Kernels& tuned, const ModelConfig& model, int64_t micro_batch) {
+  const auto prove = [&](int64_t batch, int64_t length, bool has_reference) {
+    for (const Trial& trial : TrialsOf(model, batch, length, tuned)) {
       try {
-        ProveTrial(trial, tuned);
+        const Tensors got = ResultsOf(trial, tuned, tuned);
+        if (has_reference) RequireAgreement(trial, tuned, got);
+        RequireRepetition(trial, tuned, got);
       } catch (const std::exception& error) {
         if (OutcomeOf(error) == Outcome::kOutOfMemory) throw;
         throw Error(std::format("{}: {}", trial.name, MessageOf(error)));
       }
       NoteWork();
     }
-  }
+  };
+  prove(kProofBatch, ProofLength(model), /*has_reference=*/true);
+  prove(kProofBatch, kShortLength, /*has_reference=*/true);
+  // At this size the portable kernels might need more memory than the run.
+  if (micro_batch > kProofBatch || model.context > ProofLength(model))
+    prove(micro_batch, model.context, /*has_reference=*/false);
 }
 
 std::string ProvenWidths(const ModelConfig& model) {
-  return std::format("hidden {}, ffn {}, {} heads of {} on {}, vocabulary {}, length {}",
+  return std::format("hidden {}, ffn {}, {} heads of {} on {}, vocabulary {}, context {}",
                      model.hidden, model.ffn, model.heads, model.head_dim(), model.kv_heads,
-                     model.vocabulary, ProofLength(model));
+                     model.vocabulary, model.context);
 }
 
 }  // namespace ablate

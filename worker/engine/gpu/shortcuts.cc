@@ -19,10 +19,10 @@ namespace ablate {
 namespace {
 
 // All that a passed check speaks for.
-std::string ProofClaim(const ModelConfig& model, at::ScalarType dtype) {
-  return std::format("{}, {}, {}, LibTorch {}, engine {:016x}\n", OpenedGpu()->Describe(),
-                     c10::toString(dtype), ProvenWidths(model), TORCH_VERSION,
-                     Checksum(MappedFile("/proc/self/exe").bytes()));
+std::string ProofClaim(const ModelConfig& model, int64_t micro_batch, at::ScalarType dtype) {
+  return std::format("{}, {}, {}, micro-batch {}, LibTorch {}, engine {:016x}\n",
+                     OpenedGpu()->Describe(), c10::toString(dtype), ProvenWidths(model),
+                     micro_batch, TORCH_VERSION, Checksum(MappedFile("/proc/self/exe").bytes()));
 }
 
 }  // namespace
@@ -59,18 +59,20 @@ void Shortcuts::Prove(Shortcut shortcut, const std::function<void()>& check) con
   }
 }
 
-KernelChoice Shortcuts::ChooseKernels(const ModelConfig& model, at::ScalarType dtype) const {
+KernelChoice Shortcuts::ChooseKernels(const ModelConfig& model, int64_t micro_batch,
+                                      at::ScalarType dtype) const {
   const Gpu* gpu = OpenedGpu();
   if (gpu == nullptr) return settings_.kernels;
   if (!Allows(Shortcut::kTunedKernels)) return KernelChoice::kPortable;
 
-  const std::string claim = ProofClaim(model, dtype);
+  const std::string claim = ProofClaim(model, micro_batch, dtype);
   const std::filesystem::path proof = settings_.proofs / std::format("{:016x}", Checksum(claim));
   std::error_code unusable;  // Such a folder only costs the check's time again.
   if (!settings_.proofs.empty() && exists(proof, unusable)) return KernelChoice::kTuned;
 
   const auto start = std::chrono::steady_clock::now();
-  Prove(Shortcut::kTunedKernels, [&] { ProveKernels(*gpu->MakeTunedKernels(dtype), model); });
+  Prove(Shortcut::kTunedKernels,
+        [&] { ProveKernels(*gpu->MakeTunedKernels(dtype), model, micro_batch); });
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   std::cerr << std::format("the tuned kernels passed their check in {:.1f} s\n", time.count());
   gpu->ReleaseSpareMemory();

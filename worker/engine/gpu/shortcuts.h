@@ -40,7 +40,8 @@ class Shortcuts {
   void Prove(Shortcut shortcut, const std::function<void()>& check) const;
 
   // The kernels to train this model with, after their check where they need one.
-  KernelChoice ChooseKernels(const ModelConfig& model, at::ScalarType dtype) const;
+  KernelChoice ChooseKernels(const ModelConfig& model, int64_t micro_batch,
+                             at::ScalarType dtype) const;
 
   // Why this process does without any that failed.
   std::string Fallback() const;

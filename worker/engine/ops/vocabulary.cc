@@ -1,6 +1,7 @@
 #include "worker/engine/ops/vocabulary.h"
 
 #include <ATen/ops/embedding.h>
+#include <ATen/ops/embedding_dense_backward.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "worker/engine/ops/gradient.h"
+#include "worker/engine/runtime/gpu.h"
 
 namespace ablate {
 namespace {
@@ -47,7 +49,13 @@ void AddHeadGradient(const Kernels& kernels, const Tensor& d_logits, const Tenso
 
 Tensor Embed(const Tensor& table, const Tensor& ids) {
   const auto backward = [=](const Tensors& d) {
-    table.grad().index_add_(0, ids.flatten(), d[0].reshape({-1, table.size(1)}));
+    if (OpenedGpu()) {
+      // There a deterministic index_add_ takes the many uses of a common token one by one.
+      table.grad().add_(at::embedding_dense_backward(d[0], ids, table.size(0), /*padding_idx=*/-1,
+                                                     /*scale_grad_by_freq=*/false));
+    } else {
+      table.grad().index_add_(0, ids.flatten(), d[0].reshape({-1, table.size(1)}));
+    }
     return Tensors(1);
   };
   return WithGradient({table}, {at::embedding(table.detach(), ids)}, backward)[0];

@@ -3,7 +3,7 @@
 #include "worker/engine/ops/kernels.h"
 
 // The two ends of a model. Their tables are its largest tensors, so both add their gradients
-// straight to the table's grad(), without the dense copy that autograd would make.
+// straight to the table's grad(), and on a CPU without the dense copy that autograd would make.
 namespace ablate {
 
 // The rows of `table` [V, D] for `ids` of any shape.

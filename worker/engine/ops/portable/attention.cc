@@ -47,9 +47,11 @@ class TiledAttention {
  public:
   TiledAttention(const Tensor& q, const Tensor& k, const Tensor& v, Weighting weighting)
       : weighting_(weighting), q_(q), k_(k), v_(v) {
-    // A CPU wants tiles that fit its cache, and a GPU few launches.
+    // A CPU wants tiles that fit its cache. A GPU wants few launches, but still enough tiles to
+    // skip much of what the mask hides.
     const int64_t numbers = int64_t{1} << (q.is_cuda() ? 26 : 20);
     tile_rows_ = std::max<int64_t>(numbers / (q.size(0) * q.size(1)) / 32, 1) * 32;
+    if (q.is_cuda()) tile_rows_ = std::min<int64_t>(tile_rows_, 512);
   }
 
   Tensor Forward() const {
