@@ -22,9 +22,11 @@ std::vector<std::string> FallbackNotes(const Reader& read, const std::string& sw
 std::vector<std::string> MissingSpeedNotes(const Reader& read, const std::string& sweep,
                                            const std::string& metric) {
   if (!IsSpeed(metric)) return {};
+  // A Python variant has no speed but that of its training, shared or not.
   const Table lacking = read(R"(
       SELECT count(*) FROM runs AS r
       WHERE sweep = ?1 AND model_dir IS NOT NULL
+        AND (?2 = 'tokens_per_second' OR json_type(spec, '$.model.python') IS NULL)
         AND EXISTS (SELECT 1 FROM attempts WHERE run = r.run AND kind = 'training' AND shared_gpu)
         AND run NOT IN (SELECT run FROM results WHERE sweep = ?1 AND metric = ?2))",
                              {sweep, metric});

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "ablate/error.h"
+#include "client/attempt_notes.h"
 #include "client/names.h"
 #include "client/values.h"
 #include "common/statistics/metrics.h"
@@ -123,6 +124,7 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
   } else {
     comparison.findings = Judge(GroupIntoCells(ValuesOf(metric)), metric, comparison.margin);
   }
+  comparison.missing_speeds = MissingSpeedNotes(read_, sweep_, metric);
   return comparison;
 }
 

@@ -18,6 +18,7 @@ struct Comparison {
   std::string sweep;
   std::string metric;
   double margin = 0;
+  std::vector<std::string> missing_speeds;  // Notes on why runs lack the metric.
   std::vector<Finding> findings;
   std::optional<SeedRule> seed_rule;  // The sweep's, which may be about another metric or margin.
   std::map<CellLabels, int64_t> parameters;

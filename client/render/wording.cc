@@ -107,6 +107,7 @@ std::vector<std::string> Caveats(const Comparison& comparison) {
   const auto note_if = [&](bool (*applies)(const Finding&), std::string note) {
     if (std::ranges::any_of(comparison.findings, applies)) notes.push_back(std::move(note));
   };
+  notes.insert(notes.end(), comparison.missing_speeds.begin(), comparison.missing_speeds.end());
   if (const std::optional<SeedRule>& rule = comparison.seed_rule) {
     notes.push_back(SeedRuleNote(*rule));
     if (rule->metric != comparison.metric || rule->margin != comparison.margin) {

@@ -31,6 +31,9 @@ def test_runs_share_gpus_and_have_no_speed_unless_they_ran_alone(lab):
     shared = "SELECT DISTINCT attempt, shared_gpu FROM attempts ORDER BY attempt"
     assert lab.sql(shared) == [(1, 1), (2, 0)]
     assert lab.column("SELECT attempt FROM results WHERE metric = 'tokens_per_second'") == [2]
+    table = " ".join(lab.ablate("results", "tiny", "--metric", "tokens_per_second").stdout.split())
+    assert "no speed for 3 runs that shared a GPU" in table
+    assert "shared" not in lab.ablate("results", "tiny").stdout
 
 
 def test_a_fallback_is_recorded_and_told_once(lab):

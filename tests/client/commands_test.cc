@@ -64,6 +64,11 @@ struct FakeCoordinator : v1::SweepService::Service {
     return grpc::Status::OK;
   }
 
+  grpc::Status Query(grpc::ServerContext*, const v1::QueryRequest*,
+                     grpc::ServerWriter<v1::QueryResponse>*) override {
+    return grpc::Status::OK;
+  }
+
   std::map<std::string, std::string> files;
   std::vector<std::string> placements;
   int submits = 0;

@@ -134,6 +134,8 @@ class Simulation {
     bool idle = true;
     for (Process& process : agent.processes) {
       if (IsBroken(agent, process)) process.End(Outcome::kCrashed);
+      const bool doubles_up = process.local.slot >= agent.offer.sites();
+      if (engines_fail_ && doubles_up && Unlucky(10)) process.End(Outcome::kOutOfMemory);
       process.Work();
       while (!process.outbox.empty()) {
         const bool current = scheduler_->IsCurrent(agent.id, process.id());

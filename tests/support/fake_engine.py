@@ -14,7 +14,8 @@ slot = int(Path(sys.argv[2]).stem.removeprefix("slot-"))
 
 
 def emit(event, **fields):
-    print(json.dumps({"event": event, **fields}), flush=True)
+    """Unlike `print`, it may be called by a signal's handler while it runs."""
+    os.write(1, (json.dumps({"event": event, **fields}) + "\n").encode())
 
 
 def begin(device="cpu", **more):

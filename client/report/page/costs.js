@@ -22,6 +22,9 @@ const COSTS = [
   ["cache_bytes", "Decoding cache", "bytes"],
 ];
 
+const SHARED =
+  "A run that shared a GPU has no speed; with one slot for each GPU (--slots), none shares.";
+
 /** An axis for means and their intervals. @param {Summary[]} summaries */
 export const summaryScale = (summaries) =>
   fittingScale(
@@ -83,7 +86,9 @@ export const qualityAgainstCost = ({ metric, point }) => {
     return [{ title, x, y, xLabel, yLabel: metric.name, draw }];
   });
   if (panels.length === 0) {
-    return { absent: "No run has both this metric and a speed yet. Both come when a run ends." };
+    return {
+      absent: `No run has both this metric and a speed yet. Both come when a run ends. ${SHARED}`,
+    };
   }
   /** @type {Key[]} */
   const keys = [
@@ -101,7 +106,8 @@ export const qualityAgainstCost = ({ metric, point }) => {
     node: panelGrid(panels, keys),
     caption:
       `Means over seeds, with the 95% interval of ${metric.name} (${metric.meaning}). Colour is ` +
-      "the variant and shape the placement; ! marks a diverged seed. Speeds were measured beside whatever else was running." +
+      "the variant and shape the placement; ! marks a diverged seed. Speeds were measured beside whatever else was running. " +
+      SHARED +
       (machines.length > 1
         ? " The runs had different hardware, so their speeds do not compare."
         : "") +
