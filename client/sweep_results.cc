@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ablate/error.h"
+#include "client/attempt_notes.h"
 #include "client/names.h"
 #include "client/values.h"
 #include "common/statistics/metrics.h"
@@ -168,6 +169,7 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
   } else {
     comparison.findings = Judge(GroupIntoCells(values), metric, comparison.margin);
   }
+  comparison.missing_speeds = MissingSpeedNotes(read_, sweep_, metric);
   return comparison;
 }
 
