@@ -70,7 +70,9 @@ class RankTest : public testing::Test {
 
   Batch Sent() const { return rank_.outbox().NextBatch(); }
 
-  Rank rank_;
+  test::TemporaryDirectory kernel_;
+  std::string counters_ = kernel_.Write("vmstat", "pgfault 9\noom_kill 3\nother 0\n");
+  Rank rank_{counters_};
 };
 
 TEST_F(RankTest, PassesOnEventsAndLogsOtherLines) {
@@ -110,6 +112,12 @@ TEST_F(RankTest, NamesTheSignal) {
   const Finished finished = Run("kill -KILL $$");
   EXPECT_EQ(finished.outcome, Outcome::kCrashed);
   EXPECT_THAT(finished.message, HasSubstr("SIGKILL"));
+}
+
+TEST_F(RankTest, AKillThatTheKernelHasCountedIsALackOfMemory) {
+  const Finished finished = Run("echo 'pgfault 9\noom_kill 4' >" + counters_ + "; kill -KILL $$");
+  EXPECT_EQ(finished.outcome, Outcome::kOutOfMemory);
+  EXPECT_THAT(finished.message, HasSubstr("memory ran out"));
 }
 
 class UnhandledStop : public RankTest, public testing::WithParamInterface<std::string> {};

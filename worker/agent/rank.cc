@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <format>
+#include <fstream>
 #include <utility>
 
 #include "ablate/error.h"
@@ -38,6 +39,16 @@ Descriptor NonBlocking(Descriptor pipe) {
   return pipe;
 }
 
+// The processes that the kernel has killed for a lack of memory, also at a container's limit.
+int64_t MemoryKills(const std::filesystem::path& kernel_counters) {
+  std::ifstream counters(kernel_counters);
+  int64_t count = 0;
+  for (std::string name; counters >> name >> count;) {
+    if (name == "oom_kill") return count;
+  }
+  return 0;
+}
+
 std::string_view LastLine(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   return text.substr(text.find_last_of("\r\n") + 1);
@@ -60,6 +71,7 @@ void Rank::Start(Command command) {
   output_ = NonBlocking(std::move(output.read_end));
   log_ = NonBlocking(std::move(log.read_end));
   heartbeat_ = NonBlocking(std::move(heartbeat.read_end));
+  earlier_memory_kills_ = MemoryKills(kernel_counters_);
   process_.emplace(command);
   last_look_ = std::chrono::steady_clock::now();
 }
@@ -222,7 +234,10 @@ Finished Rank::Explain(const ExitStatus& status) const {
   if (asked_to_stop) return finished;
 
   finished.outcome = Outcome::kCrashed;
-  if (status.signal == SIGKILL) finished.message += ", as happens when memory runs out";
+  if (status.signal == SIGKILL && MemoryKills(kernel_counters_) > earlier_memory_kills_) {
+    finished.outcome = Outcome::kOutOfMemory;
+    finished.message += ", because the host's memory ran out";
+  }
   if (status.signal == 0 && status.code == 0) finished.message += " but reported no result";
   if (const std::string_view last = LastLine(log_end_); !last.empty()) {
     finished.message += std::format("; its log ends: {}", last);

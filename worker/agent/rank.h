@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,10 @@ bool HasResult(const Finished& finished);
 // end with exactly one Finished, and gets that only when the process is gone and its slot is free.
 class Rank {
  public:
+  // From `kernel_counters` it learns whether a SIGKILL came for a lack of memory.
+  explicit Rank(std::filesystem::path kernel_counters = "/proc/vmstat")
+      : kernel_counters_(std::move(kernel_counters)) {}
+
   // Throws Error if the program cannot be run. The command's own streams are not used.
   void Start(Command command);
   // Ends a rank that has no process.
@@ -66,6 +71,8 @@ class Rank {
   void TakeBeats(std::string_view beats);
   Finished Explain(const ExitStatus& status) const;
 
+  std::filesystem::path kernel_counters_;
+  int64_t earlier_memory_kills_ = 0;
   std::optional<ChildProcess> process_;
   Descriptor output_;
   Descriptor log_;

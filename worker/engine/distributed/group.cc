@@ -13,9 +13,9 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
+#include "common/core/checksum.h"
 #include "worker/engine/distributed/addresses.h"
 #include "worker/engine/runtime/failure.h"
-#include "worker/engine/storage/checksum.h"
 
 namespace ablate {
 namespace {

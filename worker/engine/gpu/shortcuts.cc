@@ -10,10 +10,10 @@
 
 #include "ablate/error.h"
 #include "ablate/files.h"
+#include "common/core/checksum.h"
 #include "worker/engine/gpu/proof.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/gpu.h"
-#include "worker/engine/storage/checksum.h"
 
 namespace ablate {
 namespace {
