@@ -29,6 +29,8 @@ ablate_library(ablate_text
   SOURCES ${sources} tokenizer/tokenizer_config.cc tokenizer/tokenizer_file.cc
   PUBLIC ablate_core ablate_overlap ablate_tokenizer
   PRIVATE ablate_digest ZLIB::ZLIB zstd::libzstd_shared)
+set_source_files_properties(import/token_file.cc PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 # Whatever reads text runs this program for Parquet and Arrow, so it is built with the library.
 ablate_program(ablate-parquet

@@ -93,7 +93,8 @@ def test_what_is_there_needs_no_network_unless_it_is_damaged(hub, fetch, slimpaj
     assert path.with_name(f".{path.name}.replaced-1").read_bytes() == sound[::-1]
 
 
-def test_a_users_file_in_the_way_is_never_replaced(fetch, cache):
+def test_a_users_file_in_the_way_is_never_replaced(hub, fetch, cache):
+    hub.files[f"{PYTHIA}/tokenizer.json"] = b"the tokenizer"
     own = cache / "tokenizers/pythia/tokenizer.json"
     own.parent.mkdir(parents=True)
     own.write_text("mine")

@@ -290,7 +290,7 @@ TEST_F(Planning, FixedTextBelongsOnlyToTheRunsThatReadIt) {
 }
 
 TEST_F(Planning, NamingTheDefaultFixedTextKeepsTheIdentity) {
-  Write("same.txt", std::string(5000, 'a'));
+  Write("same.txt", Words(99, 5000));
   const std::string sweep = "variants: fixed_seq_qk\n" + kSections;
   EXPECT_EQ(Ids(sweep, {"data.text=same.txt", "data.fixed_text=same.txt"}),
             Ids(sweep, {"data.text=same.txt"}));

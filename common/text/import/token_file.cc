@@ -106,12 +106,8 @@ void ReadIds(const TokenFile& file, int64_t first, int64_t count, int64_t vocabu
     if (!stream.read(reinterpret_cast<char*>(stored.data()), std::ssize(stored) * file.id_bytes)) {
       Refuse(file.path, "cannot read all of it; try again once it is complete");
     }
-    ids.resize(stored.size());
     Id largest = 0;
-    for (size_t i = 0; i < stored.size(); ++i) {
-      largest = std::max(largest, stored[i]);
-      ids[i] = static_cast<int32_t>(stored[i]);
-    }
+    for (const Id id : stored) largest = std::max(largest, id);
     const auto is_outside = [&](Id id) { return id >= static_cast<uint64_t>(vocabulary); };
     if (is_outside(largest)) {
       const auto outside = std::ranges::find_if(stored, is_outside);
@@ -121,6 +117,7 @@ void ReadIds(const TokenFile& file, int64_t first, int64_t count, int64_t vocabu
                          *outside, first + done + (outside - stored.begin()), vocabulary,
                          8 * file.id_bytes));
     }
+    ids.assign(stored.begin(), stored.end());
     sink(ids);
   }
 }
