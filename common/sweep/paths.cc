@@ -38,6 +38,7 @@ fs::path PathFinder::FindFolder(const UserPath& path, std::string_view key) cons
 
 std::vector<FileList> PathFinder::ListAll(const UserPaths& patterns) const {
   std::vector<FileList> lists;
+  lists.reserve(patterns.size());
   for (const UserPath& pattern : patterns) {
     lists.push_back(
         pattern.where.Blame([&] { return ListFiles(ExpandHome(pattern.text), BaseOf(pattern)); }));

@@ -106,6 +106,7 @@ std::vector<double> Contamination(const std::vector<std::vector<Example>>& tasks
   }
   const FoundExcerpts found = SearchTraining(texts, dataset, reporter);
   std::vector<double> shares;
+  shares.reserve(sought.size());
   for (const std::vector<SoughtRow>& rows : sought) {
     const auto count =
         std::ranges::count_if(rows, [&](const SoughtRow& row) { return row.IsIn(found); });

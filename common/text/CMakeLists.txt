@@ -29,7 +29,7 @@ ablate_library(ablate_text
   SOURCES ${sources} tokenizer/tokenizer_config.cc tokenizer/tokenizer_file.cc
   PUBLIC ablate_core ablate_overlap ablate_tokenizer
   PRIVATE ablate_digest ZLIB::ZLIB zstd::libzstd_shared)
-set_source_files_properties(import/token_file.cc PROPERTIES
+set_source_files_properties(import/import.cc import/token_file.cc PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 # Whatever reads text runs this program for Parquet and Arrow, so it is built with the library.

@@ -30,6 +30,7 @@ class CorpusFolder : public testing::Test {
   // "TRAINING FILES | VALIDATION FILES".
   std::string Sorted(const Names& patterns = {"."}, Content content = Content::kText) {
     std::vector<FileList> lists;
+    lists.reserve(patterns.size());
     for (const std::string& pattern : patterns) lists.push_back(ListFiles(pattern, base_));
     notes_.clear();
     const CorpusFiles files =

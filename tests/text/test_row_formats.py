@@ -38,7 +38,8 @@ def with_scores(*scores):
 
 SAME_DOCUMENTS = {
     "a.csv": lambda: delimited(),
-    "one-column.csv": lambda: delimited(["text"]),
+    "one-column.csv": lambda: delimited(["text"], quoting=csv.QUOTE_NONNUMERIC),
+    "capitals.csv": lambda: delimited().replace("id,text", "ID, Text ", 1) + "  \n",
     "quoted.CSV": lambda: delimited(["text", "id"], quoting=csv.QUOTE_ALL, lineterminator="\n"),
     "excel.csv": lambda: "\ufeffsep=;\r\n" + delimited(delimiter=";") + ";;\r\n\r\n",
     "a.tsv": lambda: delimited(delimiter="\t"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -73,6 +74,7 @@ std::vector<bool> FindCards(const std::vector<NamedFile>& files, const std::vect
   // The bytes of rows and splits below each folder that may have a card, less all its other bytes.
   std::unordered_map<std::string, int64_t> lead_of_data;
   std::vector<bool> cards;
+  cards.reserve(files.size());
   for (const NamedFile& file : files) {
     cards.push_back(IsSurelyCard(file.path));
     if (MayBeCard(file.path)) lead_of_data[file.path.parent_path()] = 0;

@@ -13,6 +13,7 @@ CsvLines::CsvLines(const std::filesystem::path& path, CsvDialect dialect)
 std::optional<CsvLine> CsvLines::Next() {
   while (cursor_.Peek()) {
     CsvLine line{.number = cursor_.line()};
+    const bool starts_quoted = cursor_.Peek() == '"';
     size_t bytes = 0;
     do {
       ReadCell(line);
@@ -21,7 +22,11 @@ std::optional<CsvLine> CsvLines::Next() {
     } while (cursor_.Take(dialect_.delimiter));
     cursor_.Take('\r');
     cursor_.Take('\n');
-    if (!std::ranges::all_of(line.cells, &std::string::empty)) return line;
+    const bool only_spaces =
+        line.cells.size() == 1 && line.cells[0].find_first_not_of(" \t") == std::string::npos;
+    if (!std::ranges::all_of(line.cells, &std::string::empty) && (starts_quoted || !only_spaces)) {
+      return line;
+    }
   }
   return std::nullopt;
 }

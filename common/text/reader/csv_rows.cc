@@ -74,7 +74,9 @@ CsvRows::CsvRows(const fs::path& path, const std::optional<std::string>& field)
   const CsvLine header = ReadHeader(lines_);
   names_ = header.cells;
   if (!field || names_.empty()) return;
-  column_ = std::ranges::find(names_, *field) - names_.begin();
+  auto named = std::ranges::find(names_, *field);
+  if (named == names_.end()) named = std::ranges::find(names_, LowerCase(*field), LowerCase);
+  column_ = named - names_.begin();
   if (column_ < names_.size()) return;
   std::string names;
   for (const std::string& name : names_) names += (names.empty() ? "" : ", ") + DumpJson(name);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <iterator>
 #include <set>
 #include <string>
 #include <string_view>
@@ -76,8 +78,8 @@ PathPart ReadName(const fs::path& folder, const std::string& name) {
 }
 
 PathPart ReadFileName(const NamedFile& file) {
-  const fs::path name = LowerCase(HasCompressedName(file.path) ? file.path.stem()  //
-                                                               : file.path.filename());
+  const fs::path name =
+      LowerCase(HasCompressedName(file.path) ? file.path.stem() : file.path.filename());
   const std::string extension = name.extension();
   const bool extension_is_split = ReadName({}, extension).split != Split::kNone;
   PathPart part = ReadName(file.path.parent_path(), extension_is_split ? name : name.stem());
