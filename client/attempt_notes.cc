@@ -15,7 +15,9 @@ std::vector<std::string> FallbackNotes(const Reader& read, const std::string& sw
           ELSE EXISTS (SELECT 1 FROM runs WHERE run = a.run AND sweep = ?1) END
       GROUP BY fallback ORDER BY min(started_at) LIMIT 5)",
                                                     {sweep}));
-  for (std::string& note : notes) note = "Some runs fell back to a slower way: " + Printable(note);
+  for (std::string& note : notes) {
+    note = std::format("Some runs did without tuned kernels or graph replay: {}", Printable(note));
+  }
   return notes;
 }
 
