@@ -63,7 +63,9 @@ TEST(MicroBatch, MakesTheFewestEvenPassesThatFitMemory) {
   EXPECT_EQ(MicroBatchWithin(run, gpu, 1e9), 1);
   EXPECT_FALSE(FitsMemory(run, {.micro_batch = 1, .device = "cuda"}, 1e9));
 
-  // A model of 1.7 billion parameters does not get its 16,384 tokens, unless it recomputes.
+  // A model of 1.7 billion parameters gets its 16,384 tokens. A deeper one must recompute for that.
+  EXPECT_EQ(MicroBatch(run, gpu), 8);
+  run.model.layer_mixers.assign(36, "standard");
   EXPECT_LT(MicroBatch(run, gpu), 8);
   EXPECT_TRUE(FitsMemory(run, gpu, 80e9));
   EXPECT_EQ(MicroBatch(run, {.device = "cuda", .recompute = true}), 8);
