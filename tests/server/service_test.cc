@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "ablate/files.h"
+#include "common/rpc/folders.h"
 #include "server/service/endpoint.h"
 #include "tests/server/service_fixture.h"
 
@@ -224,9 +225,11 @@ TEST_F(ServiceTest, ADatasetIsStoredWholeAndVerifiedOrNotAtAll) {
   fs::remove(dir() / "datasets" / other / kTrainShard);
   EXPECT_FALSE(Has(other));
   Put(other, files);
-  fs::create_directory(dir() / "datasets" / (other + ".0.partial"));
+  fs::create_directory(NewPartialPath(dir() / "datasets"));
+  fs::create_directory(dir() / "datasets/users.partial");
   Start();
   EXPECT_TRUE(Has(other));
+  EXPECT_TRUE(fs::remove(dir() / "datasets/users.partial"));
   EXPECT_EQ(std::distance(fs::directory_iterator(dir() / "datasets"), {}), 2);
 }
 
