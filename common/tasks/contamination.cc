@@ -4,10 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <future>
+#include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "ablate/cores.h"
+#include "ablate/json.h"
 #include "ablate/token_shard.h"
 #include "common/text/import/token_file.h"
 #include "common/text/overlap/excerpt_search.h"
@@ -18,52 +22,107 @@ namespace {
 
 // Fewer letters than this, a short sentence, can be in a large corpus by chance.
 constexpr size_t kTellingLetters = 32;
+constexpr size_t kFewestLettersOfAQuestion = 8;
 constexpr int64_t kFewestIdsForAThread = int64_t{1} << 22;
 // Threads' shares overlap by more ids than an excerpt takes.
 constexpr int64_t kSharedIds = 4096;
 
+// Strings that most rows have, such as an instruction, say nothing of any one of them.
+std::set<std::string_view> SharedStrings(const std::vector<Example>& examples) {
+  std::map<std::string_view, size_t> rows;
+  for (const Example& example : examples) {
+    std::set<std::string_view> own;
+    for (const RowString& each : example.strings) own.insert(each.text);
+    for (const std::string_view text : own) ++rows[text];
+  }
+  std::set<std::string_view> shared;
+  for (const auto& [text, count] : rows) {
+    if (count > 1 && 2 * count > examples.size()) shared.insert(text);
+  }
+  return shared;
+}
+
+// First as it is, and then as JSON writes it, whose escapes such as \n and \u00e9 bring letters.
+using Spellings = std::vector<Letters>;
+
+Spellings SpellingsOf(const std::string& text) {
+  Spellings spellings = {LettersOf(text)};
+  for (const bool only_ascii : {false, true}) {
+    Letters letters = LettersOf(Json(text).dump(-1, ' ', only_ascii));
+    if (letters != spellings.back()) spellings.push_back(std::move(letters));
+  }
+  return spellings;
+}
+
 // What is looked for of one row.
 class SoughtRow {
  public:
-  explicit SoughtRow(const Example& example)
-      : scored_(LettersOf(example.context + example.delimiter + example.choices[example.gold])) {
-    for (const std::string& text : example.strings) {
-      Letters field = LettersOf(text);
-      if (field.size() >= kFewestLetters && IsScored(field) &&
+  SoughtRow(const Example& example, const std::set<std::string_view>& shared) {
+    const Letters scored =
+        LettersOf(example.context + example.delimiter + example.choices[example.gold]);
+    const Letters context = LettersOf(example.context);
+    AddWhole(scored);
+    const RowString* question = nullptr;
+    size_t question_letters = 0;
+    for (const RowString& each : example.strings) {
+      if (shared.contains(each.text)) continue;
+      Spellings field = SpellingsOf(each.text);
+      const Letters& letters = field.front();
+      if (letters.size() > question_letters && IsPartOf(context, letters)) {
+        question = &each;
+        question_letters = letters.size();
+      }
+      if (letters.size() >= kFewestLetters && IsPartOf(scored, letters) &&
           std::ranges::count(fields_, field) == 0) {
         fields_.push_back(std::move(field));
       }
     }
+    if (question_letters < kFewestLettersOfAQuestion || question_letters >= kTellingLetters) return;
+    // A short question tells only with what is next to it in a copy of the row.
+    AddWhole(LettersOf(question->key + question->text));
+    for (const std::string& choice : example.choices) {
+      if (!LettersOf(choice).empty()) AddWhole(LettersOf(question->text + choice));
+    }
   }
 
   void ListTexts(std::vector<Symbols>& texts) const {
-    texts.insert(texts.end(), fields_.begin(), fields_.end());
-    if (scored_.size() >= kFewestLetters) texts.emplace_back(scored_);
+    for (const Spellings& field : fields_) texts.insert(texts.end(), field.begin(), field.end());
+    texts.insert(texts.end(), wholes_.begin(), wholes_.end());
   }
 
   // Half of the row's own text is enough. A part of the prompt is not, since it may be the wording
   // that all rows share.
   bool IsIn(const FoundExcerpts& found) const {
-    if (scored_.size() < kFewestLetters) return false;
-    if (ExcerptSearch::LettersFound(scored_, found) == scored_.size()) return true;
+    for (const Letters& whole : wholes_) {
+      if (ExcerptSearch::LettersFound(whole, found) == whole.size()) return true;
+    }
     size_t all = 0;
     size_t there = 0;
-    for (const Letters& field : fields_) {
-      all += field.size();
-      there += ExcerptSearch::LettersFound(field, found);
+    for (const Spellings& field : fields_) {
+      size_t most = 0;
+      for (const Letters& spelling : field) {
+        most = std::max(most, ExcerptSearch::LettersFound(spelling, found));
+      }
+      all += field.front().size();
+      there += std::min(most, field.front().size());
     }
     return 2 * there >= all && there >= kTellingLetters;
   }
 
  private:
-  // Unlike a wrong choice or an address. A task may clean a field, so one end of it will do.
-  bool IsScored(Symbols field) const {
-    return !std::ranges::search(scored_, field.first(kFewestLetters)).empty() ||
-           !std::ranges::search(scored_, field.last(kFewestLetters)).empty();
+  // A task may clean a field, so one end of it will do.
+  static bool IsPartOf(Symbols text, Symbols field) {
+    const size_t end = std::min(kFewestLetters, field.size());
+    return !std::ranges::search(text, field.first(end)).empty() ||
+           !std::ranges::search(text, field.last(end)).empty();
   }
 
-  Letters scored_;  // The context and the gold choice.
-  std::vector<Letters> fields_;
+  void AddWhole(Letters text) {
+    if (text.size() >= kFewestLetters) wholes_.push_back(std::move(text));
+  }
+
+  std::vector<Letters> wholes_;    // Any one of them shows the row.
+  std::vector<Spellings> fields_;  // Those that are scored, unlike a wrong choice or an address.
 };
 
 FoundExcerpts SearchTraining(const std::vector<Symbols>& texts, const Dataset& dataset,
@@ -100,9 +159,10 @@ std::vector<double> Contamination(const std::vector<std::vector<Example>>& tasks
   sought.reserve(tasks.size());
   std::vector<Symbols> texts;
   for (const std::vector<Example>& examples : tasks) {
-    for (const SoughtRow& row : sought.emplace_back(examples.begin(), examples.end())) {
-      row.ListTexts(texts);
-    }
+    const std::set<std::string_view> shared = SharedStrings(examples);
+    std::vector<SoughtRow>& rows = sought.emplace_back();
+    rows.reserve(examples.size());
+    for (const Example& example : examples) rows.emplace_back(example, shared).ListTexts(texts);
   }
   const FoundExcerpts found = SearchTraining(texts, dataset, reporter);
   std::vector<double> shares;

@@ -34,10 +34,12 @@ bool IsTaskName(const std::string& name) {
          name != kAverageTask;
 }
 
-void CollectStrings(const Json& value, std::vector<std::string>& strings) {
-  if (value.is_string()) strings.push_back(value);
+void CollectStrings(const std::string& key, const Json& value, std::vector<RowString>& strings) {
+  if (value.is_string()) strings.push_back({key, value.get<std::string>()});
   if (!value.is_structured()) return;
-  for (const Json& part : value) CollectStrings(part, strings);
+  for (const auto& part : value.items()) {
+    CollectStrings(value.is_object() ? part.key() : key, part.value(), strings);
+  }
 }
 
 }  // namespace
@@ -119,7 +121,7 @@ std::vector<Example> ReadExamples(const Task& task, int64_t limit) {
       throw BadInput(std::format("{}: {}", record->where, error.what()));
     }
     examples.back().row = record->row;
-    CollectStrings(record->fields, examples.back().strings);
+    CollectStrings("", record->fields, examples.back().strings);
   }
   if (examples.empty()) throw BadInput(task.data.string() + ": the file has no rows");
   return examples;

@@ -46,6 +46,11 @@ std::string TypeOf(const Task& task);
 // rows.
 std::vector<std::filesystem::path> FilesOf(const Task& task);
 
+struct RowString {
+  std::string key;  // The nearest.
+  std::string text;
+};
+
 // A row as the text that is scored: the context, then the delimiter and one choice.
 struct Example {
   std::string context;
@@ -54,8 +59,8 @@ struct Example {
   std::string delimiter = " ";
   int64_t words = 0;  // These two as in TaskRow.
   int64_t bytes = 0;
-  int64_t row = 0;                   // In the file, from 1.
-  std::vector<std::string> strings;  // All that the file has in the row, at any depth.
+  int64_t row = 0;                 // In the file, from 1.
+  std::vector<RowString> strings;  // All that the file has in the row, at any depth.
 };
 
 // The first `limit` rows, or all for 0. Throws BadInput as FilesOf does, and with the file and row

@@ -69,6 +69,47 @@ def test_rows_are_found_however_they_were_written_out(plan, export):
     assert plan([export(row) for row in PIQA[:5]]) == {"piqa": 0.25, "wikitext": 0}
 
 
+@pytest.mark.parametrize(
+    "export",
+    [
+        json.dumps,
+        lambda row: json.dumps(row, ensure_ascii=False),
+        lambda row: row["text"].replace("'", "\N{RIGHT SINGLE QUOTATION MARK}"),
+    ],
+)
+def test_escapes_and_typographic_quotes_hide_no_row(plan, tmp_path, export):
+    rows = [{"text": "\n\n".join(f"{words(3)}'s café" for _ in range(9))} for _ in range(10)]
+    write_rows(tmp_path / "tasks/lambada_openai.jsonl", rows)
+    assert plan(map(export, rows[:4]), tasks=["lambada_openai"]) == {"lambada_openai": 0.4}
+
+
+@pytest.mark.parametrize(
+    ("export", "share"),
+    [
+        (json.dumps, 0.4),
+        (lambda row: ",".join(map(str, row.values())), 0.4),
+        (lambda row: f"{row['premise']} {words(9)} {row['choice2']}", 0),
+    ],
+)
+def test_short_rows_are_found_but_not_their_sentences_apart(plan, tmp_path, export, share):
+    rows = [
+        {"premise": f"The {who} fell.", "choice1": "It was dry.", "choice2": "It was icy."}
+        | {"question": "cause", "label": 1}
+        for who in ("man", "girl", "clerk", "skier", "horse")
+    ]
+    write_rows(tmp_path / "tasks/copa.jsonl", rows)
+    assert plan(map(export, rows[:2]), tasks=["copa"]) == {"copa": share}
+
+
+def test_a_field_that_all_rows_share_does_not_count(plan, tmp_path):
+    rows = [row | {"instruction": FILLER[0]} for row in PIQA]
+    write_rows(tmp_path / "tasks/own.jsonl", rows)
+    template = {"type": "multiple_choice", "choices": ["{{sol1}}", "{{sol2}}"], "label": "label"}
+    template |= {"context": "{{instruction}} {{goal}}", "data": "own.jsonl"}
+    (tmp_path / "tasks/own.yaml").write_text(json.dumps(template))
+    assert plan([json.dumps(rows[0])], tasks=["own"]) == {"own": 0.05}
+
+
 def test_wrong_choices_and_short_quotations_do_not_count(plan):
     texts = [row["sol1"] for row in PIQA] + [row["page"][:120] for row in PAGES]
     assert plan(texts) == {"piqa": 0, "wikitext": 0}

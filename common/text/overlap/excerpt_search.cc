@@ -6,6 +6,8 @@ namespace ablate {
 namespace {
 
 constexpr size_t kExcerptLetters = 48;
+// Their bytes are left out wherever they occur, since a token may end within a character.
+constexpr std::string_view kTypographicSigns = "\u2018\u2019\u201C\u201D\u2013\u2014\u2026\u00A0";
 
 // The one that holds the letter at `start`. A text's last excerpt reaches back.
 Symbols ExcerptAt(Symbols text, size_t start) {
@@ -24,6 +26,7 @@ WindowSet RoomForExcerpts(const std::vector<Symbols>& texts) {
 Letters LettersOf(std::string_view text) {
   Letters letters;
   for (const char sign : text) {
+    if (kTypographicSigns.find(sign) != std::string_view::npos) continue;
     const int32_t byte = static_cast<uint8_t>(sign);
     const int32_t lower = byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
     if (lower >= 0x80 || (lower >= 'a' && lower <= 'z') || (lower >= '0' && lower <= '9')) {

@@ -13,7 +13,8 @@
 // Searching tokenized text for texts, whatever their spaces, punctuation, case and tokenization.
 namespace ablate {
 
-// A text's letters and digits alone, in lower case. Every byte beyond ASCII counts as a letter.
+// A text's letters and digits alone, in lower case. Every byte beyond ASCII counts as a letter, but
+// for those of typographic quotes, dashes and spaces.
 using Letters = std::vector<int32_t>;
 Letters LettersOf(std::string_view text);
 
