@@ -66,6 +66,10 @@ def test_ids_of_32_bits(data, byte_tokenizer, tmp_path):
     bare = data("import", "bare.bin", "--bits", 32, "--tokenizer", "wide.json", "--out", "b")
     assert bare.dataset["digest"] == result.dataset["digest"]
 
+    ids[::-1].astype("<u4").tofile(tmp_path / "bare.bin")
+    options = ["--bits", 16, "--tokenizer", "wide.json", "--out", "c"]
+    assert "say so with --bits 32" in data("import", "bare.bin", *options, check=False).stderr
+
 
 @pytest.mark.parametrize(("bits", "code"), [(8, 1), (16, 8), (32, 4), (64, 5)])
 def test_every_width_gives_the_same_ids_by_option_or_by_megatrons_index(data, tmp_path, bits, code):
@@ -74,7 +78,7 @@ def test_every_width_gives_the_same_ids_by_option_or_by_megatrons_index(data, tm
     ids.astype(f"<u{bits // 8}").tofile(tmp_path / "a.bin")
     digest = data("import", "plain.bin", "--out", "set").dataset["digest"]
     assert data("import", "a.bin", "--bits", bits, "--out", "a").dataset["digest"] == digest
-    for wrong in {16, 32} & set(range(bits)):
+    for wrong in {8, 16, 32} & set(range(bits)):
         refused = data("import", "a.bin", "--bits", wrong, "--out", "b", check=False)
         assert f"say so with --bits {bits}" in refused.stderr
 
@@ -83,6 +87,13 @@ def test_every_width_gives_the_same_ids_by_option_or_by_megatrons_index(data, tm
         assert data("import", *names, "--out", "a").dataset["digest"] == digest
     (tmp_path / "a.bin").write_bytes((tmp_path / "a.bin").read_bytes()[:-8])
     assert "index promises" in data("import", "a.bin", "--out", "b", check=False).stderr
+
+
+def test_an_unwritten_stretch_is_found_across_two_reads(data, tmp_path):
+    np.insert(IDS // 2 + 1, 2**16 - 5000, [0] * 10_000).astype("<u2").tofile(tmp_path / "train.bin")
+    IDS[:500].astype("<u2").tofile(tmp_path / "val.bin")
+    refusal = data("import", "*.bin", "--out", "set", check=False).stderr
+    assert "ids from position 60536 on are all 0" in refusal
 
 
 def test_a_little_padding_is_no_unwritten_end(data, tmp_path):

@@ -88,6 +88,23 @@ bool ConsistsOf(std::string_view sample, const Fits& fits) {
   return any && sample.size() >= kFewestSamples * sizeof(Number);
 }
 
+// Read as 16 bits, ids of 32 have every second one near zero. Those of a tiny vocabulary do too,
+// which a width that is `given` may mean.
+bool LooksLike32Bits(std::string_view sample, bool given) {
+  const auto is_small = [](uint32_t id) { return id < 1 << 16; };
+  const auto is_two_tiny = [](uint32_t id) { return id % (1 << 16) < 1 << 10; };
+  if (ConsistsOf<uint32_t>(sample, is_small)) return true;
+  return ConsistsOf<uint32_t>(sample, [](uint32_t id) { return id < 1 << 18; }) &&
+         !(given && ConsistsOf<uint32_t>(sample, is_two_tiny));
+}
+
+// Frequent tokens have low ids, so the upper bytes are the smaller ones.
+bool LooksLike16Bits(std::string_view sample) {
+  std::array<int64_t, 2> sums{};
+  for (size_t at = 0; at < sample.size(); ++at) sums.at(at % 2) += NumberAt<uint8_t>(sample, at);
+  return sample.size() >= 1024 && 2 * sums[1] < sums[0];
+}
+
 bool LooksLikeText(std::string_view sample) {
   const auto is_control = [](uint8_t byte) { return byte < ' ' && (byte < '\t' || byte > '\r'); };
   const auto is_ascii = [](uint8_t byte) { return byte < 0x80; };
@@ -148,10 +165,11 @@ std::optional<std::string> OtherContentOf(std::string_view bytes, int bits) {
   if (bits != 64 && ConsistsOf<uint64_t>(sample, [](uint64_t id) { return id < kLargestId; })) {
     return "the ids have 64 bits, as NumPy and PyTorch write by default; say so with --bits 64";
   }
-  // Read as 16 bits, ids of 32 have every second one near zero. Those of a tiny vocabulary do too.
-  const uint32_t bound = bits == 0 ? 1 << 18 : 1 << 16;
-  if (bits < 32 && ConsistsOf<uint32_t>(sample, [&](uint32_t id) { return id < bound; })) {
+  if (bits < 32 && LooksLike32Bits(sample, /*given=*/bits != 0)) {
     return "the ids look wider than nanoGPT's 16 bits; say so with --bits 32";
+  }
+  if (bits == 8 && LooksLike16Bits(sample)) {
+    return "the ids look wider than 8 bits; say so with --bits 16";
   }
   if (bits == 0 && LooksLikeText(sample)) {
     return "this looks like text; use `ablate data prepare`, or --bits 8 if each byte is an id";

@@ -44,13 +44,21 @@ class JoinedFiles {
 
  private:
   void ReadOne(const TokenFile& file, int64_t position, int64_t count, const IdsSink& sink) const {
+    const auto is_written = [](int32_t id) { return id != 0; };
+    int64_t zeros_before = 0;
     ReadTokenFile(file, position, count, vocabulary_, [&](Symbols ids) {
-      if (const auto hole = std::ranges::search_n(ids, kZerosInAHole, 0); !hole.empty()) {
+      const int64_t leading = std::ranges::find_if(ids, is_written) - ids.begin();
+      const int64_t hole = zeros_before + leading >= kZerosInAHole
+                               ? -zeros_before
+                               : std::ranges::search_n(ids, kZerosInAHole, 0).begin() - ids.begin();
+      if (hole < std::ssize(ids)) {
         throw BadInput(std::format(
             "{}: {} or more ids from position {} on are all 0, so that part was never written; "
             "write the file again",
-            file.path.string(), kZerosInAHole, position + (hole.begin() - ids.begin())));
+            file.path.string(), kZerosInAHole, position + hole));
       }
+      if (leading < std::ssize(ids)) zeros_before = 0;
+      zeros_before += std::find_if(ids.rbegin(), ids.rend(), is_written) - ids.rbegin();
       position += std::ssize(ids);
       sink(ids);
     });
