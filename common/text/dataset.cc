@@ -25,12 +25,19 @@ namespace fs = std::filesystem;
 constexpr int kRecipeVersion = 3;
 constexpr int64_t kLargestTrainedVocabulary = int64_t{1} << 20;
 
+// Nine in ten, since a README may lie beside them.
+bool ConsistsOfJson(const std::vector<fs::path>& files) {
+  return 10 * std::ranges::count(files, NamedFormat::kJson, FormatOfName) >= 9 * std::ssize(files);
+}
+
 DatasetRecipe MakeRecipe(const DatasetRequest& request) {
   if (request.files.empty()) throw BadInput("there are no text files to train on");
   DatasetRecipe recipe{.corpus = {EachFileOnce(request.files), request.field, request.skip_bad},
                        .validation = {request.validation_files, request.field, request.skip_bad},
                        .train_bpe = request.train_bpe,
                        .validation_tokens = request.validation_tokens};
+  recipe.corpus.json_is_rows = ConsistsOfJson(recipe.corpus.files);
+  recipe.validation.json_is_rows = recipe.corpus.json_is_rows;
   if (request.train_bpe == 0) {
     recipe.tokenizer = ReadTokenizerFile(request.tokenizer);
     recipe.configured_end_of_text = ConfiguredEndOfText(recipe.tokenizer.path);

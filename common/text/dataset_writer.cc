@@ -55,7 +55,9 @@ int OpenWork(const WorkFolder& work, int64_t files) {
 
 // Each file goes to the lane that has the fewest bytes so far.
 std::vector<Lane> DivideFiles(const Corpus& corpus, int count) {
-  std::vector<Lane> lanes(count, {.corpus = {.field = corpus.field, .skip_bad = corpus.skip_bad}});
+  Corpus without_files = corpus;
+  without_files.files.clear();
+  std::vector<Lane> lanes(count, {.corpus = without_files});
   std::vector<uintmax_t> bytes(count);
   for (const fs::path& file : corpus.files) {
     const auto lightest = std::ranges::min_element(bytes);

@@ -123,6 +123,19 @@ def test_a_folder_that_datasets_saved(data, tmp_path):
     assert data("prepare", "set").dataset["digest"] == data("prepare", "a.json").dataset["digest"]
 
 
+def test_json_documents_without_the_field_are_text_only_among_other_files(data, tmp_path):
+    (tmp_path / "set").mkdir()
+    for number in range(3):
+        document = {"content": " ".join(DOCUMENTS[number::3])}
+        (tmp_path / f"set/{number}.json").write_text(json.dumps(document, indent=2))
+    refusal = data("prepare", "set", check=False).stderr
+    assert '0.json:1: no field "text"' in refusal
+    assert '"content"' in refusal
+    assert data("prepare", "set", "--field", "content").dataset["documents"] == 3
+    (tmp_path / "set/main.c").write_text("int main() {}")
+    assert data("prepare", "set").dataset["documents"] == 4
+
+
 def test_a_bad_row_of_csv_can_be_skipped(data, tmp_path):
     (tmp_path / "a.csv").write_bytes((delimited() + "1,too,many,cells\r\n").encode())
     (tmp_path / "a.json").write_text(json.dumps(ROWS))

@@ -90,7 +90,7 @@ std::optional<Passage> CorpusReader::NextOfFile() {
 
 void CorpusReader::Open() {
   const fs::path& file = corpus_.files[next_.file];
-  OpenedFile opened = OpenFile(file, corpus_.field);
+  OpenedFile opened = OpenFile(file, corpus_.field, corpus_.json_is_rows);
   if (opened.rows) {
     rows_ = std::move(opened.rows);
     row_kind_ = opened.rows_are_json ? Kind::kJsonRow : Kind::kField;

@@ -19,6 +19,8 @@ struct Corpus {
   std::string field = "text";  // Of a row.
   // Faults in the content become passages, in place of errors. The files must not be pipes.
   bool skip_bad = false;
+  // A .json file without the field is then a fault, and not text as in a corpus of code.
+  bool json_is_rows = false;
 };
 
 // Where a reader is. It does not depend on the machine or on earlier files.

@@ -52,7 +52,8 @@ Layout LayoutOf(NamedFormat named, std::string_view head, const std::optional<st
 
 }  // namespace
 
-OpenedFile OpenFile(const std::filesystem::path& path, const std::optional<std::string>& field) {
+OpenedFile OpenFile(const std::filesystem::path& path, const std::optional<std::string>& field,
+                    bool json_is_rows) {
   const NamedFormat named = FormatOfName(path);
   if (IsParquet(path) || IsArrow(path)) {
     return {.rows = std::make_unique<ParquetRows>(path, field), .rows_are_json = !field};
@@ -63,7 +64,7 @@ OpenedFile OpenFile(const std::filesystem::path& path, const std::optional<std::
   TextStream stream(path);
   std::string head;
   stream.ReadUnchecked(head);
-  const Layout layout = LayoutOf(named, head, field);
+  const Layout layout = LayoutOf(named, head, json_is_rows ? std::nullopt : field);
   if (layout == Layout::kJsonValues) {
     TextCursor cursor(std::move(stream), std::move(head));
     return {.rows = std::make_unique<JsonValues>(std::move(cursor), field)};

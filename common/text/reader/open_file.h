@@ -18,7 +18,8 @@ struct OpenedFile {
   std::string head;  // What has been read of the text, unchecked.
 };
 
-// Without a `field`, every row is a JSON object. Throws BadInput.
-OpenedFile OpenFile(const std::filesystem::path& path, const std::optional<std::string>& field);
+// Without a `field`, every row is a JSON object. `json_is_rows` is as in Corpus. Throws BadInput.
+OpenedFile OpenFile(const std::filesystem::path& path, const std::optional<std::string>& field,
+                    bool json_is_rows = false);
 
 }  // namespace ablate
