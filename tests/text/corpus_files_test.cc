@@ -65,6 +65,15 @@ TEST_F(CorpusFolder, NamesGiveSplits) {
       {"c4-train.00000-of-01024.json.gz", "c4-validation.00000-of-00008.json.gz", "x_test.jsonl"},
       {"000.parquet", "data/validation-00000-of-00001.parquet", "data/test-00000-of-00001.parquet"},
       {"train/chunk1/0.jsonl.zst", "validation/chunk1/example_holdout_0.jsonl.zst", "test/a/0.txt"},
+      {"train/chunk1/example_train_0.jsonl.zst", "validation/chunk1/example_holdout_0.jsonl.zst",
+       "test/chunk1/example_holdout_0.jsonl.zst"},
+      {"train/train-00000.parquet", "val/train-00000.parquet", "test/train/data-00000.arrow"},
+      {"train-00000-6c0f1e9a.parquet", "dev-00000-9d8e7b01.parquet", "eval_matched.parquet"},
+      {"corpus.jsonl", "dev.jsonl", "holdout.jsonl"},
+      {"train_100M/a.txt", "dev/a.txt", "test_10k.txt"},
+      {"train.txt", "valid_small.txt", "test_a.txt"},
+      {"trainset.txt", "valset.txt", "testSet.txt"},
+      {"trainData.txt", "devData.txt", "testdata.txt"},
       {"owt_train/a.txt", "owt_val/a.txt", "owt_test/a.txt"},
       {"split=train/0.csv", "split=validation/0.csv", "split=test/train-station.txt"}};
   for (const Names& set : sets) {
@@ -83,6 +92,13 @@ TEST_F(CorpusFolder, OrdinaryNamesGiveNone) {
             "README.md a.cc a_test.cc add_test.rst contest.txt prop_test/a.rst release/dev.txt "
             "the_test_of_time.txt validation.rst |");
   EXPECT_EQ(notes_, "");
+}
+
+TEST_F(CorpusFolder, NorDoTopics) {
+  Make({"Bus.txt", "Car.txt", "Test_cricket.txt", "Train.txt"});
+  EXPECT_EQ(Sorted(), "Bus.txt Car.txt Test_cricket.txt Train.txt |");
+  Make({"dataset.jsonl", "drug_testing.jsonl", "web_dev.jsonl"});
+  EXPECT_EQ(Sorted(), "dataset.jsonl drug_testing.jsonl web_dev.jsonl |");
 }
 
 TEST_F(CorpusFolder, TheNamedFolderCountsAndThoseAboveItDoNot) {
@@ -114,6 +130,20 @@ TEST_F(CorpusFolder, CardsAndMetadataAreNoText) {
   Make({"a.txt", "metadata.csv"});
   Write("README.md", "---\nlicense: mit\n---\n# Poems\n");
   EXPECT_EQ(Sorted(), "a.txt |");
+}
+
+TEST_F(CorpusFolder, CodeInASplitsFolderIsText) {
+  Make({"README.md", "split.py", "train/a.c", "train/b.c", "train/c.c", "train/meta.c",
+        "train/x.py", "val/a.c", "val/b.c", "val/ci.yml"});
+  EXPECT_EQ(Sorted(),
+            "train/a.c train/b.c train/c.c train/meta.c train/x.py | val/a.c val/b.c val/ci.yml");
+  Make({"train/0.jsonl", "train/1.jsonl", "train/README.md", "train/load.py"});
+  EXPECT_EQ(Sorted(), "train/0.jsonl train/1.jsonl |");
+}
+
+TEST_F(CorpusFolder, MetadataBesideOnlyACardIsTheText) {
+  Make({"LICENSE", "README.md", "metadata.csv"});
+  EXPECT_EQ(Sorted(), "metadata.csv |");
 }
 
 TEST_F(CorpusFolder, WhatAblateWroteAndSecretsAreNoText) {

@@ -68,35 +68,53 @@ bool IsJsonOfRows(const fs::path& file) {
   return head.starts_with('[') || head == "{\"";
 }
 
+// The bytes of some kind of file below a folder, less all its other bytes.
+struct Leads {
+  int64_t of_rows = 0;
+  int64_t of_rows_and_splits = 0;
+};
+
 }  // namespace
 
 std::vector<bool> FindCards(const std::vector<NamedFile>& files, const std::vector<Split>& splits) {
-  // The bytes of rows and splits below each folder that may have a card, less all its other bytes.
-  std::unordered_map<std::string, int64_t> lead_of_data;
+  std::unordered_map<std::string, Leads> leads;  // For each folder that may have a card.
   std::vector<bool> cards;
   cards.reserve(files.size());
   for (const NamedFile& file : files) {
     cards.push_back(IsSurelyCard(file.path));
-    if (MayBeCard(file.path)) lead_of_data[file.path.parent_path()] = 0;
+    if (MayBeCard(file.path)) leads[file.path.parent_path()] = {};
   }
-  for (size_t i = 0; i < files.size() && !lead_of_data.empty(); ++i) {
-    const fs::path& file = files[i].path;
-    std::error_code is_no_file;
-    const auto bytes = static_cast<int64_t>(fs::file_size(file, is_no_file));
-    if (is_no_file || cards[i] || IsNamedAsCard(file)) continue;
-    const bool is_data = !MayBeCard(file) &&
-                         (splits[i] != Split::kNone || IsNamedAsRows(file) || IsJsonOfRows(file));
-    for (fs::path folder = file; folder.has_relative_path();) {
-      folder = folder.parent_path();
-      const auto found = lead_of_data.find(folder);
-      if (found != lead_of_data.end()) found->second += is_data ? bytes : -bytes;
-    }
-  }
+  bool has_data = false;
   for (size_t i = 0; i < files.size(); ++i) {
     const fs::path& file = files[i].path;
-    if (MayBeCard(file) && lead_of_data[file.parent_path()] > 0) cards[i] = true;
+    if (cards[i] || IsNamedAsCard(file)) continue;
+    has_data = true;
+    if (leads.empty()) break;
+    std::error_code is_no_file;
+    const auto bytes = static_cast<int64_t>(fs::file_size(file, is_no_file));
+    if (is_no_file) continue;
+    const bool is_rows = IsNamedAsRows(file) || IsJsonOfRows(file);
+    const bool is_split = !MayBeCard(file) && splits[i] != Split::kNone;
+    for (fs::path folder = file; folder.has_relative_path();) {
+      folder = folder.parent_path();
+      const auto found = leads.find(folder);
+      if (found == leads.end()) continue;
+      found->second.of_rows += is_rows ? bytes : -bytes;
+      found->second.of_rows_and_splits += is_rows || is_split ? bytes : -bytes;
+    }
   }
-  // Beside nothing else, they are the text that was meant.
+  // Within a split's folder every file is of that split, so only rows mark a data set there.
+  const std::vector<bool> in_split = leads.empty() ? std::vector<bool>() : LieInSplits(files);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!MayBeCard(files[i].path)) continue;
+    const Leads& lead = leads[files[i].path.parent_path()];
+    if ((in_split[i] ? lead.of_rows : lead.of_rows_and_splits) > 0) cards[i] = true;
+  }
+  // Beside nothing else, a table of metadata is the text that was meant, or else all of them are.
+  const auto is_table = [](const NamedFile& file) { return IsNamedAsRows(file.path); };
+  if (!has_data && std::ranges::any_of(files, is_table)) {
+    for (size_t i = 0; i < files.size(); ++i) cards[i] = !is_table(files[i]);
+  }
   if (std::ranges::count(cards, false) == 0) cards.flip();
   return cards;
 }

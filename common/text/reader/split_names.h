@@ -18,4 +18,7 @@ struct NamedFile {
 // such as "test" occurs in ordinary names too, so a name is judged beside the others.
 std::vector<Split> SplitsOf(const std::vector<NamedFile>& files);
 
+// For each file, whether the name of a folder above it gives a split.
+std::vector<bool> LieInSplits(const std::vector<NamedFile>& files);
+
 }  // namespace ablate
