@@ -1,5 +1,7 @@
 // Priorities, preemption, fair shares and backfill.
 
+#include <random>
+
 #include "tests/server/scheduler_fixture.h"
 
 namespace ablate::server {
@@ -130,6 +132,41 @@ TEST_F(PriorityTest, TwoWaitingGangsBothGetThroughAStreamOfSmallRuns) {
   }
   EXPECT_EQ(State("three"), RunState::kSucceeded);
   EXPECT_EQ(State("four"), RunState::kSucceeded);
+}
+
+TEST_F(PriorityTest, GangsThatTakeTheirSlotsBackNeverStopEachOtherInACircle) {
+  for (unsigned seed = 0; seed < 1000; ++seed) {
+    std::mt19937 random(seed);
+    const auto below = [&](size_t limit) { return static_cast<int>(random() % limit); };
+    Restart({});
+    const int slots = 3 + below(6);
+    Poll("w", GpuSlots(slots));
+    std::vector<int> ranks(4 + below(8));
+    for (int& each : ranks) each = 1 + below(slots);
+    for (const std::string& sweep : Numbered("s", 2 + below(4))) {
+      SweepSubmitted input{.name = sweep};
+      for (int i = 0, first = below(ranks.size()); i < std::ssize(ranks); ++i) {
+        const int run = (first + i) % static_cast<int>(ranks.size());
+        if (i > 0 && below(2) == 0) continue;
+        input.runs.push_back({std::format("r{}", run), 100, {.ranks = ranks[run]}, Suite()});
+      }
+      Apply(input);
+    }
+    for (;;) {
+      for (int round = 0; round < 20; ++round) SaveAndLeave();
+      ASSERT_THAT(Stopping(), IsEmpty()) << "seed " << seed;
+      Names running;
+      for (const server::Run* run : scheduler().RunsStartingWith("", SIZE_MAX)) {
+        if (run->attempt) running.push_back(run->id);
+      }
+      if (running.empty()) break;
+      Finish(running[below(running.size())],
+             below(2) == 0 ? Outcome::kSucceeded : Outcome::kInterrupted);
+    }
+    for (const server::Run* run : scheduler().AllRuns()) {
+      EXPECT_EQ(run->state, RunState::kSucceeded) << "seed " << seed;
+    }
+  }
 }
 
 TEST_F(PriorityTest, AThousandWorkersClearTheirSlotsAndWorkThroughALongQueueInOrder) {
