@@ -32,6 +32,7 @@ void Scheduler::StartAttempt(Entry& entry, const Placement& placement) {
   const bool on_gpu = placement.fleet->device == kCuda && NextExecution(entry.run).device != kCpu;
   const bool shares = on_gpu && JoinTenants(placement.ranks.front());
   Update(entry, [&](Run& run) {
+    UndoDoubtfulHalving(entry, placement);
     Execution execution = NextExecution(run);
     if (execution.device == kAnyDevice) execution.device = placement.fleet->device;
     execution.threads = placement.threads;

@@ -78,6 +78,9 @@ void Scheduler::AnswerLackOfMemory(Entry& entry, const Attempt& attempt,
 
   if (!run.has_result()) {
     if (micro_batch > 1) {
+      if (doubts_gpu && !(entry.halving && entry.halving->IsCurrentFor(run))) {
+        entry.halving = Halving{*site, run.settled.micro_batch, run.asked, run.saved_step};
+      }
       run.settled.micro_batch = micro_batch / 2;
       return;
     }
@@ -92,6 +95,16 @@ void Scheduler::AnswerLackOfMemory(Entry& entry, const Attempt& attempt,
   }
   run.state = RunState::kFailed;
   SuspectNothing(run);
+}
+
+// The lack may have been that GPU's alone. One try on another tells.
+void Scheduler::UndoDoubtfulHalving(Entry& entry, const Placement& placement) const {
+  std::optional<Halving>& halving = entry.halving;
+  if (!halving || halving->undone || !halving->IsCurrentFor(entry.run)) return;
+  const auto is_there = [&](const Rank& rank) { return SiteOf(rank) == halving->site; };
+  if (std::ranges::any_of(placement.ranks, is_there)) return;
+  entry.run.settled.micro_batch = halving->micro_batch_before;
+  halving->undone = true;
 }
 
 // Some ranks lost a peer, and no rank or worker has turned out to be the cause.

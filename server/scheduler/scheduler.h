@@ -92,6 +92,19 @@ class Scheduler {
  private:
   using Worker = WorkerPool::Worker;
 
+  // The first halving of a run's micro-batch on a GPU since its last checkpoint.
+  struct Halving {
+    Site site;
+    int64_t micro_batch_before = 0;
+    Execution asked;
+    int64_t saved_step = 0;
+    bool undone = false;
+
+    bool IsCurrentFor(const Run& run) const {
+      return !run.has_result() && run.asked == asked && run.saved_step == saved_step;
+    }
+  };
+
   // Beside the run itself, nothing here outlives the coordinator.
   struct Entry {
     Run run;
@@ -101,6 +114,7 @@ class Scheduler {
     std::optional<Time> wake_at;
     std::optional<Placement> promise;  // Where it starts once the runs there have saved.
     std::string jumped;  // The run that its attempt or promise went ahead of, and makes way for.
+    std::optional<Halving> halving;
   };
 
   // Attempts in the order in which they make way: those that are leaving anyway, then by priority,
@@ -182,10 +196,11 @@ class Scheduler {
   void EndInterrupted(Entry& entry, const std::string& message, int rank);
   void TellWorkers(const Attempt& attempt);
 
-  // failures.cc: whose fault a failure is. The first five are called within Update.
+  // failures.cc: whose fault a failure is. The first six are called within Update.
   void EndBadly(Entry& entry, const RankFinished& input);
   void AnswerLackOfMemory(Entry& entry, const Attempt& attempt, const std::optional<Site>& site,
                           int64_t micro_batch);
+  void UndoDoubtfulHalving(Entry& entry, const Placement& placement) const;
   void EndWithoutCause(Entry& entry);
   void AwaitCause(Entry& entry, const RankFinished& input);
   // If it costs no retry, SetAside is due after the Update.

@@ -154,6 +154,35 @@ TEST_F(HealthTest, AGpuWhoseMemoryIsTakenFailsNoRunAndLowersNoMicroBatchForGood)
   for (const server::Run* run : scheduler().AllRuns()) EXPECT_EQ(run->settled.micro_batch, 8);
 }
 
+TEST_F(HealthTest, AMicroBatchThatWasHalvedOnOneGpuIsTriedOnceOnAnother) {
+  const auto move_to = [&](const std::string& worker) {
+    const std::string from = Place("r").worker.name;
+    Poll(worker, GpuSlots(1, worker));
+    Apply(WorkerLeft{{from, "1"}});
+  };
+  for (const bool saves : {false, true}) {
+    Restart({});
+    Poll("occupied", GpuSlots(1));
+    Submit("s", {"r"}, {.micro_batch = 8});
+    Finish("r", Outcome::kOutOfMemory);
+    Finish("r", Outcome::kOutOfMemory);
+    EXPECT_EQ(Used("r").micro_batch, 2);
+    // From a checkpoint on, the smaller one is what resumes exactly.
+    if (saves) Apply(RankAdvanced{.id = Current("r"), .step = 5, .saved_step = 5});
+    move_to("good");
+    EXPECT_EQ(Used("r").micro_batch, saves ? 2 : 8);
+  }
+
+  Restart({});
+  Poll("first", GpuSlots(1));
+  Submit("s", {"r"}, {.micro_batch = 8});
+  Finish("r", Outcome::kOutOfMemory);
+  move_to("second");
+  Finish("r", Outcome::kOutOfMemory);
+  move_to("third");
+  EXPECT_EQ(Used("r").micro_batch, 4);
+}
+
 TEST_F(HealthTest, ARunThatFitsNoGpuStillFails) {
   bad_sites = {{"w", 0}, {"w", 1}};
   bad_outcome = Outcome::kOutOfMemory;

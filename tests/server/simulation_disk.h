@@ -122,12 +122,18 @@ class Disk {
     }
     const bool may_change = run.asked != effect.run.asked || (ran_out && !shared);
     if (may_change) executions_.erase(effect.run.id);
+    if (ran_out && !shared) halved_at_[run.id] = run.saved_step;
     Require(run.state != RunState::kDiverged || effect.run.state == run.state,
             "it goes on after it diverged", effect.run.id);
     if (effect.run.attempt && effect.run.attempts > run.attempts && !run.has_result()) {
       const Execution& execution = effect.run.attempt->execution;
-      Require(executions_.try_emplace(effect.run.id, execution).first->second == execution,
-              "its execution changed by itself", effect.run.id);
+      Execution& expected = executions_.try_emplace(effect.run.id, execution).first->second;
+      if (execution.micro_batch > expected.micro_batch) {
+        const auto halved = halved_at_.extract(run.id);
+        if (halved && halved.mapped() == run.saved_step)
+          expected.micro_batch = execution.micro_batch;
+      }
+      Require(expected == execution, "its execution changed by itself", effect.run.id);
     }
     run = effect.run;
   }
@@ -303,6 +309,8 @@ class Disk {
   std::map<std::string, Offer> offers_;
   std::set<Site> set_aside_;
   std::map<std::string, Execution> executions_;  // What each run's next attempt must use.
+  // Until its next checkpoint after this one, a run may get its micro-batch back once.
+  std::map<std::string, int64_t> halved_at_;
   std::map<std::string, int> starts_;
   std::map<std::string, int> open_;  // The number of each run's current attempt.
   std::set<std::string> with_code_;  // Runs.
