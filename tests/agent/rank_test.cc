@@ -120,6 +120,13 @@ TEST_F(RankTest, AKillThatTheKernelHasCountedIsALackOfMemory) {
   EXPECT_THAT(finished.message, HasSubstr("memory ran out"));
 }
 
+TEST_F(RankTest, SuchAKillIsACrashWhileItEvaluates) {
+  rank_.TakeMemoryKillForCrash();
+  const Finished finished = Run("echo 'oom_kill 4' >" + counters_ + "; kill -KILL $$");
+  EXPECT_EQ(finished.outcome, Outcome::kCrashed);
+  EXPECT_THAT(finished.message, HasSubstr("memory ran out"));
+}
+
 class UnhandledStop : public RankTest, public testing::WithParamInterface<std::string> {};
 
 TEST_P(UnhandledStop, IsAnInterruption) {

@@ -235,7 +235,7 @@ Finished Rank::Explain(const ExitStatus& status) const {
 
   finished.outcome = Outcome::kCrashed;
   if (status.signal == SIGKILL && MemoryKills(kernel_counters_) > earlier_memory_kills_) {
-    finished.outcome = Outcome::kOutOfMemory;
+    finished.outcome = memory_kill_outcome_;
     finished.message += ", because the host's memory ran out";
   }
   if (status.signal == 0 && status.code == 0) finished.message += " but reported no result";

@@ -29,6 +29,9 @@ class Rank {
 
   // Throws Error if the program cannot be run. The command's own streams are not used.
   void Start(Command command);
+  // For a rank that evaluates. A lack of memory would fail its run at once, whereas after a crash
+  // the other evaluations get their turn.
+  void TakeMemoryKillForCrash() { memory_kill_outcome_ = Outcome::kCrashed; }
   // Ends a rank that has no process.
   void End(Finished finished);
 
@@ -73,6 +76,7 @@ class Rank {
 
   std::filesystem::path kernel_counters_;
   int64_t earlier_memory_kills_ = 0;
+  Outcome memory_kill_outcome_ = Outcome::kOutOfMemory;
   std::optional<ChildProcess> process_;
   Descriptor output_;
   Descriptor log_;

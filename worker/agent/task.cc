@@ -68,6 +68,7 @@ void Task::Launch() {
                                      local, place_.slots, place_.folder.SpecFile(local.slot),
                                      folders.evaluations));
     const bool trains = local.evaluations.empty();
+    if (!trains) rank_.TakeMemoryKillForCrash();
     if (trains && !folders.shared && local.id.rank == 0) rank_.HoldEventsWithFiles();
     Log(std::format("started {}in slot {}", trains ? "" : "evaluating ", local.slot));
   } catch (const BadInput& error) {
