@@ -209,6 +209,7 @@ TEST_P(EachVariant, WouldDecodeByRecomputingWithoutACacheOfItsOwn) {
     EXPECT_LT(LargestDifference(hidden, part(full, 1)), 1e-4);
     cache.Advance(size);
   }
+  EXPECT_TRUE(cache.HasStandIn());
 }
 
 TEST_P(EachVariant, CachesWhatTheManifestPromises) {
@@ -229,6 +230,8 @@ TEST_P(EachVariant, CachesWhatTheManifestPromises) {
     EXPECT_EQ(cache.bytes(), promised_bytes(3));
 
     const Metrics measured = MeasureDecoding(model);
+    ASSERT_EQ(measured.empty(), cache.HasStandIn());
+    if (measured.empty()) continue;  // A contributed variant need not have a Step.
     EXPECT_EQ(measured.at("cache_bytes"), promised_bytes(1));
     EXPECT_GT(measured.at("decode_tokens_per_second"), 0);
   }

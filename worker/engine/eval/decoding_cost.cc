@@ -12,8 +12,6 @@ namespace ablate {
 Metrics MeasureDecoding(Decoder& model) {
   constexpr int64_t kMostTimedSteps = 15;
   const ModelConfig& config = model.config();
-  // It decodes by Mixer::Step's fallback, whose costs say nothing of the variant.
-  if (!config.python.source.empty()) return {};
   const int64_t prompt =
       config.context - std::clamp<int64_t>(config.context / 2, 1, kMostTimedSteps);
   const auto options = at::device(model.kernels().device()).dtype(at::kLong);
@@ -26,6 +24,7 @@ Metrics MeasureDecoding(Decoder& model) {
   while (cache.length() < config.context) {
     const auto start = std::chrono::steady_clock::now();
     const Tensor hidden = inference.Continue(ids.narrow(1, cache.length(), 1), cache);
+    if (cache.HasStandIn()) return {};
     model.Logits(hidden[0]).argmax().item();  // Waits for the device, as choosing a token does.
     seconds.push_back(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

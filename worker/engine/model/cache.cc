@@ -3,6 +3,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
+#include <algorithm>
+
 namespace ablate {
 
 Tensor MixerCache::Append(const std::string& name, const Tensor& x, Sharing sharing) {
@@ -32,6 +34,8 @@ int64_t Cache::bytes() const {
   }
   return bytes;
 }
+
+bool Cache::HasStandIn() const { return std::ranges::any_of(layers_, &MixerCache::is_stand_in_); }
 
 void Cache::Advance(int64_t positions) {
   for (MixerCache& layer : layers_) layer.length_ += positions;

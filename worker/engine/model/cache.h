@@ -27,6 +27,9 @@ class MixerCache {
   // Float32 numbers [B, ...] that start as zeros, to be changed in place.
   Tensor State(const std::string& name, at::IntArrayRef sizes);
 
+  // Says that the mixer has no Step of its own, and keeps its inputs here.
+  void MarkAsStandIn() { is_stand_in_ = true; }
+
  private:
   friend class Cache;
 
@@ -38,6 +41,7 @@ class MixerCache {
   int64_t capacity_;
   at::Device device_;
   int64_t length_ = 0;
+  bool is_stand_in_ = false;
   std::map<std::string, Entry> entries_;
 };
 
@@ -50,6 +54,8 @@ class Cache {
   MixerCache& layer(size_t index) { return layers_[index]; }
   int64_t length() const { return layers_.front().length(); }
   int64_t bytes() const;
+  // Known after the first step.
+  bool HasStandIn() const;
 
   // Ends a step.
   void Advance(int64_t positions);

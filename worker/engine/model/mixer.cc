@@ -17,6 +17,7 @@ std::map<std::string, MixerFactory>& Factories() {
 }  // namespace
 
 Tensor Mixer::Step(const MixerInput& input, MixerCache& cache) const {
+  cache.MarkAsStandIn();
   const auto shared = [&](const char* name, const Tensor& rows) {
     return cache.Append(name, rows.unsqueeze(0), Sharing::kWholeBatch).squeeze(0);
   };
