@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from make_archive import final_loss, rows, scores
+from make_archive import STOPPED, final_loss, rows, scores
 
 ARCHIVES = ["formats-1"]
 
@@ -55,3 +55,10 @@ def test_a_stopped_run_goes_on_from_its_checkpoint_and_shards(lab, expected):
     assert lab.column(f"{starts} ORDER BY attempt") == [0, expected["saved_step"]]
     # Another processor rounds differently.
     assert final_loss(lab) == pytest.approx(expected["final_loss"], abs=1e-3)
+
+
+def test_its_owner_resubmits_a_sweep_and_then_an_edit_of_it(lab, unpacked):
+    sweep = lab.sweep(**STOPPED)
+    assert "1 reused, 0 new; 0 dropped" in lab.ablate("run", sweep).stderr
+    assert final_loss(lab) == pytest.approx(unpacked["final_loss"], abs=1e-3)
+    assert "1 new; 1 dropped" in lab.ablate("run", sweep, "--set", "train.steps=6").stderr
