@@ -54,6 +54,12 @@ PythonFacts ParsePythonFacts(const Json& json) {
           .version = json.value("version", 1)};
 }
 
+// As in TrialResult::watched.
+std::string StateOfWatched(const std::string& name) {
+  if (name.starts_with('$')) return std::getenv(name.substr(1).c_str()) == nullptr ? "" : "set";
+  return fs::exists(name) ? DigestOfFile(name) : "";
+}
+
 // A pass holds for one build of the engine, which has the checks and the built-in variants, and
 // while a Python variant would import and read the same.
 class TrialPasses {
@@ -64,8 +70,8 @@ class TrialPasses {
   std::optional<PythonFacts> Recall(const Trial& trial) const {
     try {
       const Json pass = ReadJsonFile(PathOf(trial));
-      for (const auto& [path, digest] : pass.at("watched").items()) {
-        if (digest != (fs::exists(path) ? DigestOfFile(path) : "")) return std::nullopt;
+      for (const auto& [name, state] : pass.at("watched").items()) {
+        if (state != StateOfWatched(name)) return std::nullopt;
       }
       return ParsePythonFacts(pass);
     } catch (const std::exception&) {

@@ -26,6 +26,7 @@ struct TrialResult {
   PythonFacts python;
   std::optional<double> shared_initial_values;
   // The digest of each file that the result rests on, or "" for one that must stay absent.
+  // "$NAME" is an environment variable that must stay unset.
   std::map<std::string, std::string> watched;
 };
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import _errors, _packages, _program, _survey, _tuned
+from . import _environment, _errors, _packages, _program, _survey, _tuned
 from ._layer import Layer
 from ._site import Site
 from ._sources import Gathering, Sources
@@ -80,5 +80,6 @@ def start() -> None:
     _errors.keep_backward_tracebacks()
     _tuned.route_attention()
     _program.watch_imports_and_reads()
+    _environment.watch_environment()
     _library.define("call(str request, Tensor[] tensors) -> (str, Tensor[])")
     _library.impl("call", _call, "CompositeImplicitAutograd")

@@ -56,6 +56,16 @@ def _refuse_shared_memory(built: Built, unstored: State) -> None:
                 )
 
 
+def _refuse_accumulation_hooks(module: torch.nn.Module) -> None:
+    """The engine has its own in that place."""
+    for name, parameter in module.named_parameters():
+        if parameter._post_accumulate_grad_hooks:
+            raise Refusal(
+                f"{name} has a hook from register_post_accumulate_grad_hook, which ablate would "
+                "never call; change the gradient with register_hook"
+            )
+
+
 class Layer:
     """It refuses little until it is initialized, so that every trained model loads."""
 
@@ -88,6 +98,7 @@ class Layer:
         unstored = seeded.unstored()
         refuse_strays()
         refuse_other_marks(seeded.module)
+        _refuse_accumulation_hooks(seeded.module)
         _refuse_shared_memory(seeded, unstored)
         self._refuse_unstored_chance(unstored)
         for name, tensor in self._tensors.items():

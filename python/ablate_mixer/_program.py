@@ -1,5 +1,6 @@
 """Runs a variant's files, and sees to what they import and read."""
 
+import collections
 import functools
 import linecache
 import os
@@ -20,6 +21,9 @@ from ._sources import FOLDER, MAIN, Sources, is_nowhere
 # What these open for a variant is its input. Other packages open their own caches and settings.
 _READERS = ("numpy", "pandas", "scipy", "yaml", "torch.serialization")
 _SYSTEM_FOLDERS = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/share/")
+
+# What `warnings` has shown for each file, so that it does not repeat that for every layer.
+_warned: dict[str, dict[object, object]] = collections.defaultdict(dict)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -72,11 +76,12 @@ class Program(Loader):
         lines = [line + "\n" for line in text.split("\n")]
         for alias in (path, module.__file__):  # For tracebacks and `inspect`.
             linecache.cache[alias] = (len(text), None, lines, alias)
+        vars(module)["__warningregistry__"] = _warned[path]
         exec(_compiled(text, path), vars(module))
         self.modules[name] = sys.modules[name]
 
 
-def _is_variants(frame: FrameType) -> bool:
+def is_variants(frame: FrameType) -> bool:
     return isinstance(frame.f_globals.get("__loader__"), Program)
 
 
@@ -95,14 +100,14 @@ class _Finder(MetaPathFinder):
         while frame and _module_of(frame).startswith(("importlib", "_frozen_importlib")):
             frame = frame.f_back
         # An installed package never finds a neighbour in place of what it means.
-        if frame and _is_variants(frame) and not program.sources.path_of(name):
+        if frame and is_variants(frame) and not program.sources.path_of(name):
             program.sources.note_import(name)
         found = program.sources.path_of(name)
         return program.spec_of(name, found) if found else None
 
 
 def _opens_for_variant(frame: FrameType | None) -> bool:
-    while frame and not _is_variants(frame):
+    while frame and not is_variants(frame):
         name = _module_of(frame)
         is_reader = name.startswith(_READERS) or name.partition(".")[0] in sys.stdlib_module_names
         if not is_reader and is_installed(frame.f_code.co_filename):

@@ -44,6 +44,20 @@ def _outside_spec(name: str, folders: list[str]) -> ModuleSpec | None:
     return None if spec is None or any(map(is_installed, _places(spec))) else spec
 
 
+def _stray_file(path: str) -> str:
+    return (
+        f"it uses {path}, which is no part of this run's identity; import or read that at the top "
+        "of the file, where the check sees it, and submit the sweep again"
+    )
+
+
+def _stray_variable(name: str) -> str:
+    return (
+        f"it reads the environment variable {name}, which is set here, but is no part of a run's "
+        "identity and does not reach other workers; make it an option of the variant, or unset it"
+    )
+
+
 class Sources:
     """The modules that a run carries: "a.py", "a/__init__.py", or "a/" for a bare folder."""
 
@@ -58,27 +72,29 @@ class Sources:
     def note_import(self, name: str) -> None:
         """The variant's code imports a module that is not here."""
         if "." not in name and (spec := _outside_spec(name, sys.path)):
-            _strays.append(_places(spec)[0])
+            _strays.append(_stray_file(_places(spec)[0]))
 
     def note_read(self, path: str) -> None:
         """The variant's code opens a file outside the installed packages."""
         digests = self.modules.get(_DIGESTS, "")
         if f"  {path}\n" not in digests:
-            _strays.append(path)
+            _strays.append(_stray_file(path))
         elif f"{_digest(path)}  {path}\n" not in digests:
             raise Refusal(f"{path} has changed since the sweep was submitted; submit it again")
 
+    def note_variable(self, name: str, is_set: bool) -> None:
+        """The variant's code looks for a setting in the environment."""
+        if is_set:
+            _strays.append(_stray_variable(name))
 
-# They are let in for a trained model's sake. Python keeps them for the whole process.
+
+# A message for each. They are let in for a trained model's sake, and stay for the whole process.
 _strays: list[str] = []
 
 
 def refuse_strays() -> None:
     if _strays:
-        raise Refusal(
-            f"it uses {_strays[0]}, which is no part of this run's identity; import or read that "
-            "at the top of the file, where the check sees it, and submit the sweep again"
-        )
+        raise Refusal(_strays[0])
 
 
 class Gathering(Sources):
@@ -90,6 +106,7 @@ class Gathering(Sources):
         self._package_folders = {MAIN: [folder] if folder else []}
         self._path_before = list(sys.path)
         # The digest of each file that the outcome rests on, or "" for one that must stay absent.
+        # "$NAME" is a variable that must stay unset.
         self.watched: dict[str, str] = {}
 
     def finish(self) -> None:
@@ -142,3 +159,8 @@ class Gathering(Sources):
         self.watched[path] = _digest(path)
         lines = {*self.modules.get(_DIGESTS, "").splitlines(True), f"{_digest(path)}  {path}\n"}
         self.modules[_DIGESTS] = "".join(sorted(lines))
+
+    def note_variable(self, name: str, is_set: bool) -> None:
+        if is_set:
+            raise Refusal(_stray_variable(name))
+        self.watched[f"${name}"] = ""

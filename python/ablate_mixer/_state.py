@@ -4,7 +4,8 @@ import collections
 import functools
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import nn
@@ -94,6 +95,23 @@ def global_state(program: Program) -> State:
 def unstored_state(module: nn.Module, program: Program, stored: Iterable[torch.Tensor]) -> State:
     attributes = ((f"self.{name}", value) for name, value in _attributes(module).items())
     return _walk([*attributes, *_globals(program)], program, [module, *stored])
+
+
+def scalars(module: nn.Module, program: Program) -> dict[tuple[object, str], Any]:
+    """Copies of the single numbers that its modules, classes and files hold, by holder and name."""
+    classes = [value for _, value in _globals(program) if isinstance(value, type)]
+    holders: dict[object, Mapping[str, object]] = {
+        **{part: vars(part) | part._buffers for part in module.modules()},
+        **{each: vars(each) for each in classes if each.__module__ in program.modules},
+        **{each: vars(each) for each in program.modules.values()},
+    }
+    return {
+        (holder, name): value.detach().clone() if isinstance(value, torch.Tensor) else value
+        for holder, members in holders.items()
+        for name, value in members.items()
+        if type(value) in (int, float)
+        or (isinstance(value, torch.Tensor) and value.numel() == 1 and value.dtype != torch.bool)
+    }
 
 
 def is_same(first: object, second: object) -> bool:

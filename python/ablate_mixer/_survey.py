@@ -13,11 +13,12 @@ from ._errors import is_out_of_memory
 from ._program import Program
 from ._running import next_draws, seed_everything
 from ._site import Site
-from ._state import differing, global_state, is_same
+from ._state import differing, global_state, is_same, scalars
 
 _SEED = 0x5EED_1357_9BDF  # None that a file would set itself.
 # Enough to see a branch that one call in twenty drops.
 _SEEDS_IN_EVALUATION = 200
+_LATER_CALLS = (10**2, 10**4, 10**7)
 
 
 def _normal(like: torch.Tensor, seed: int) -> torch.Tensor:
@@ -159,6 +160,28 @@ def _is_random_in_evaluation(site: Site, built: Built, x: torch.Tensor) -> bool:
         return any(not is_same(first, output(seed)) for seed in range(1, _SEEDS_IN_EVALUATION))
 
 
+def _counter_that_matters(site: Site, built: Built, x: torch.Tensor) -> str | None:
+    """A number that moves with each call, and changes the output once it has moved far enough."""
+
+    def outputs() -> list[object]:
+        with torch.no_grad():
+            both = [site.call(built, "__call__", x, training, 0) for training in (True, False)]
+        return [out.clone() if isinstance(out, torch.Tensor) else None for out in both]
+
+    expected = outputs()
+    before = scalars(built.module, built.program)
+    if not _agree(expected, outputs()):
+        return None  # That is for the check of determinism to name.
+    for (holder, name), value in scalars(built.module, built.program).items():
+        earlier = before.get((holder, name), value)
+        for calls in _LATER_CALLS if not is_same(value, earlier) else ():
+            with _leaving_errors_to_other_checks():
+                setattr(holder, name, value + calls * (value - earlier))
+                if not _agree(expected, outputs()):
+                    return name
+    return None
+
+
 def survey(site: Site, layers: list[int], x: torch.Tensor) -> dict[str, object]:
     """`ran` is false if the mixer raises an error here, as it may in a model of another width."""
     answer: dict[str, object] = {"ran": False}
@@ -166,12 +189,20 @@ def survey(site: Site, layers: list[int], x: torch.Tensor) -> dict[str, object]:
         return {"ran": True, "shared_state": fault}
     with _leaving_errors_to_other_checks():
         for layer in layers:
-            if _is_random_in_evaluation(site, _stack(site, [layer], None)[0], x):
-                answer["random_in_evaluation"] = (
+            built = _stack(site, [layer], None)[0]
+            if _is_random_in_evaluation(site, built, x):
+                answer["nondeterminism"] = (
                     f"with config.layer = {layer}, its output is random in evaluation mode, so "
                     "every score would be measured with that noise; turn dropout off there, as in "
                     "`dropout_p=p if self.training else 0.0` or `F.dropout(x, p, self.training)`, "
                     "and draw fixed random values in __init__, into a buffer"
+                )
+                break
+            if counter := _counter_that_matters(site, built, x):
+                answer["nondeterminism"] = (
+                    f"it keeps state between calls: {counter} counts them and later changes the "
+                    "output, but would start again in a resumed run and in the stored model; a "
+                    "variant cannot follow a schedule"
                 )
                 break
         answer["ran"] = True

@@ -26,6 +26,7 @@ for line in open(sys.argv[2]):
         digest = hashlib.sha256(text.encode()).hexdigest()
         counts["modules"] = {{"helper.py": text}}
         counts["watched"] = {{trial["folder"] + "/helper.py": digest, trial["folder"] + "/new": ""}}
+        counts["watched"]["$WINDOW"] = ""
     if source:
         counts["shared_initial_values"] = 0.25
     checks = [check | {{"detail": "first\\n  second \\x1b[2J"}}]
@@ -81,6 +82,9 @@ def test_a_pass_and_an_id_hold_until_what_it_imports_changes(lab, own):
     assert run_with("unrelated.py", "") == (first, [])
     assert run_with("helper.py", "x = 2")[0] != first
     assert run_with("helper.py", "x = 1") == (first, ["own.py"])
+    for variable, again in (("UNRELATED", []), ("WINDOW", ["own.py"])):
+        lab.ablate("plan", sweep, "--allow-code", env={variable: "8"})
+        assert asked(lab) == again
     assert run_with("new", "") == (first, ["own.py"])
 
 

@@ -5,7 +5,7 @@ import py_compile
 
 import pytest
 
-from python_mixers import by_name, case, mixer, run_check, with_status
+from python_mixers import WITH_PYTHON, by_name, case, mixer, run_check, with_status
 
 FILES = {
     "own/helper.py": "from deep import inner\nSCALE = inner.SCALE\n",
@@ -67,10 +67,18 @@ def reports(bin_dir, device, root):
             "if self.config.layer == 0:\n    kept[0] = h\nreturn h + kept.get(0, h)",
             layers=2,
         ),
+        "set variable": importing("import os; os.getenv('SCALE', 1)"),
+        "set variable in forward": importing("import os", "return h * ('SCALE' in os.environ)"),
+        "other variables": importing(
+            "import os\n"
+            "os.environ['OWN'] = '1'\n"
+            "os.environ.setdefault('SCALE', '3')\n"
+            "os.environ.get('WINDOW'), os.environ['OWN'], os.getenv('PATH'), os.environ.copy()"
+        ),
         **{name: importing(f"import {name}") for name in ("broken", "large", "compiled")},
     }
     folders = dict.fromkeys(cases, root / "own") | {"same text elsewhere": root / "other"}
-    return by_name(run_check(bin_dir, device, cases, folders=folders))
+    return by_name(run_check(bin_dir, device, cases, WITH_PYTHON | {"SCALE": "2"}, folders))
 
 
 @pytest.mark.parametrize(
@@ -85,6 +93,7 @@ def reports(bin_dir, device, root):
         ("from the parent", {"lib/", "lib/far.py"}),
         ("installed", set()),
         ("optional", set()),
+        ("other variables", set()),
     ],
 )
 def test_it_takes_what_is_imported_and_no_more(reports, name, paths):
@@ -101,6 +110,7 @@ def test_it_names_the_files_that_the_pass_rests_on(reports, root):
     digest = hashlib.sha256(FILES["lib/far.py"].encode()).hexdigest()
     assert reports["absolute"]["watched"][f"{root}/lib/far.py"] == digest
     assert reports["optional"]["watched"][f"{root}/own/absent.py"] == ""
+    assert reports["other variables"]["watched"] == {"$OWN": "", "$WINDOW": ""}
     for name in ("reads", "by its path"):
         assert reports[name]["modules"] == {"files.sha256": f"{digest}  {root}/lib/far.py\n"}
         assert reports[name]["watched"][f"{root}/lib/far.py"] == digest
@@ -113,9 +123,14 @@ def test_it_names_the_files_that_the_pass_rests_on(reports, root):
         ("reads beside", "it opens mixer.py beside its file"),
         ("shared", "share state, through kept[0]"),
         ("broken", 'File "broken.py", line 2, in <module>\n    1 / 0'),
+        ("set variable", "environment variable SCALE"),
         ("large", "with large, the modules"),
         ("compiled", "compiled.pyc is compiled"),
     ],
 )
 def test_what_cannot_travel_or_run_is_named(reports, name, words):
     assert words in with_status(reports[name], "failed")["loading"]
+
+
+def test_a_setting_from_the_environment_is_named_in_forward_too(reports):
+    assert "variable SCALE" in with_status(reports["set variable in forward"], "failed")["forward"]

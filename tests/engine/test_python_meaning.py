@@ -31,6 +31,10 @@ def blocks(*names):
 
 # Version 1 gave these their meaning, so they keep their runs' ids.
 UNCHANGED = {
+    "a counter for its log": two_layers(
+        "self.n += 1\nself.mean = 0.9 * self.mean + h.mean().item()\nreturn h",
+        "self.n, self.mean = 0, 0.0",
+    ),
     "standard": case(example("standard_attention"), layers=2, context=8),
     "own values": two_layers(init="self.inner.weight.data *= 2\nself.c = nn.Conv1d(D, D, 2)"),
     "empty": two_layers(init="self.w = nn.Parameter(torch.empty(D, D))"),
@@ -167,6 +171,29 @@ REFUSED = {
         r"inner.bias has _optim\['lr'\] = 0.001",
     ),
     "own decay": (two_layers(init="self.inner.weight.wd_mul = 2"), "loading", "wd_mul = 2"),
+    "hook after accumulation": (
+        two_layers(init="self.inner.weight.register_post_accumulate_grad_hook(print)"),
+        "loading",
+        "inner.weight has a hook",
+    ),
+    "schedule": (
+        two_layers("self.n += self.training\nreturn h * (1 + (self.n > 5000))", "self.n = 0"),
+        "determinism",
+        "n counts them",
+    ),
+    "schedule in a buffer": (
+        two_layers(
+            "self.t += 1\nreturn h * (self.t // 1000 + 1)",
+            "self.register_buffer('t', torch.tensor(0), persistent=False)",
+        ),
+        "determinism",
+        "t counts them",
+    ),
+    "schedule in a global": (
+        case(mixer("global STEP\nSTEP += 1\nreturn h * (STEP < 3000)", top="STEP = 0")),
+        "determinism",
+        "STEP counts them",
+    ),
     "functional dropout": (two_layers("return F.dropout(h, 0.01)"), "determinism", "dropout"),
     "attention dropout": (
         two_layers(

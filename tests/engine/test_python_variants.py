@@ -18,7 +18,7 @@ from training_runs import CONTEXT, TRAIN, VALIDATION, VOCABULARY, Run
 ECLECTIC = mixer(
     """
     print("{ no event")
-    if B == 5 and str(next(steps)) == os.environ.get("DIE_IN_STEP"):  # No probe has this batch.
+    if B == 5 and str(next(steps)) == os.environ.get("ABLATE_DIE"):  # No probe has this batch.
         os.kill(os.getpid(), 9)
     at = torch.arange(L, device=x.device)
     scores = h @ self.features @ (x @ self.features).mT + self.table[at[:, None] - at]
@@ -192,6 +192,23 @@ def test_training_refuses_a_module_or_a_file_outside_its_identity(new_run, tmp_p
     assert "stray.py has changed since" in run.attempt().ends[0]["message"]
 
 
+def test_training_refuses_a_setting_in_the_workers_environment(new_run, monkeypatch):
+    monkeypatch.setenv("SCALE", "2")
+    end = new_run(mixer("return h", top="import os; os.getenv('SCALE')")).attempt().ends[0]
+    assert end["outcome"] == "refused" and "environment variable SCALE" in end["message"]
+
+
+def test_a_run_that_was_planned_under_another_meaning_is_refused(new_run):
+    run = new_run(mixer("return h", "self.inner.weight._optim = {'weight_decay': 0.0}"), steps=1)
+    run.spec["run"]["variant_versions"] = {"python": 1}
+    end = run.attempt().ends[0]
+    assert end["outcome"] == "refused" and "submit the sweep again" in end["message"]
+
+    run = new_run(mixer("return h", "self.inner.weight._no_weight_decay = True"), steps=1)
+    run.spec["run"]["variant_versions"] = {"python": 1}
+    run.succeed()
+
+
 @pytest.mark.parametrize(
     ("options", "settings", "tolerance"),
     [
@@ -265,7 +282,7 @@ def test_dropout_and_buffers_on_two_ranks_resume_exactly_and_load(new_run, on_mo
 
     run = new_run(ECLECTIC, execution=execution, **settings)
     with monkeypatch.context() as patch:
-        patch.setenv("DIE_IN_STEP", "7")
+        patch.setenv("ABLATE_DIE", "7")
         assert run.attempt().exit_code == -signal.SIGKILL
     run.succeed()
     assert [event["step"] for event in run.events if event["event"] == "started"] == [4]

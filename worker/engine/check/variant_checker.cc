@@ -93,8 +93,8 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
     // First, since a layer that lacks what another would have handed it fails in obscure ways.
     const PythonSurvey survey = Survey(model, layers, kernels_);
     if (!survey.shared_state.empty()) throw BadInput(survey.shared_state);
-    if (!survey.random_in_evaluation.empty())
-      report.checks[MixerCheck::kDeterminism] = {MixerStatus::kFailed, survey.random_in_evaluation};
+    if (!survey.nondeterminism.empty())
+      report.checks[MixerCheck::kDeterminism] = {MixerStatus::kFailed, survey.nondeterminism};
     for (const int64_t layer : layers) {
       const ProbeSite site{model, layer, kernels_};
       report.layers.push_back(Census(site));

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "ablate/error.h"
+#include "ablate/variants.h"
 #include "worker/engine/python/interpreter.h"
 #include "worker/engine/python/operators.h"
 #include "worker/engine/python/pairing.h"
@@ -26,8 +28,7 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
       {"action", "survey"}, {"site", PreparePythonSite(model, kernels)}, {"indices", layers}};
   const Json found = CallPython(request, {x}).fields;
   NoteWork();
-  return {found.at("ran"), found.value("shared_state", ""),
-          found.value("random_in_evaluation", "")};
+  return {found.at("ran"), found.value("shared_state", ""), found.value("nondeterminism", "")};
 }
 
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels) {
@@ -39,6 +40,23 @@ int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& 
   const Json request = {
       {"action", "compare"}, {"site", PreparePythonSite(model, kernels)}, {"index", layer}};
   return CallPython(request).fields.at("corrected").get<bool>() ? 2 : 1;
+}
+
+void RequireSameMeaning(const RunSpec& run, const Kernels& kernels) {
+  const auto planned = run.variant_versions.find(std::string(kPythonVariant));
+  if (planned == run.variant_versions.end()) return;
+  if (planned->second == VariantNamed(kPythonVariant).version) return;
+  int tested = 0;
+  for (int64_t layer = 0; layer < run.model.layers() && tested < 2; ++layer) {
+    if (run.model.layer_mixers[layer] != kPythonVariant) continue;
+    ++tested;
+    if (OldestPythonVersion(run.model, layer, kernels) > planned->second) {
+      throw BadInput(
+          "the run was planned by an earlier ablate, which gave its Python variant other initial "
+          "values or weight decay; submit the sweep again, which trains that variant anew");
+    }
+    NoteWork();
+  }
 }
 
 void BeginGathering(const std::string& folder) {

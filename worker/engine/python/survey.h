@@ -15,7 +15,7 @@ namespace ablate {
 struct PythonSurvey {
   bool ran = false;  // False if the mixer raised an error, which is for other checks to report.
   std::string shared_state;
-  std::string random_in_evaluation;
+  std::string nondeterminism;
 };
 
 PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int64_t>& layers,
@@ -24,6 +24,10 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
 // The oldest version of Python variants under which this layer means what it does now. It is part
 // of a run's identity, so a correction repeats only the runs that it changes. Throws BadInput.
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels);
+
+// Throws BadInput for a run that was planned under an older version than its first two Python
+// layers need. It would be trained as another model than the finished runs beside it.
+void RequireSameMeaning(const RunSpec& run, const Kernels& kernels);
 
 struct GatheredImports {
   std::map<std::string, std::string> modules;  // For PythonMixer::modules.

@@ -17,6 +17,7 @@
 #include "worker/engine/ops/product_speed.h"
 #include "worker/engine/python/pairing.h"
 #include "worker/engine/python/python_mixer.h"
+#include "worker/engine/python/survey.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/storage/checkpoints.h"
@@ -246,7 +247,10 @@ Finished RunAttempt(const AttemptSpec& spec, const Kernels& kernels, Group& grou
   RequireSameVersions(spec.run);
   const std::optional<RunRecord> record = group.rank() == 0 ? ReadRunRecord(spec) : std::nullopt;
   const int64_t finished_at = FromLeader(record ? record->finished.step : 0, group, kernels);
-  if (finished_at == 0) return Attempt(spec, kernels, group, hooks).Run();
+  if (finished_at == 0) {
+    RequireSameMeaning(spec.run, kernels);
+    return Attempt(spec, kernels, group, hooks).Run();
+  }
 
   std::cerr << "an earlier attempt has finished this run\n";
   hooks.report(StartedAt(finished_at, spec, kernels));
