@@ -18,7 +18,8 @@ build:
     overlinking_behavior: error
     # glibc, which __glibc stands for.
     missing_dso_allowlist:
-      [ld-linux-x86-64.so.*, libc.so.*, libdl.so.*, libm.so.*, libpthread.so.*, librt.so.*]
+      [ld-linux-x86-64.so.*, libc.so.*, libdl.so.*, libm.so.*, libpthread.so.*,
+       libresolv.so.*, librt.so.*]
 
 outputs:
   - package:

@@ -189,6 +189,8 @@ void Rank::TakeLine(std::string_view line) {
   }
   if (const auto* finished = std::get_if<Finished>(&event)) {
     finished_ = *finished;
+    if (finished->outcome == Outcome::kSucceeded && !refusal_.empty())
+      finished_ = {.outcome = Outcome::kRefused, .step = finished->step, .message = refusal_};
     if (phase_ == RankPhase::kRunning) Enter(RankPhase::kStopping);
     return;
   }

@@ -41,6 +41,8 @@ class Rank {
   void Kill();
   // Kills it, as a crash, if its heartbeat shows that it is frozen or hangs. See Watchdog::Verdict.
   void Supervise(const Timeouts& timeouts, bool leads);
+  // If the engine succeeds, the rank is refused for this reason all the same. Empty for none.
+  void RefuseAfterSuccess(std::string message) { refusal_ = std::move(message); }
   // Ends it as refused, in place of all the events that it has yet to deliver.
   void Fail(std::string message);
 
@@ -84,6 +86,7 @@ class Rank {
   Watchdog watchdog_;
   std::chrono::steady_clock::time_point last_look_;
   std::optional<std::string> verdict_;  // Why the watchdog had it killed.
+  std::string refusal_;
   RankPhase phase_ = RankPhase::kRunning;
   std::chrono::steady_clock::time_point phase_start_ = std::chrono::steady_clock::now();
   std::string partial_line_;

@@ -74,6 +74,23 @@ void VerifyModel(const Assignment& assignment, const fs::path& run_dir) {
   }
 }
 
+// A damaged evaluation does not keep the others from running.
+RankFolders SharedFolders(const Assignment& assignment, const std::stop_token& stop) {
+  RefuseDamagedDataset(assignment.dataset_dir, stop);
+  VerifyModel(assignment, assignment.run_dir);
+  RankFolders folders{assignment.dataset_dir, assignment.run_dir, {}, /*shared=*/true};
+  for (const fs::path& file : EvaluationFiles(assignment, assignment.dataset_dir.parent_path())) {
+    try {
+      RefuseDamagedDataset(file.parent_path(), stop);
+      folders.evaluations.push_back(file);
+    } catch (const BadInput& error) {
+      folders.damage = error.what();
+    }
+  }
+  if (folders.evaluations.empty() && !folders.damage.empty()) throw BadInput(folders.damage);
+  return folders;
+}
+
 }  // namespace
 
 Storage::Storage(fs::path connect_file, const WorkerFolder& folder)
@@ -104,12 +121,7 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
   std::ranges::for_each(digests, CheckDigest);
   if (Persist(connect_file_, stop,
               [&](const auto& info) { return FindSharedFolder(info, stop); })) {
-    for (const std::string& each : digests) {
-      RefuseDamagedDataset(assignment.dataset_dir.parent_path() / each, stop);
-    }
-    VerifyModel(assignment, assignment.run_dir);
-    return {assignment.dataset_dir, assignment.run_dir,
-            EvaluationFiles(assignment, assignment.dataset_dir.parent_path()), /*shared=*/true};
+    return SharedFolders(assignment, stop);
   }
   {
     const std::scoped_lock lock(mutex_);

@@ -24,6 +24,7 @@ struct RankFolders {
   std::filesystem::path run;
   std::vector<std::filesystem::path> evaluations;
   bool shared = false;  // They are the coordinator's own, so nothing has to be published.
+  std::string damage;   // Why one of the assignment's evaluations is left out, if any is.
 };
 
 // A worker's access to datasets, evaluations, checkpoints and models: in the coordinator's folder

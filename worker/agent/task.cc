@@ -67,6 +67,7 @@ void Task::Launch() {
     rank_.Start(PrepareEngineCommand({place_.engine, place_.folder.Proofs(), place_.timeouts.hang},
                                      local, place_.slots, place_.folder.SpecFile(local.slot),
                                      folders.evaluations));
+    rank_.RefuseAfterSuccess(folders.damage);
     const bool trains = local.evaluations.empty();
     if (!trains) rank_.TakeMemoryKillForCrash();
     if (trains && !folders.shared && local.id.rank == 0) rank_.HoldEventsWithFiles();
