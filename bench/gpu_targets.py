@@ -122,7 +122,8 @@ def table(bench: Bench) -> None:
             shape = bench.shape(name)
             try:
                 if contender == "ablate":
-                    row = {"shape": name, "variant": variant} | bench.time_engine(shape, variant)
+                    row: Json = {"shape": name, "variant": variant}
+                    row |= bench.time_engine(shape, variant)
                     if variant == "standard":
                         row["flops"] = row["ablate"] * shape.flops_per_token
                     rows[case] = row

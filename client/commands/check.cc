@@ -56,6 +56,7 @@ void PrintTrial(const Trial& trial, const TrialResult& result) {
     rows.push_back({"pairing", "", PairingRemark(*share)});
   if (!result.python.modules.empty()) {
     std::vector<std::string> paths;
+    paths.reserve(result.python.modules.size());
     for (const auto& [path, text] : result.python.modules) paths.push_back(path);
     rows.push_back({"imports", "", "its runs also carry " + sweep::Join(paths)});
   }

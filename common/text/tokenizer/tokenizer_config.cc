@@ -57,9 +57,7 @@ const Json& ClassDefaults() {
 }
 
 // A token is written as its content, or as an object with that and its flags.
-const Json& ContentOf(const Json& token) {
-  return token.is_object() ? Member(token, "content") : token;
-}
+Json ContentOf(const Json& token) { return token.is_object() ? Member(token, "content") : token; }
 
 // As an entry of "added_tokens", but for its id.
 Json AsAddedToken(const Json& token, bool special) {

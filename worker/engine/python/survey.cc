@@ -22,7 +22,7 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
   const Tensor x =
       at::randn({2, length, model.hidden}, at::detail::createCPUGenerator(0), at::kFloat)
           .to(kernels.device());
-  const MixerInput input{.x = x, .embeddings = [&] { return x; }};
+  const MixerInput input{.x = x, .embeddings = [kept = x] { return kept; }};
   const OfferedInput offered(input);
   const Json request = {
       {"action", "survey"}, {"site", PreparePythonSite(model, kernels)}, {"indices", layers}};
