@@ -192,7 +192,7 @@ TEST_P(CudaKernels, DoWithoutTensorCoresOnAnOldGpu) {
 }
 
 TEST_P(CudaKernels, TokenScoresInFloat32) {
-  for (const auto [length, size] : {Sizes{1, 1}, {5, 6}, {11, 64}, {3, 72}, {37, 20}}) {
+  for (const auto [length, size] : {Sizes{1, 1}, {5, 6}, {2, 16}, {11, 64}, {3, 72}, {37, 20}}) {
     const auto parts = [](const Tensors& in) { return in[0].split_with_sizes({6, 2, 2}, 2); };
     const auto scores = [&](const Tensors& in) {
       return kernels().TokenScores(parts(in)[0], parts(in)[1]);
