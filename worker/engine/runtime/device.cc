@@ -56,11 +56,8 @@ const Gpu* OpenedGpu() { return opened_gpu; }
 
 GpuCensus FindGpus() {
   GpuCensus census = CensusOfBuild();
-  if (census.count > 0 || !ShowsNvidiaGpu("/", std::getenv("CUDA_VISIBLE_DEVICES")))
-    return {census.count, census.memory_bytes};
-  return {.problem = std::format("this machine has an NVIDIA GPU that ablate cannot use: {}. To "
-                                 "use the CPU, set CUDA_VISIBLE_DEVICES to nothing",
-                                 census.problem)};
+  if (!ShowsNvidiaGpu("/", std::getenv("CUDA_VISIBLE_DEVICES"))) census.problem.clear();
+  return census;
 }
 
 bool ShowsNvidiaGpu(const std::filesystem::path& root, const char* visible_devices) {
@@ -86,7 +83,12 @@ at::Device OpenDevice(std::string_view name) {
     throw BadInput(std::format("unknown device '{}'; use auto, cpu or cuda", name));
   }
   const GpuCensus census = FindGpus();
-  if (!census.problem.empty()) throw BadInput(census.problem);
+  if (!census.problem.empty()) {
+    throw BadInput(
+        std::format("this host has a GPU that ablate cannot use: {}\nTo use the CPU, set "
+                    "CUDA_VISIBLE_DEVICES=.",
+                    census.problem));
+  }
   if (census.count == 0) {
     if (name == "auto") return at::kCPU;
     throw BadInput("no GPU is usable: " + CensusOfBuild().problem);
