@@ -127,6 +127,17 @@ TEST(Proof, FindsOneWrongRowOfAnyOperationAndNamesIt) {
   }
 }
 
+TEST(Proof, FindsAFewPercentInEveryRowOfBf16) {
+  struct Biased : Kernels {
+    using Kernels::Kernels;
+    Tensor FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor& down) const override {
+      return Kernels::FeedForward(x, gate_up, down) * 1.03;
+    }
+  };
+  EXPECT_THAT([] { ProveKernels(Biased(at::kCPU, at::kBFloat16), kProvenModel); },
+              ThrowsMessage<Error>(HasSubstr("feed-forward")));
+}
+
 TEST(Proof, FindsAResultThatVariesInItsLastBits) {
   struct Racing : Kernels {
     using Kernels::Kernels;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
+#include <utility>
 
 #include "ablate/error.h"
 #include "worker/engine/model/rotary.h"
@@ -134,12 +135,12 @@ Tensors ResultsOf(const Trial& trial, const Kernels& kernels, const Kernels& tun
   return results;
 }
 
-// Of the worst row, so that one wrong row in thousands shows. It is relative to the sum of that
-// row's size and the mean size, since a small row may be the difference of large numbers.
-double RowError(const Tensor& got, const Tensor& expected) {
+// Each is relative to the sum of its row's size and the mean size, since a small row may be the
+// difference of large numbers.
+Tensor RowErrors(const Tensor& got, const Tensor& expected) {
   const auto sizes = [](const Tensor& x) { return x.square().sum(-1).sqrt(); };
   const Tensor scale = sizes(expected);
-  return (sizes(got - expected) / (scale + scale.mean() + 1e-6)).max().item<double>();
+  return sizes(got - expected) / (scale + scale.mean() + 1e-6);
 }
 
 std::string ResultName(size_t index) {
@@ -147,11 +148,15 @@ std::string ResultName(size_t index) {
 }
 
 void RequireAgreement(const Trial& trial, const Kernels& tuned, const Tensors& got) {
+  // The worst row shows one wrong row in thousands, and the mean a small error in all of them.
   // docs/gpu.md says how far rounding alone goes.
-  const double tolerance = tuned.dtype() == at::kFloat ? 2e-4 : 0.08;
+  const double worst = tuned.dtype() == at::kFloat ? 2e-4 : 0.08;
   const Tensors expected = ResultsOf(trial, Kernels(tuned.device(), at::kFloat), tuned);
   for (size_t i = 0; i < got.size(); ++i) {
-    if (const double error = RowError(got[i], expected[i]); !(error <= tolerance)) {
+    const Tensor errors = RowErrors(got[i], expected[i]);
+    for (const auto& [error, tolerance] : {std::pair(errors.max().item<double>(), worst),
+                                           std::pair(errors.mean().item<double>(), worst / 8)}) {
+      if (error <= tolerance) continue;
       throw Error(std::format("{} is off by {:.2g} of its size, where rounding explains {}",
                               ResultName(i), error, tolerance));
     }
