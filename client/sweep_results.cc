@@ -10,6 +10,7 @@
 #include "client/names.h"
 #include "client/values.h"
 #include "common/statistics/metrics.h"
+#include "common/statistics/speeds.h"
 #include "common/sweep/spelling.h"
 
 namespace ablate {
@@ -23,8 +24,7 @@ bool IsUnknownForPython(std::string_view metric) {
 }
 
 bool DependsOnHardware(std::string_view metric) {
-  return metric.ends_with("tokens_per_second") || metric == "peak_share" ||
-         metric == "peak_memory_bytes";
+  return IsSpeed(metric) || metric == "peak_memory_bytes";
 }
 
 }  // namespace
