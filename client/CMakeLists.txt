@@ -1,29 +1,25 @@
-find_package(CLI11 CONFIG REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(utf8proc CONFIG REQUIRED)
+ablate_folder(client/data/overlap HOT)
+ablate_folder(client/data/tokenizer HOT USES common/base/text common/core
+  PRIVATE PCRE2::8BIT utf8proc::utf8proc)
+ablate_folder(client/data/parquet PROGRAM ablate-parquet USES common/base/text
+  PRIVATE Parquet::parquet_shared)
+ablate_folder(client/data/reader USES client/data/tokenizer)
+add_dependencies(ablate_client_data_reader ablate-parquet)  # It runs that for Parquet and Arrow.
+set_source_files_properties(data/reader/token_file.cc PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+ablate_folder(client/data USES client/data/overlap client/data/reader common/core/identity)
+ablate_folder(client/data/hub USES client/data PRIVATE CURL::libcurl OpenSSL::Crypto)
+ablate_folder(client/data/import HOT USES client/data)
+ablate_folder(client/data/tasks USES client/data common/base/yaml PRIVATE utf8proc::utf8proc)
 
-# Rendering, which knows nothing of the service.
-ablate_sources(sources render)
-ablate_library(ablate_render
-  SOURCES service_status.cc values.cc ${sources}
-  PUBLIC ablate_core ablate_statistics
-  PRIVATE utf8proc::utf8proc)
-
-ablate_sources(sources . commands usage watch)
-list(FILTER sources EXCLUDE REGEX "client/(main|service_status|values).cc$")
-ablate_library(ablate_client
-  SOURCES ${sources}
-  PUBLIC ablate_render ablate_sweep
-  PRIVATE ablate_agent ablate_rpc ablate_server ablate_text CLI11::CLI11)
-
+ablate_folder(client/sweep USES client/data/hub client/data/tasks common/study/statistics)
+ablate_folder(client/render USES common/study/statistics PRIVATE utf8proc::utf8proc)
+ablate_folder(client/access USES client/render client/sweep server/service worker/agent)
+ablate_folder(client/watch USES client/access)
+add_subdirectory(report)
+ablate_folder(client/commands USES client/data/import client/report client/watch server/artifacts)
+ablate_folder(client/doctor USES client/commands)
+ablate_folder(client/usage USES client/doctor server PRIVATE CLI11::CLI11)
 # CLI11 is slow to compile, and has only a dozen words to parse.
 set_source_files_properties(usage/arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
-
-ablate_program(ablate SOURCES main.cc LIBRARIES ablate_client OpenSSL::Crypto)
-
-# A part with libraries or generated files of its own has a folder, and adds itself to ablate_client.
-file(GLOB parts */CMakeLists.txt)
-foreach(part IN LISTS parts)
-  get_filename_component(part ${part} DIRECTORY)
-  add_subdirectory(${part})
-endforeach()
+ablate_folder(client PROGRAM ablate USES client/usage PRIVATE OpenSSL::Crypto)

@@ -5,10 +5,10 @@
 #include <iostream>
 #include <string>
 
-#include "ablate/error.h"
-#include "client/command_line.h"
 #include "client/render/note.h"
-#include "client/standard_output.h"
+#include "client/render/standard_output.h"
+#include "client/usage/command_line.h"
+#include "common/base/error.h"
 #include "common/rpc/channel.h"
 
 namespace {
@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   ablate::UseSystemResolver();
   try {
     const ablate::StandardOutput output;
-    const int exit_code = ablate::RunCommandLine({argv + 1, argv + argc});
+    const int exit_code = ablate::usage::RunCommandLine({argv + 1, argv + argc});
     std::cout.flush();
     return exit_code;
   } catch (const ablate::PipeClosed&) {

@@ -14,6 +14,7 @@ dependencies:
   - cmake=4.4
   - ninja=1.13
   - ccache=4
+  - esbuild=0.28
   - libgrpc=1.78
   - libprotobuf=6.33.5
   - libsqlite=3.54

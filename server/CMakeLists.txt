@@ -1,11 +1,7 @@
-ablate_sources(sources scheduler)
-ablate_library(ablate_scheduler SOURCES ${sources} PUBLIC ablate_core HOT)
+ablate_folder(server/scheduler HOT USES common/core)
 
-# The migrations are compiled in. A new one is added to the end of this list; none ever changes.
-set(migrations
-  store/migrations/001_initial.sql
-  store/migrations/002_gpus.sql
-  store/migrations/003_origins.sql)
+# The migrations are compiled in, in the order of their numbers.
+ablate_files(migrations server/store/migrations *.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migrations})
 set(migration_literals "")
 foreach(migration IN LISTS migrations)
@@ -16,23 +12,15 @@ file(CONFIGURE OUTPUT migrations.inc CONTENT "@migration_literals@" @ONLY)
 
 find_library(ABLATE_SQLITE_LIBRARY sqlite3 REQUIRED)
 find_path(ABLATE_SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
-find_package(utf8proc CONFIG REQUIRED)
-ablate_sources(sources store)
-ablate_library(ablate_store
-  SOURCES ${sources}
-  PUBLIC ablate_scheduler
-  PRIVATE ablate_statistics ${ABLATE_SQLITE_LIBRARY} utf8proc::utf8proc)
-target_include_directories(ablate_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(ablate_store SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})
+ablate_folder(server/store USES common/study/statistics server/scheduler
+  PRIVATE ${ABLATE_SQLITE_LIBRARY} utf8proc::utf8proc)
+target_include_directories(ablate_server_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(ablate_server_store SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})
 
-find_package(gRPC CONFIG REQUIRED)
-add_subdirectory(slurm)
-
-find_package(OpenSSL REQUIRED)
-find_package(prometheus-cpp CONFIG REQUIRED)
-ablate_sources(sources . artifacts metrics security service)
-ablate_library(ablate_server
-  SOURCES ${sources}
-  PUBLIC ablate_store
-  PRIVATE ablate_digest ablate_rpc ablate_slurm ablate_statistics
-    gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull resolv)
+ablate_folder(server/slurm USES common/base/yaml common/rpc server/scheduler)
+ablate_folder(server/security USES common/rpc PRIVATE OpenSSL::Crypto resolv)
+ablate_folder(server/coordinator USES common/rpc server/store)
+ablate_folder(server/metrics USES server/coordinator server/security PRIVATE prometheus-cpp::pull)
+ablate_folder(server/service USES server/metrics)
+ablate_folder(server/artifacts USES server/service)
+ablate_folder(server USES server/artifacts server/slurm PRIVATE gRPC::grpc++_reflection)

@@ -7,14 +7,14 @@
 #include <optional>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/rpc/logging.h"
-#include "server/coordinator.h"
-#include "server/log.h"
-#include "server/service/listener.h"
+#include "server/coordinator/coordinator.h"
+#include "server/coordinator/log.h"
+#include "server/listener.h"
 #include "server/slurm/provisioner.h"
 
-namespace ablate {
+namespace ablate::server {
 namespace {
 
 struct SlurmAccess {
@@ -33,11 +33,11 @@ std::optional<SlurmAccess> OpenSlurm(const ServerOptions& options) {
   return SlurmAccess{.config = std::move(config)};
 }
 
-slurm::Provisioner::Hooks HooksInto(server::Coordinator& coordinator) {
+slurm::Provisioner::Hooks HooksInto(Coordinator& coordinator) {
   return {.observe = [&] { return coordinator.ObserveLoad(); },
           .set_notices =
               [&](std::vector<std::string> notices) { coordinator.SetNotices(std::move(notices)); },
-          .log = server::Log};
+          .log = Log};
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void RunServer(const ServerOptions& options) {
 
   // It may be refused, so it comes before the folder is made.
   const std::optional<SlurmAccess> access = OpenSlurm(options);
-  const server::Listener listener(options);
+  const Listener listener(options);
   std::optional<slurm::Provisioner> provisioner;
   if (access) {
     provisioner.emplace(access->config, access->commands, std::filesystem::canonical(options.dir),
@@ -66,7 +66,7 @@ void RunServer(const ServerOptions& options) {
   }
   int signal = 0;
   sigwait(&stops, &signal);
-  server::Log("stopping; runs go on, and a restart adopts them");
+  Log("stopping; runs go on, and a restart adopts them");
 }
 
-}  // namespace ablate
+}  // namespace ablate::server

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-namespace ablate {
+namespace ablate::server {
 
 struct ServerOptions {
   std::filesystem::path dir;
@@ -22,4 +22,4 @@ struct ServerOptions {
 // Must be called before the process starts any thread.
 void RunServer(const ServerOptions& options);
 
-}  // namespace ablate
+}  // namespace ablate::server

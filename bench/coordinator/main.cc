@@ -10,9 +10,9 @@
 #include <functional>
 #include <string>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
 #include "bench/coordinator/trial.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 
 namespace ablate::bench {
 namespace {

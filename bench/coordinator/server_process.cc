@@ -8,8 +8,8 @@
 #include <sstream>
 #include <thread>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 
 namespace ablate::bench {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 
+#include "common/base/process.h"
 #include "common/rpc/connect_file.h"
-#include "worker/agent/process.h"
 
 namespace ablate::bench {
 

@@ -13,7 +13,7 @@
 #include "ablate/version.h"
 #include "bench/coordinator/fleet.h"
 #include "bench/coordinator/server_process.h"
-#include "common/digest/digest.h"
+#include "common/core/identity/identity.h"
 #include "common/rpc/channel.h"
 #include "server/store/folder.h"
 #include "server/store/sqlite.h"

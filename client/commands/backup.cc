@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "common/core/output_file.h"
+#include "common/base/error.h"
+#include "common/base/output_file.h"
+#include "common/base/text/spelling.h"
 #include "common/rpc/artifacts.h"
-#include "common/sweep/spelling.h"
 #include "server/artifacts/backup.h"
 
 namespace ablate {
@@ -41,7 +41,7 @@ void BackupCommand(const BackupOptions& options) {
     throw Error(std::format(
         "the backup in {} lacks what is damaged in the coordinator's folder: {}. Keep your earlier "
         "backups, and restore models from them; submitting a sweep again mends its datasets",
-        options.destination.string(), sweep::Join(damaged, ", ")));
+        options.destination.string(), Join(damaged, ", ")));
   }
   Note(std::format("Backed up {}, {}, to {}", Counted(files, "file"),
                    ReadableBytes(static_cast<double>(receiver.bytes())),

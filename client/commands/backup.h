@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "client/source.h"
+#include "client/access/source.h"
 
 namespace ablate {
 

@@ -5,26 +5,26 @@
 #include <iostream>
 #include <optional>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "client/render/values.h"
 #include "client/render/wording.h"
-#include "client/values.h"
-#include "common/sweep/options.h"
-#include "common/sweep/spelling.h"
+#include "client/sweep/options.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
 
 std::string ParameterRemark(const TrialResult& result) {
   const int64_t excess = result.mixer_parameters - result.standard_parameters;
-  const std::string count = sweep::WithCommas(result.mixer_parameters) + " in a layer";
+  const std::string count = WithCommas(result.mixer_parameters) + " in a layer";
   if (excess == 0) return count + ", as in standard attention";
   return std::format(
       "{}, against standard attention's {} ({:+.1f}%)", count,
-      sweep::WithCommas(result.standard_parameters),
+      WithCommas(result.standard_parameters),
       100 * static_cast<double>(excess) / static_cast<double>(result.standard_parameters));
 }
 
@@ -38,7 +38,7 @@ bool HasCounts(const TrialResult& result) {
   return result.standard_parameters > 0 && (result.passed || result.mixer_parameters > 0);
 }
 
-void PrintTrial(const Trial& trial, const TrialResult& result) {
+void PrintTrial(const sweep::Trial& trial, const TrialResult& result) {
   const ModelConfig& model = trial.spec.model;
   const std::string options = GridLabel(model.variant_options);
   std::cout << Printable(std::format("{}{}: layers {}, hidden {}, {}{}, context {}, {}",
@@ -58,12 +58,13 @@ void PrintTrial(const Trial& trial, const TrialResult& result) {
     std::vector<std::string> paths;
     paths.reserve(result.python.modules.size());
     for (const auto& [path, text] : result.python.modules) paths.push_back(path);
-    rows.push_back({"imports", "", "its runs also carry " + sweep::Join(paths)});
+    rows.push_back({"imports", "", "its runs also carry " + Join(paths)});
   }
   std::cout << DescribeChecks(rows) << '\n';
 }
 
-Table ChecksTable(const std::vector<Trial>& trials, const std::vector<TrialResult>& results) {
+Table ChecksTable(const std::vector<sweep::Trial>& trials,
+                  const std::vector<TrialResult>& results) {
   Table table{.columns = {"variant", "placement", "grid", "check", "status", "detail",
                           "mixer_parameters", "standard_parameters", "shared_initial_values"}};
   for (size_t i = 0; i < trials.size(); ++i) {
@@ -86,12 +87,13 @@ int CheckCommand(const CheckOptions& options) {
   for (const std::string& option : options.options) {
     if (option.find('=') == option.npos) {
       throw BadInput(
-          std::format("--option needs NAME=VALUE, as in window=8, not {}", sweep::Quote(option)));
+          std::format("--option needs NAME=VALUE, as in window=8, not {}", Quote(option)));
     }
     overrides.push_back(std::format("{}{}.{}", sweep::kOptionsPrefix,
                                     sweep::NameOfVariant(options.variant), option));
   }
-  const std::vector<Trial> trials = TrialsOfVariant(options.variant, options.sweep, overrides);
+  const std::vector<sweep::Trial> trials =
+      sweep::TrialsOfVariant(options.variant, options.sweep, overrides);
   const std::vector<TrialResult> results = RunTrials(trials);
   const int64_t failed = std::ranges::count(results, false, &TrialResult::passed);
   if (options.format == Format::kTable) {

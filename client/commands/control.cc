@@ -4,8 +4,8 @@
 #include <functional>
 #include <iostream>
 
-#include "client/connection.h"
-#include "client/names.h"
+#include "client/access/connection.h"
+#include "client/access/names.h"
 #include "client/render/labels.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/source.h"
+#include "client/access/source.h"
 
 namespace ablate {
 

@@ -5,23 +5,23 @@
 #include <functional>
 #include <iostream>
 
-#include "client/downloads/meter.h"
+#include "client/commands/meter.h"
+#include "client/data/hub/fetch.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "common/hub/fetch.h"
-#include "common/sweep/plan.h"
-#include "common/sweep/settings.h"
-#include "common/sweep/spelling.h"
-#include "common/sweep/values.h"
+#include "client/sweep/plan.h"
+#include "client/sweep/settings.h"
+#include "common/base/cache_directory.h"
+#include "common/base/text/spelling.h"
+#include "common/base/yaml/values.h"
 
 namespace ablate {
 namespace {
 
 int64_t ReadTokens(const std::string& text) {
-  const sweep::Location where{std::make_shared<const std::string>("--tokens")};
-  return sweep::ReadCount({sweep::Node::Kind::kScalar, where, text}, "the amount", 1,
-                          sweep::kMaxTokens);
+  const Location where{std::make_shared<const std::string>("--tokens")};
+  return ReadCount({Node::Kind::kScalar, where, text}, "the amount", 1, sweep::kMaxTokens);
 }
 
 // "wikitext" names a corpus and a task.
@@ -29,8 +29,8 @@ std::vector<const hub::Source*> SourcesNamed(const std::string& name) {
   std::vector<const hub::Source*> sources;
   if (name.find_first_of("/.") != name.npos) return sources;
   for (const hub::Source& source : hub::Sources()) {
-    const bool in_group = source.kind == hub::Kind::kTask && sweep::Fold(name) == hub::kAllTasks;
-    if (in_group || sweep::Fold(name) == sweep::Fold(source.name)) sources.push_back(&source);
+    const bool in_group = source.kind == hub::Kind::kTask && Fold(name) == hub::kAllTasks;
+    if (in_group || Fold(name) == Fold(source.name)) sources.push_back(&source);
   }
   return sources;
 }
@@ -41,8 +41,7 @@ std::vector<const hub::Source*> SourcesNamed(const std::string& name) {
     if (std::ranges::count(names, source.name) == 0) names.emplace_back(source.name);
   }
   names.emplace_back(hub::kAllTasks);
-  throw BadInput(sweep::UnknownName("name", name, sweep::Nearest(name, names), names) +
-                 ", or a sweep's file");
+  throw BadInput(UnknownName("name", name, Nearest(name, names), names) + ", or a sweep's file");
 }
 
 int64_t AmountOf(const hub::Source& source, int64_t tokens) {
@@ -72,7 +71,7 @@ std::vector<hub::Request> RequestsOf(const DataFetchOptions& options) {
     if (std::error_code ignored; !is_yaml && !std::filesystem::exists(name, ignored)) {
       RefuseName(name);
     }
-    for (const hub::Request& request : MissingDownloads(name, options.overrides)) {
+    for (const hub::Request& request : sweep::MissingDownloads(name, options.overrides)) {
       hub::Merge(request, requests);
     }
     has_sweep = true;

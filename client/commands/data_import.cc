@@ -2,7 +2,8 @@
 
 #include "client/commands/data_prepare.h"
 #include "client/commands/tokenize.h"
-#include "common/text/import/import.h"
+#include "client/data/import/import.h"
+#include "common/base/cache_directory.h"
 
 namespace ablate {
 namespace {

@@ -2,11 +2,12 @@
 
 #include <iostream>
 
-#include "ablate/error.h"
 #include "client/commands/tokenize.h"
+#include "client/data/dataset_folder.h"
+#include "client/data/reader/corpus_files.h"
 #include "client/render/note.h"
-#include "common/text/dataset_folder.h"
-#include "common/text/reader/corpus_files.h"
+#include "common/base/cache_directory.h"
+#include "common/base/error.h"
 
 namespace ablate {
 

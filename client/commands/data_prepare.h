@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "client/data/dataset.h"
 #include "client/render/format.h"
-#include "common/text/dataset.h"
-#include "common/text/progress.h"
+#include "common/base/progress.h"
 
 namespace ablate {
 

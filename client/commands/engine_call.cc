@@ -5,8 +5,8 @@
 
 #include <format>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "common/core/stored_model.h"
 #include "worker/agent/engine_command.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/agent/process.h"
+#include "common/base/process.h"
 
 // The engine's commands, as the client calls them. Only the engine needs LibTorch.
 namespace ablate {

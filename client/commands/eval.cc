@@ -5,12 +5,12 @@
 #include <iostream>
 #include <sstream>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
 #include "client/commands/eval_progress.h"
 #include "client/commands/tasks.h"
-#include "common/sweep/spelling.h"
-#include "common/tasks/tasks.h"
+#include "client/data/tasks/tasks.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
@@ -21,7 +21,7 @@ std::vector<std::string> TaskNames(const std::vector<std::string>& lists) {
   for (const std::string& list : lists) {
     std::istringstream parts(list);
     for (std::string part; std::getline(parts, part, ',');) {
-      const std::string name(sweep::Trim(part));
+      const std::string name(Trim(part));
       if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }

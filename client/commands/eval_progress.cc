@@ -2,9 +2,9 @@
 
 #include <format>
 
-#include "ablate/error.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

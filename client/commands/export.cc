@@ -3,14 +3,14 @@
 #include <format>
 #include <functional>
 
-#include "ablate/error.h"
-#include "client/names.h"
+#include "client/access/names.h"
+#include "client/data/tokenizer/tokenizer_config.h"
 #include "client/render/note.h"
-#include "client/values.h"
-#include "common/core/output_file.h"
+#include "client/render/values.h"
+#include "common/base/error.h"
+#include "common/base/output_file.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
-#include "common/text/tokenizer/tokenizer_config.h"
 #include "server/artifacts/backup.h"
 
 namespace ablate {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "client/source.h"
+#include "client/access/source.h"
 
 namespace ablate {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
 
 namespace ablate {
 

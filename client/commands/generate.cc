@@ -6,13 +6,13 @@
 #include <iostream>
 #include <utility>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "client/data/tokenizer/tokenizer_config.h"
+#include "client/data/tokenizer/tokenizer_file.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "common/text/tokenizer/tokenizer_config.h"
-#include "common/text/tokenizer/tokenizer_file.h"
-#include "common/text/unicode.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/text/unicode.h"
 
 namespace ablate {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
 #include "client/render/note.h"
-#include "common/core/output_file.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/output_file.h"
 
 namespace ablate {
 namespace {

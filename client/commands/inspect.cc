@@ -2,10 +2,10 @@
 
 #include <iostream>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
 #include "client/render/note.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

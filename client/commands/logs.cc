@@ -6,14 +6,14 @@
 #include <thread>
 #include <utility>
 
-#include "ablate/error.h"
-#include "client/names.h"
-#include "client/outage.h"
+#include "client/access/names.h"
+#include "client/access/outage.h"
+#include "client/access/run_log.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "client/run_log.h"
-#include "client/values.h"
+#include "client/render/values.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

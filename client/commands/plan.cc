@@ -7,16 +7,16 @@
 #include <span>
 #include <utility>
 
-#include "ablate/json.h"
 #include "ablate/variants.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "common/sweep/estimate.h"
-#include "common/sweep/plan.h"
-#include "common/sweep/spelling.h"
+#include "client/sweep/estimate.h"
+#include "client/sweep/plan.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
@@ -28,7 +28,7 @@ Value Bytes(double amount) {
 }
 
 // A run's estimate, and how much of it is known.
-struct Cost : RunEstimate {
+struct Cost : sweep::RunEstimate {
   bool has_size = true;  // The parameters, the disk and the micro-batch.
   bool has_work = true;  // The FLOPs, the memory and the cache, which no Python variant states.
 };
@@ -92,8 +92,8 @@ void PrintReadable(const Submission& submission, const std::vector<Cost>& estima
     const int64_t remainder = cost.has_size ? cost.parameters_over_baseline : 0;
     rows.push_back({has_ids && run.id.empty() ? "-" : run.id, run.variant, run.placement,
                     GridLabel(run.grid), LayerMap(DumpJson(run.spec.model.layer_mixers)),
-                    std::to_string(run.spec.seed), size(sweep::WithCommas(cost.parameters)),
-                    remainder == 0 ? "" : (remainder > 0 ? "+" : "") + sweep::WithCommas(remainder),
+                    std::to_string(run.spec.seed), size(WithCommas(cost.parameters)),
+                    remainder == 0 ? "" : (remainder > 0 ? "+" : "") + WithCommas(remainder),
                     work(std::format("{:.2e}", cost.flops)),
                     has_passes ? size(std::to_string(MicroBatch(run.spec, run.execution))) : "",
                     work(ReadableBytes(cost.activation_bytes)),
@@ -125,16 +125,15 @@ std::string TotalsOf(std::span<const Cost> estimates) {
   return totals;
 }
 
-void NoteTotals(const SweepPlan& plan, std::span<const Cost> estimates) {
+void NoteTotals(const sweep::SweepPlan& plan, std::span<const Cost> estimates) {
   const Submission& submission = plan.submission;
   if (!std::ranges::all_of(estimates, &Cost::has_work)) {
     Note("a Python variant states no FLOPs, memory or cache, so none are shown");
   }
   for (const Dataset& dataset : plan.datasets) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",
-                     sweep::WithCommas(dataset.train_tokens),
-                     sweep::WithCommas(dataset.validation_tokens),
-                     sweep::WithCommas(dataset.vocabulary)));
+                     WithCommas(dataset.train_tokens), WithCommas(dataset.validation_tokens),
+                     WithCommas(dataset.vocabulary)));
   }
   if (const auto& evaluations = submission.runs.front().evaluations; !evaluations.empty()) {
     Note(std::format("eval: {} after each run", Counted(std::ssize(evaluations), "evaluation")));
@@ -155,17 +154,18 @@ void NoteTotals(const SweepPlan& plan, std::span<const Cost> estimates) {
 }  // namespace
 
 void PlanCommand(const PlanOptions& options) {
-  const SweepPlan plan =
-      PreviewSweep(options.file, options.overrides, Note, [&](std::vector<Trial>& trials) {
-        if (options.allow_code) JudgePythonVariants(trials);
-      });
+  const sweep::SweepPlan plan = sweep::PreviewSweep(options.file, options.overrides, Note,
+                                                    [&](std::vector<sweep::Trial>& trials) {
+                                                      if (options.allow_code)
+                                                        JudgePythonVariants(trials);
+                                                    });
   const std::vector<SweepRun>& runs = plan.submission.runs;
   std::vector<Cost> estimates;
   estimates.reserve(runs.size());
   for (const SweepRun& run : runs) {
     const bool is_built_in = run.spec.model.python.source.empty();
     estimates.push_back(
-        {Estimate(run.spec, run.execution), is_built_in || options.allow_code, is_built_in});
+        {sweep::Estimate(run.spec, run.execution), is_built_in || options.allow_code, is_built_in});
   }
 
   if (options.format == Format::kTable) {

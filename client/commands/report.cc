@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/files.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/report/content.h"
 #include "client/report/page.h"
-#include "common/core/output_file.h"
+#include "common/base/files.h"
+#include "common/base/output_file.h"
 
 namespace ablate {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "client/source.h"
+#include "client/access/source.h"
 
 namespace ablate {
 

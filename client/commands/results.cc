@@ -2,8 +2,8 @@
 
 #include <iostream>
 
+#include "client/access/sweep_results.h"
 #include "client/render/pivot.h"
-#include "client/sweep_results.h"
 
 namespace ablate {
 namespace {

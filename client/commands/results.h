@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
 
 namespace ablate {
 

@@ -7,17 +7,17 @@
 #include <thread>
 #include <utility>
 
-#include "ablate/error.h"
+#include "client/access/connection.h"
+#include "client/access/local_service.h"
 #include "client/commands/results.h"
 #include "client/commands/submit.h"
 #include "client/commands/trial_runner.h"
 #include "client/commands/wait.h"
-#include "client/connection.h"
-#include "client/local_service.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "client/sweep/plan.h"
+#include "common/base/error.h"
 #include "common/rpc/channel.h"
-#include "common/sweep/plan.h"
 #include "server/metrics/exporter.h"
 
 namespace ablate {
@@ -107,7 +107,7 @@ void AwaitWorker(Connection& connection, const std::function<bool()>& should_sto
 }
 
 // Returns the exit code, with nothing left running.
-int Train(const SweepPlan& plan, const LocalWorker& worker, const RunOptions& options) {
+int Train(const sweep::SweepPlan& plan, const LocalWorker& worker, const RunOptions& options) {
   const std::string& sweep = plan.submission.name;
   LocalService service(options.dir, sweep, options.metrics);
   Connection connection(service.connect_file());
@@ -165,7 +165,7 @@ int Train(const SweepPlan& plan, const LocalWorker& worker, const RunOptions& op
 int RunCommand(const RunOptions& options) {
   // Whatever can be refused is, before the folder is made.
   if (!options.metrics.empty()) server::ChooseMetricsEndpoint(options.metrics, options.dir);
-  SweepPlan plan = PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
+  sweep::SweepPlan plan = sweep::PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
   plan.submission.origin = OriginOfFile(options.file, options.replace);
   const LocalWorker worker = FitLocalWorker(plan.submission, options.slots);
 

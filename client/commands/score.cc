@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "worker/agent/engine_command.h"
 
 namespace ablate {

@@ -5,18 +5,18 @@
 #include <iostream>
 #include <utility>
 
-#include "ablate/error.h"
-#include "client/attempt_notes.h"
-#include "client/connection.h"
-#include "client/names.h"
+#include "client/access/attempt_notes.h"
+#include "client/access/connection.h"
+#include "client/access/names.h"
+#include "client/access/stored_status.h"
 #include "client/render/columns.h"
 #include "client/render/failures.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
-#include "client/stored_status.h"
-#include "client/values.h"
+#include "client/render/values.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

@@ -9,12 +9,12 @@
 #include <optional>
 #include <thread>
 
-#include "ablate/error.h"
+#include "client/access/submission_wire.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
-#include "client/submission_wire.h"
+#include "common/base/error.h"
 #include "common/rpc/channel.h"
 #include "server/store/text.h"
 
@@ -25,7 +25,7 @@ namespace {
 constexpr auto kPatience = std::chrono::seconds(10);
 constexpr auto kRetryPause = std::chrono::milliseconds(250);
 
-SubmitCounts TrySubmit(Connection& connection, const SweepPlan& plan) {
+SubmitCounts TrySubmit(Connection& connection, const sweep::SweepPlan& plan) {
   for (const Dataset& dataset : plan.datasets) {
     if (connection.HasDataset(dataset.digest)) continue;
     Note(std::format("Sending {} of text to the coordinator.",
@@ -66,7 +66,7 @@ Origin OriginOfFile(const std::filesystem::path& file, bool replaces) {
           .replaces = replaces};
 }
 
-SubmitCounts SubmitPlan(Connection& connection, const SweepPlan& plan) {
+SubmitCounts SubmitPlan(Connection& connection, const sweep::SweepPlan& plan) {
   using Clock = std::chrono::steady_clock;
   // Repeating is safe: datasets and runs are named by their content, and a sweep is replaced whole.
   for (std::optional<Clock::time_point> deadline;;) {
@@ -94,7 +94,7 @@ std::string DescribeSubmission(const std::string& sweep, const SubmitCounts& cou
 
 void SubmitCommand(const SubmitOptions& options) {
   const auto judge = [&](auto& trials) {
-    for (const Trial& trial : trials) {
+    for (const sweep::Trial& trial : trials) {
       if (trial.file.empty() || options.to_file.empty() || options.allow_code) continue;
       throw BadInput(
           std::format("{} must run, with your rights, before its runs can be written; read it, and "
@@ -103,7 +103,7 @@ void SubmitCommand(const SubmitOptions& options) {
     }
     return JudgeAllVariants(trials);
   };
-  SweepPlan plan = PlanSweep(options.file, options.overrides, Note, judge);
+  sweep::SweepPlan plan = sweep::PlanSweep(options.file, options.overrides, Note, judge);
   plan.submission.origin = OriginOfFile(options.file, options.replace);
   if (!options.to_file.empty()) {
     WriteSubmissionFile(plan, options.to_file);

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "client/connection.h"
+#include "client/access/connection.h"
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
-#include "common/sweep/plan.h"
+#include "client/sweep/plan.h"
 
 namespace ablate {
 
@@ -16,7 +16,7 @@ Origin OriginOfFile(const std::filesystem::path& file, bool replaces);
 
 // Uploads the datasets and evaluations that the coordinator lacks, and defines the sweep. Throws
 // Unreachable if the coordinator stays away for some seconds.
-SubmitCounts SubmitPlan(Connection& connection, const SweepPlan& plan);
+SubmitCounts SubmitPlan(Connection& connection, const sweep::SweepPlan& plan);
 
 // Such as "Sweep hybrids has 15 runs: 3 reused, 12 new; 0 dropped."
 std::string DescribeSubmission(const std::string& sweep, const SubmitCounts& counts);

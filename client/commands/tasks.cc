@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "ablate/error.h"
+#include "client/data/tasks/tasks.h"
 #include "client/render/note.h"
-#include "common/tasks/tasks.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

@@ -3,12 +3,13 @@
 #include <iostream>
 #include <span>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "common/hub/shelf.h"
-#include "common/text/dataset.h"
-#include "common/text/pipeline.h"
-#include "common/text/tokenizer/tokenizer_file.h"
+#include "client/data/dataset.h"
+#include "client/data/hub/shelf.h"
+#include "client/data/pipeline.h"
+#include "client/data/tokenizer/tokenizer_file.h"
+#include "common/base/cache_directory.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
 
 namespace ablate {
 

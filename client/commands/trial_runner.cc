@@ -6,18 +6,19 @@
 #include <optional>
 #include <sstream>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
 #include "client/commands/engine_call.h"
+#include "client/data/cache.h"
+#include "client/data/dataset.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
-#include "common/digest/digest.h"
-#include "common/sweep/notes.h"
-#include "common/sweep/spelling.h"
-#include "common/text/cache.h"
-#include "common/text/dataset.h"
+#include "client/sweep/notes.h"
+#include "common/base/cache_directory.h"
+#include "common/base/digest/digest.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
 #include "worker/agent/engine_command.h"
 
 namespace ablate {
@@ -35,7 +36,7 @@ std::optional<std::string> LackOfEngine() {
   }
 }
 
-void RequireEngineFor(const Trial& trial) {
+void RequireEngineFor(const sweep::Trial& trial) {
   if (const std::optional<std::string> lack = LackOfEngine()) {
     throw Error(std::format("checking {} needs the engine{} on this machine, but {}", trial.variant,
                             trial.file.empty() ? "" : " and its Python", *lack));
@@ -43,12 +44,12 @@ void RequireEngineFor(const Trial& trial) {
 }
 
 // Where its file's neighbours are, as for `python FILE`. Empty for a built-in variant.
-std::string FolderOf(const Trial& trial) {
+std::string FolderOf(const sweep::Trial& trial) {
   return trial.file.empty() ? "" : fs::weakly_canonical(fs::absolute(trial.file)).parent_path();
 }
 
 // Of the engine's verdict, or of a pass.
-PythonFacts ParsePythonFacts(const Json& json) {
+sweep::PythonFacts ParsePythonFacts(const Json& json) {
   return {.parameters = json.value("parameters", int64_t{0}),
           .modules = json.value("modules", Json::object()),
           .version = json.value("version", 1)};
@@ -67,7 +68,7 @@ class TrialPasses {
   TrialPasses() : engine_(Stamp(DefaultCacheDirectory(), {FindEngine()}).name()) {}
 
   // Nothing unless the trial has passed.
-  std::optional<PythonFacts> Recall(const Trial& trial) const {
+  std::optional<sweep::PythonFacts> Recall(const sweep::Trial& trial) const {
     try {
       const Json pass = ReadJsonFile(PathOf(trial));
       for (const auto& [name, state] : pass.at("watched").items()) {
@@ -79,7 +80,7 @@ class TrialPasses {
     }
   }
 
-  void Store(const Trial& trial, const TrialResult& result) const {
+  void Store(const sweep::Trial& trial, const TrialResult& result) const {
     const fs::path path = PathOf(trial);
     std::error_code ignored;
     try {
@@ -98,7 +99,7 @@ class TrialPasses {
   }
 
  private:
-  fs::path PathOf(const Trial& trial) const {
+  fs::path PathOf(const sweep::Trial& trial) const {
     const char* python = std::getenv("ABLATE_PYTHON");
     // A Python variant may name a path from the working folder.
     const std::string folders =
@@ -128,14 +129,16 @@ TrialResult ParseTrialResult(std::string_view line) {
 }
 
 // Has one engine go on from the first trial without a result, while they are for one device.
-void ContinueTrials(const std::vector<Trial>& trials, std::vector<TrialResult>& results) {
+void ContinueTrials(const std::vector<sweep::Trial>& trials, std::vector<TrialResult>& results) {
   // A sweep for GPUs may be submitted from a machine that has none.
-  const auto device_of = [](const Trial& trial) { return trial.device == "cpu" ? "cpu" : "auto"; };
+  const auto device_of = [](const sweep::Trial& trial) {
+    return trial.device == "cpu" ? "cpu" : "auto";
+  };
   const std::string device = device_of(trials[results.size()]);
   std::string input;
   size_t end = results.size();
   for (; end < trials.size() && device_of(trials[end]) == device; ++end) {
-    const Trial& trial = trials[end];
+    const sweep::Trial& trial = trials[end];
     input += DumpJson({{"name", trial.file.empty() ? trial.variant : trial.file},
                        {"folder", FolderOf(trial)},
                        {"evaluation_context", trial.evaluation_context},
@@ -154,7 +157,7 @@ void ContinueTrials(const std::vector<Trial>& trials, std::vector<TrialResult>& 
       {.checks = {{"engine", "failed", "it " + status.Describe() + " in this check"}}});
 }
 
-std::string RefusalOf(const Trial& trial, const TrialResult& result) {
+std::string RefusalOf(const sweep::Trial& trial, const TrialResult& result) {
   std::vector<CheckOutcome> failed = result.checks;
   std::erase_if(failed, [](const CheckOutcome& check) { return check.status != "failed"; });
   return std::format(
@@ -163,19 +166,19 @@ std::string RefusalOf(const Trial& trial, const TrialResult& result) {
       trial.file.empty() ? "" : trial.file + ": ", TrialLabel(trial), DescribeChecks(failed));
 }
 
-void JudgeTrials(std::vector<Trial>& trials, bool with_built_in) {
+void JudgeTrials(std::vector<sweep::Trial>& trials, bool with_built_in) {
   std::optional<TrialPasses> passes;
   std::vector<size_t> places;
-  std::vector<Trial> open;
+  std::vector<sweep::Trial> open;
   std::vector<std::string> names;
   for (size_t i = 0; i < trials.size(); ++i) {
-    Trial& trial = trials[i];
+    sweep::Trial& trial = trials[i];
     if (trial.file.empty() && !with_built_in) continue;
     if (!passes) {
       RequireEngineFor(trial);
       passes.emplace();
     }
-    if (std::optional<PythonFacts> facts = passes->Recall(trial)) {
+    if (std::optional<sweep::PythonFacts> facts = passes->Recall(trial)) {
       if (!trial.file.empty()) trial.python = std::move(facts);
       continue;
     }
@@ -185,7 +188,7 @@ void JudgeTrials(std::vector<Trial>& trials, bool with_built_in) {
   }
   if (open.empty()) return;
 
-  Note(std::format("Checking {}.", sweep::Join(names)));
+  Note(std::format("Checking {}.", Join(names)));
   const std::vector<TrialResult> results = RunTrials(open);
   sweep::Notes warnings(Note);
   for (size_t i = 0; i < open.size(); ++i) {
@@ -200,7 +203,7 @@ void JudgeTrials(std::vector<Trial>& trials, bool with_built_in) {
 
 }  // namespace
 
-std::vector<TrialResult> RunTrials(const std::vector<Trial>& trials) {
+std::vector<TrialResult> RunTrials(const std::vector<sweep::Trial>& trials) {
   RequireEngineFor(trials.at(0));
   const TrialPasses passes;
   std::vector<TrialResult> results;
@@ -209,7 +212,7 @@ std::vector<TrialResult> RunTrials(const std::vector<Trial>& trials) {
   return results;
 }
 
-std::string TrialLabel(const Trial& trial) {
+std::string TrialLabel(const sweep::Trial& trial) {
   const std::string grid = GridLabel(trial.grid);
   return std::format("{} {}{}{}", trial.variant, trial.placement, grid.empty() ? "" : " ", grid);
 }
@@ -231,7 +234,7 @@ std::string DescribeChecks(const std::vector<CheckOutcome>& checks) {
   return text;
 }
 
-void JudgeAllVariants(std::vector<Trial>& trials) {
+void JudgeAllVariants(std::vector<sweep::Trial>& trials) {
   const bool has_engine = !LackOfEngine();
   JudgeTrials(trials, has_engine);
   if (!has_engine && !trials.empty()) {
@@ -239,7 +242,7 @@ void JudgeAllVariants(std::vector<Trial>& trials) {
   }
 }
 
-void JudgePythonVariants(std::vector<Trial>& trials) {
+void JudgePythonVariants(std::vector<sweep::Trial>& trials) {
   JudgeTrials(trials, /*with_built_in=*/false);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/sweep/trials.h"
+#include "client/sweep/trials.h"
 
 // Has the engine test variants, and remembers in the cache which have passed.
 namespace ablate {
@@ -23,7 +23,7 @@ struct TrialResult {
   int64_t standard_parameters = 0;  // Of a standard layer.
   std::vector<CheckOutcome> checks;
   // The rest is of a Python variant.
-  PythonFacts python;
+  sweep::PythonFacts python;
   std::optional<double> shared_initial_values;
   // The digest of each file that the result rests on, or "" for one that must stay absent.
   // "$NAME" is an environment variable that must stay unset.
@@ -32,17 +32,17 @@ struct TrialResult {
 
 // A result for each trial, whatever the cache says. A variant that ends the engine has failed.
 // Throws Error if the engine or its Python is missing.
-std::vector<TrialResult> RunTrials(const std::vector<Trial>& trials);
+std::vector<TrialResult> RunTrials(const std::vector<sweep::Trial>& trials);
 
 // Such as "my_mixer even options.my_mixer.window=8".
-std::string TrialLabel(const Trial& trial);
+std::string TrialLabel(const sweep::Trial& trial);
 
 // Indented lines in columns, with a line break after each.
 std::string DescribeChecks(const std::vector<CheckOutcome>& checks);
 
 // Judges that run the trials which have not passed before, and throw BadInput if one fails.
 // The first passes over built-in variants only where there is no engine, and the second always.
-void JudgeAllVariants(std::vector<Trial>& trials);
-void JudgePythonVariants(std::vector<Trial>& trials);
+void JudgeAllVariants(std::vector<sweep::Trial>& trials);
+void JudgePythonVariants(std::vector<sweep::Trial>& trials);
 
 }  // namespace ablate

@@ -2,10 +2,10 @@
 
 #include <iostream>
 
-#include "ablate/json.h"
 #include "ablate/variant_options.h"
 #include "ablate/variants.h"
-#include "common/sweep/spelling.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 Table Overview() {
   Table table{.columns = {"variant", "relaxes", "summary", "aliases"}};
   for (const Variant& variant : Variants()) {
-    table.rows.push_back(
-        {variant.name, variant.relaxes, variant.summary, sweep::Join(variant.aliases)});
+    table.rows.push_back({variant.name, variant.relaxes, variant.summary, Join(variant.aliases)});
   }
   return table;
 }

@@ -8,14 +8,14 @@
 #include <utility>
 #include <vector>
 
-#include "ablate/error.h"
-#include "client/attempt_notes.h"
-#include "client/names.h"
-#include "client/outage.h"
+#include "client/access/attempt_notes.h"
+#include "client/access/names.h"
+#include "client/access/outage.h"
+#include "client/access/stored_status.h"
 #include "client/render/failures.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
-#include "client/stored_status.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "client/connection.h"
-#include "client/source.h"
+#include "client/access/connection.h"
+#include "client/access/source.h"
 
 namespace ablate {
 

@@ -11,13 +11,13 @@
 #include <set>
 #include <utility>
 
-#include "ablate/error.h"
+#include "client/access/names.h"
 #include "client/commands/run.h"
-#include "client/names.h"
 #include "client/render/text.h"
 #include "client/watch/feed.h"
 #include "client/watch/screen.h"
 #include "client/watch/view.h"
+#include "common/base/error.h"
 #include "worker/agent/stop_signals.h"
 
 namespace ablate {

@@ -5,16 +5,16 @@
 #include <iostream>
 #include <thread>
 
-#include "ablate/error.h"
-#include "client/connection.h"
-#include "client/outage.h"
+#include "client/access/connection.h"
+#include "client/access/outage.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
-#include "client/values.h"
-#include "common/sweep/spelling.h"
+#include "client/render/values.h"
+#include "common/base/error.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
@@ -56,7 +56,7 @@ std::string Remarks(const WorkerState& worker, const WorkerList& list) {
                                   DurationLabel(std::chrono::abs(worker.clock_ahead)),
                                   worker.clock_ahead.count() > 0 ? "ahead" : "behind"));
   }
-  return sweep::Join(remarks);
+  return Join(remarks);
 }
 
 void PrintForTerminal(const WorkerList& list) {
@@ -114,7 +114,7 @@ void DrainCommand(const DrainOptions& options) {
   const std::vector<std::string> names = connection.Drain(options.target, options.undo);
   if (options.wait) AwaitIdle(connection, names);
   const char* done = options.undo ? "Back in service" : options.wait ? "Drained" : "Draining";
-  std::cout << std::format("{}: {}\n", done, Printable(sweep::Join(names)));
+  std::cout << std::format("{}: {}\n", done, Printable(Join(names)));
 }
 
 }  // namespace ablate

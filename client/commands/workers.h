@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
 
 namespace ablate {
 

@@ -7,19 +7,19 @@
 #include <iostream>
 #include <iterator>
 
-#include "ablate/error.h"
-#include "client/connection.h"
+#include "client/access/connection.h"
+#include "client/data/dataset.h"
 #include "client/doctor/fleet.h"
 #include "client/doctor/group_probe.h"
 #include "client/doctor/host.h"
 #include "client/render/columns.h"
 #include "client/render/text.h"
-#include "client/values.h"
+#include "client/render/values.h"
+#include "common/base/cache_directory.h"
+#include "common/base/error.h"
 #include "common/rpc/channel.h"
-#include "common/text/dataset.h"
 
-namespace ablate {
-namespace doctor {
+namespace ablate::doctor {
 namespace {
 
 std::string NameOf(Health health) {
@@ -136,16 +136,15 @@ Table FindingTable(const Findings& findings) {
 }
 
 }  // namespace
-}  // namespace doctor
 
 int DoctorCommand(const DoctorOptions& options) {
-  const doctor::Findings findings = doctor::Examine(options);
+  const Findings findings = Examine(options);
   if (options.format == Format::kTable) {
-    doctor::PrintForReading(findings);
+    PrintForReading(findings);
   } else {
-    Print(doctor::FindingTable(findings), options.format, std::cout);
+    Print(FindingTable(findings), options.format, std::cout);
   }
-  return doctor::HasProblem(findings) ? kExitFailure : kExitSuccess;
+  return HasProblem(findings) ? kExitFailure : kExitSuccess;
 }
 
-}  // namespace ablate
+}  // namespace ablate::doctor

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
 
-namespace ablate {
+namespace ablate::doctor {
 
 struct DoctorOptions {
   Source source;
@@ -16,4 +16,4 @@ struct DoctorOptions {
 // which is a failure if it found a problem.
 int DoctorCommand(const DoctorOptions& options);
 
-}  // namespace ablate
+}  // namespace ablate::doctor

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/doctor/finding.h"
-#include "client/service_status.h"
+#include "client/render/service_status.h"
 
 namespace ablate::doctor {
 

@@ -7,16 +7,16 @@
 #include <random>
 #include <thread>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "client/access/local_service.h"
 #include "client/commands/submit.h"
-#include "client/local_service.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
-#include "client/values.h"
+#include "client/render/values.h"
+#include "client/sweep/plan.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "common/core/mig.h"
-#include "common/sweep/plan.h"
 #include "worker/agent/engine_command.h"
 #include "worker/agent/hardware.h"
 
@@ -55,7 +55,7 @@ struct ProbeGang {
 };
 
 // Its seed is new each time, or else the stored result would be reused.
-SweepPlan PlanProbe(const ProbeGang& gang, const fs::path& dir) {
+sweep::SweepPlan PlanProbe(const ProbeGang& gang, const fs::path& dir) {
   std::string text;
   for (int number = 0; number < 4000; ++number) text += std::format("{} ", number * number);
   WriteFileAtomically(dir / "squares.txt", text);
@@ -70,10 +70,11 @@ train: {{steps: 2, batch: {1}, lr: 1e-3, warmup: 0}}
 resources: {{ranks: {1}, device: {2}}}
 )",
                                   std::random_device()() >> 1, gang.ranks, gang.device));
-  const auto unchecked = [](const std::vector<Trial>& trials) {
+  const auto unchecked = [](const std::vector<sweep::Trial>& trials) {
     return std::vector<int64_t>(trials.size());
   };
-  SweepPlan plan = PlanSweep(dir / "probe.yaml", {}, [](std::string_view) {}, unchecked);
+  sweep::SweepPlan plan =
+      sweep::PlanSweep(dir / "probe.yaml", {}, [](std::string_view) {}, unchecked);
   plan.submission.runs.at(0).execution.threads = static_cast<int>(gang.threads);
   return plan;
 }
@@ -120,7 +121,7 @@ Finding AwaitProbe(Connection& connection, const std::string& sweep, const Probe
   }
 }
 
-Finding RunProbe(Connection& connection, const SweepPlan& plan, const ProbeGang& gang,
+Finding RunProbe(Connection& connection, const sweep::SweepPlan& plan, const ProbeGang& gang,
                  std::chrono::seconds patience, StopSignals& signals) {
   const std::string& sweep = plan.submission.name;
   SubmitPlan(connection, plan);
@@ -181,7 +182,7 @@ Findings ProbeWorkers(Connection& connection, const std::vector<WorkerState>& wo
   Findings findings;
   for (const ProbeGang& gang : gangs) {
     const ProbeFolder folder;
-    const SweepPlan plan = PlanProbe(gang, folder.path());
+    const sweep::SweepPlan plan = PlanProbe(gang, folder.path());
     StopSignals signals;
     findings.push_back(RunProbe(connection, plan, gang, patience, signals));
   }
@@ -197,7 +198,7 @@ Finding ProbeThisHost(int ranks, std::chrono::seconds patience) {
                           .ranks = ranks > 0 ? ranks : usual,
                           .threads = 1};
   const ProbeFolder folder;
-  const SweepPlan plan = PlanProbe(gang, folder.path());
+  const sweep::SweepPlan plan = PlanProbe(gang, folder.path());
   const LocalWorker worker = FitLocalWorker(plan.submission, static_cast<int>(gang.ranks));
   StopSignals signals;
   LocalService service(folder.path() / "runs", plan.submission.name, "");

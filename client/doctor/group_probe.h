@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "client/connection.h"
+#include "client/access/connection.h"
 #include "client/doctor/finding.h"
 
 // Tests NCCL or Gloo as a sweep would: by training a toy model for two steps on a gang.

@@ -8,12 +8,12 @@
 #include <cstdlib>
 #include <format>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/files.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "server/store/folder.h"
 #include "worker/agent/engine_questions.h"
 #include "worker/agent/hardware.h"

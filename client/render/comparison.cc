@@ -5,8 +5,8 @@
 
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "client/render/values.h"
 #include "client/render/wording.h"
-#include "client/values.h"
 
 namespace ablate {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "ablate/submission.h"
-#include "ablate/table.h"
 #include "client/render/sheet.h"
-#include "common/statistics/verdicts.h"
+#include "common/base/table.h"
+#include "common/study/statistics/verdicts.h"
+#include "common/study/submission.h"
 
 namespace ablate {
 

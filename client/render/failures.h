@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/service_status.h"
+#include "client/render/service_status.h"
 
 namespace ablate {
 

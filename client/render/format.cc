@@ -7,9 +7,9 @@
 #include <ostream>
 #include <set>
 
-#include "ablate/json.h"
 #include "client/render/columns.h"
 #include "client/render/text.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <iosfwd>
 
-#include "ablate/table.h"
+#include "common/base/table.h"
 
 namespace ablate {
 

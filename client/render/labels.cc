@@ -2,8 +2,8 @@
 
 #include <format>
 
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
+#include "common/base/json.h"
 
 namespace ablate {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/service_status.h"
+#include "client/render/service_status.h"
 
 namespace ablate {
 

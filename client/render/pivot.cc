@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "client/render/labels.h"
+#include "client/render/values.h"
 #include "client/render/wording.h"
-#include "client/values.h"
-#include "common/statistics/metrics.h"
+#include "common/study/statistics/metrics.h"
 
 namespace ablate {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "client/render/note.h"
-#include "client/service_status.h"
-#include "common/core/duration.h"
+#include "client/render/service_status.h"
+#include "common/base/duration.h"
 
 // What `wait` and `watch` show. Nothing here reads a clock or writes: `now` is the time since
 // waiting began.

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <format>
 
-#include "ablate/json.h"
 #include "client/render/labels.h"
-#include "common/statistics/metrics.h"
+#include "common/base/json.h"
+#include "common/study/statistics/metrics.h"
 
 namespace ablate {
 

@@ -1,5 +1,4 @@
-ablate_sources(sources .)
-target_sources(ablate_client PRIVATE ${sources})
+ablate_folder(client/report USES client/access)
 
 # The page is compiled in. Its modules become one script, without their import lines and with main.js
 # last. So their top-level names must differ, and only main.js may use another's as it loads.
@@ -16,10 +15,9 @@ foreach(module IN LISTS modules)
 endforeach()
 file(READ page/index.html html)
 file(READ page/style.css style)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/client/report_page.inc @ONLY CONTENT [[
+file(CONFIGURE OUTPUT report_page.inc @ONLY CONTENT [[
 constexpr std::string_view kHtml = R"embedded(@html@)embedded";
 constexpr std::string_view kStyle = R"embedded(@style@)embedded";
 constexpr std::string_view kScript = R"embedded(@script@)embedded";
 ]])
-set_source_files_properties(page.cc TARGET_DIRECTORY ablate_client
-  PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/client)
+target_include_directories(ablate_client_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

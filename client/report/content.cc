@@ -4,15 +4,15 @@
 #include <cmath>
 #include <ctime>
 
-#include "ablate/json.h"
 #include "ablate/version.h"
 #include "client/render/labels.h"
 #include "client/render/pivot.h"
 #include "client/render/text.h"
+#include "client/render/values.h"
 #include "client/render/wording.h"
 #include "client/report/series.h"
-#include "client/values.h"
-#include "common/statistics/metrics.h"
+#include "common/base/json.h"
+#include "common/study/statistics/metrics.h"
 
 namespace ablate {
 namespace {

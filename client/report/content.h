@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "client/sweep_results.h"
+#include "client/access/sweep_results.h"
 
 namespace ablate {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "client/values.h"
+#include "client/render/values.h"
 
 namespace ablate {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/sweep_results.h"
+#include "client/access/sweep_results.h"
 
 // What runs measure along their steps and their layers, thinned and brought together over seeds.
 namespace ablate {

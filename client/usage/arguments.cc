@@ -7,11 +7,11 @@
 #include <iostream>
 #include <sstream>
 
-#include "ablate/error.h"
 #include "client/render/columns.h"
-#include "common/sweep/spelling.h"
+#include "common/base/error.h"
+#include "common/base/text/spelling.h"
 
-namespace ablate {
+namespace ablate::usage {
 namespace {
 
 constexpr const char* kHelpOfHelp = "Show this help";
@@ -48,7 +48,7 @@ void AddInRange(CLI::App& app, const Parameter& parameter, Number& number, Numbe
     if (error == std::errc() && stop == end && number >= least && number <= most) return;
     throw CLI::ValidationError(std::format("{} takes a {}number from {} to {}, not {}", name,
                                            std::is_integral_v<Number> ? "whole " : "", least, most,
-                                           sweep::Quote(text)));
+                                           Quote(text)));
   });
 }
 
@@ -125,17 +125,15 @@ void Arguments::AddChoice(const std::string& flag, const std::string& help,
                           const std::vector<std::string>& choices,
                           const std::function<void(const std::string&)>& take,
                           const std::string& value_name) {
-  const Parameter parameter{
-      .name = flag,
-      .value_name = value_name.empty() ? sweep::Join(choices, "|") : value_name,
-      .help = help,
-      .required = !flag.starts_with('-')};
+  const Parameter parameter{.name = flag,
+                            .value_name = value_name.empty() ? Join(choices, "|") : value_name,
+                            .help = help,
+                            .required = !flag.starts_with('-')};
   Declare(parameter, Declaration::Value::kText).choices = choices;
   AddText(*app_, parameter, [take, flag, choices](const std::string& value) {
-    const auto found = std::ranges::find(choices, sweep::Fold(value));
+    const auto found = std::ranges::find(choices, Fold(value));
     if (found == choices.end()) {
-      throw CLI::ValidationError(
-          sweep::UnknownName(flag, value, sweep::Nearest(value, choices), choices));
+      throw CLI::ValidationError(UnknownName(flag, value, Nearest(value, choices), choices));
     }
     take(*found);
   });
@@ -160,7 +158,7 @@ bool Arguments::Parse() {
     const std::string problem = error.what();  // "FLAG: " and a count of its values.
     Refuse(problem.substr(0, problem.find(':')) + " takes one value");
   } catch (const CLI::ExtrasError&) {
-    Refuse("unexpected argument " + sweep::Quote(Unseal(app_->remaining().back())));
+    Refuse("unexpected argument " + Quote(Unseal(app_->remaining().back())));
   } catch (const CLI::ParseError& error) {
     Refuse(error.what());
   }
@@ -201,11 +199,11 @@ void Arguments::Refuse(std::string problem) const {
   for (const std::string& word : app_->remaining()) {
     if (!word.starts_with('-') || word == "--") continue;
     const std::string flag = word.substr(0, word.find('='));
-    problem = sweep::UnknownName("option", flag, sweep::Nearest(flag, flags), flags);
+    problem = UnknownName("option", flag, Nearest(flag, flags), flags);
     break;
   }
   throw BadInput(std::format("{}\n{}\n`ablate help {}` has the options and examples.", problem,
                              Usage(), help_.name));
 }
 
-}  // namespace ablate
+}  // namespace ablate::usage

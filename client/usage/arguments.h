@@ -11,7 +11,7 @@ namespace CLI {  // NOLINT(readability-identifier-naming): CLI11 chose the name.
 class App;
 }  // namespace CLI
 
-namespace ablate {
+namespace ablate::usage {
 
 struct CommandHelp {
   std::string_view name;
@@ -79,4 +79,4 @@ class Arguments {
   bool only_declares_ = false;
 };
 
-}  // namespace ablate
+}  // namespace ablate::usage

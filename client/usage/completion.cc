@@ -5,7 +5,7 @@
 #include <iostream>
 #include <set>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate::usage {
 namespace {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
+#include "client/access/source.h"
 #include "client/render/format.h"
-#include "client/source.h"
 #include "client/usage/arguments.h"
+#include "common/base/error.h"
 
 // The arguments that several commands take.
 namespace ablate::usage {

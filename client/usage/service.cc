@@ -10,7 +10,7 @@
 #include "client/doctor/doctor.h"
 #include "client/usage/commands.h"
 #include "client/usage/options.h"
-#include "common/core/duration.h"
+#include "common/base/duration.h"
 #include "server/server.h"
 #include "worker/agent/agent.h"
 
@@ -37,7 +37,7 @@ TLS, and stays valid over a restart.)",
   ablate server --dir runs --listen 0.0.0.0:7070 --slurm slurm.yaml)"};
 
 int Server(Arguments& arguments) {
-  ServerOptions options;
+  server::ServerOptions options;
   double lease = Seconds(options.lease).count();
   arguments.Add({"--dir", "DIR", "Where results, models and data are kept", true}, options.dir);
   arguments.Add({"--listen", "HOST:PORT", "Loopback by default; port 0 picks a free one"},
@@ -54,7 +54,7 @@ int Server(Arguments& arguments) {
   arguments.Add({"--slurm", "FILE", "Gets workers from Slurm, as this file says"}, options.slurm);
   if (!arguments.Parse()) return kExitSuccess;
   options.lease = std::chrono::round<std::chrono::milliseconds>(Seconds(lease));
-  RunServer(options);
+  server::RunServer(options);
   return kExitSuccess;
 }
 
@@ -161,14 +161,14 @@ priority; without one, on this host. It also tests the kernels on each GPU here.
   ablate doctor --connect runs/connect-user.json --ranks 16)"};
 
 int Doctor(Arguments& arguments) {
-  DoctorOptions options;
+  doctor::DoctorOptions options;
   AddSource(arguments, options.source);
   arguments.AddNumber({"--ranks", "N", "The gang's size; it waits for room"}, options.ranks, 2,
                       1 << 16);
   arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for a test (default 120)"},
                       options.timeout_seconds, 1, std::numeric_limits<int>::max());
   AddFormat(arguments, options.format);
-  return arguments.Parse() ? DoctorCommand(options) : kExitSuccess;
+  return arguments.Parse() ? doctor::DoctorCommand(options) : kExitSuccess;
 }
 
 }  // namespace

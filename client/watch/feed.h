@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "client/source.h"
+#include "client/access/source.h"
 #include "client/watch/picture.h"
 
 namespace ablate::watch {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/render/progress.h"
-#include "client/service_status.h"
+#include "client/render/service_status.h"
 #include "common/rpc/gpu_usage.h"
 #include "server/metrics/sweep_grid.h"
 

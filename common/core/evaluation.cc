@@ -4,9 +4,9 @@
 #include <format>
 #include <optional>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
 #include "ablate/variants.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <format>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

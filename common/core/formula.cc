@@ -1,11 +1,11 @@
-#include "ablate/formula.h"
+#include "common/core/formula.h"
 
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <format>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
 #include "ablate/variant_options.h"
-#include "common/core/json_fields.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/json_fields.h"
 
 namespace ablate {
 

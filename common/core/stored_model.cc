@@ -4,9 +4,9 @@
 #include <format>
 #include <system_error>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 
 namespace ablate {
 namespace {

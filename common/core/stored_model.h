@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/json.h"
+#include "common/base/json.h"
 
 // A model in its run's folder. The last line of the record beside it has a checksum of each of its
 // files, unless a release without them wrote it.

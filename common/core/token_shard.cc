@@ -6,7 +6,7 @@
 #include <format>
 #include <system_error>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

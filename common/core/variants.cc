@@ -5,9 +5,9 @@
 #include <format>
 #include <map>
 
-#include "ablate/error.h"
-#include "ablate/formula.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/core/formula.h"
 
 namespace ablate {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

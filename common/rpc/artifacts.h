@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <string>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/rpc/connect_file.h"
 #include "common/rpc/file_stream.h"
 #include "common/rpc/garbage.h"

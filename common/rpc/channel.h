@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/rpc/connect_file.h"
 
 namespace grpc {

@@ -7,10 +7,10 @@
 #include <format>
 #include <memory>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
-#include "common/core/format_version.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/format_version.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/files.h"
-#include "common/digest/digest.h"
+#include "common/base/digest/digest.h"
+#include "common/base/files.h"
 #include "common/rpc/folders.h"
 
 // Files as a stream of pieces, in either direction. One piece is in memory at a time.

@@ -11,8 +11,9 @@
 #include <random>
 #include <utility>
 
-#include "ablate/error.h"
-#include "common/digest/digest.h"
+#include "common/base/digest/digest.h"
+#include "common/base/error.h"
+#include "common/core/identity/identity.h"
 #include "common/rpc/artifact_names.h"
 
 namespace ablate {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 // Work on the folders of datasets, runs and models, which an engine may be changing meanwhile.
 namespace ablate {

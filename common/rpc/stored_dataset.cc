@@ -7,10 +7,11 @@
 #include <string_view>
 #include <system_error>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "common/digest/digest.h"
-#include "common/digest/stamp.h"
+#include "common/base/digest/digest.h"
+#include "common/base/digest/stamp.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/core/identity/identity.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
 #include "common/rpc/folders.h"

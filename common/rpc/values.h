@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/table.h"
+#include "common/base/table.h"
 
 namespace ablate {
 namespace v1 {

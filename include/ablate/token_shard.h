@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 // A shard is a 32-byte header and then ids, all little-endian. The header holds "ABLTOKNS", the
 // format version (4 bytes), the bytes of an id (4: 2, or 4 for a vocabulary above 65,536), the

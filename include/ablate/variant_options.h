@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
+#include "common/base/json.h"
 
 // A built-in variant declares its options, with their defaults, in its description:
 // "options": {"window": 64}. A run's spec leaves defaults out, so changing one needs a new version.

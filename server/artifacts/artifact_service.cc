@@ -8,7 +8,7 @@
 #include "server/artifacts/backup.h"
 #include "server/artifacts/garbage_collector.h"
 #include "server/artifacts/publication.h"
-#include "server/errors.h"
+#include "server/coordinator/errors.h"
 #include "server/service/token.h"
 
 namespace ablate::server {

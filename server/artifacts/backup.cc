@@ -8,7 +8,7 @@
 #include <format>
 #include <set>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/core/stored_model.h"
 #include "common/rpc/artifact_names.h"
 #include "server/store/folder.h"

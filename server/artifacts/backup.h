@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "common/rpc/file_stream.h"
 
 // Reads a coordinator's folder, whether or not a coordinator is at work there.

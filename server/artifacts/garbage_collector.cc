@@ -12,7 +12,7 @@
 #include "common/rpc/folders.h"
 #include "server/artifacts/backup.h"
 #include "server/artifacts/own_files.h"
-#include "server/log.h"
+#include "server/coordinator/log.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/rpc/garbage.h"
-#include "server/coordinator.h"
-#include "server/datasets.h"
+#include "server/coordinator/coordinator.h"
+#include "server/coordinator/datasets.h"
 #include "server/store/folder.h"
 
 namespace ablate::server {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/rpc/artifacts.h"
-#include "server/coordinator.h"
+#include "server/coordinator/coordinator.h"
 #include "server/store/folder.h"
 
 // The coordinator's side of a worker's transfers.

@@ -9,11 +9,11 @@
 #include <iterator>
 #include <optional>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
-#include "server/coordinator.h"
-#include "server/log.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "server/coordinator/coordinator.h"
+#include "server/coordinator/log.h"
 #include "server/metrics/gauges.h"
 
 namespace ablate::server {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/service/endpoint.h"
+#include "server/security/endpoint.h"
 
 namespace ablate::server {
 

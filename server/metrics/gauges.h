@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "server/metrics/overview.h"
+#include "server/coordinator/overview.h"
 
 // The gauges are made anew for each scrape, so no series outlives its run, sweep or worker.
 namespace ablate::server {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "server/errors.h"
+#include "server/coordinator/errors.h"
 #include "server/store/query.h"
 #include "server/store/text.h"
 

@@ -10,8 +10,8 @@
 #include <format>
 #include <memory>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "common/rpc/connect_file.h"
 
 namespace ablate::server {

@@ -8,13 +8,13 @@
 #include <map>
 #include <utility>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
-#include "ablate/submission.h"
 #include "ablate/variants.h"
 #include "ablate/version.h"
-#include "common/digest/digest.h"
+#include "common/base/digest/digest.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "common/rpc/artifact_names.h"
+#include "common/study/submission.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

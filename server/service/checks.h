@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ablate/events.h"
-#include "server/datasets.h"
+#include "server/coordinator/datasets.h"
 #include "server/scheduler/model.h"
 #include "server/store/store.h"
 

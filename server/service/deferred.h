@@ -3,7 +3,7 @@
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_callback.h>
 
-#include "server/coordinator.h"
+#include "server/coordinator/coordinator.h"
 #include "server/service/token.h"
 
 namespace ablate::server {

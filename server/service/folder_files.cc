@@ -4,10 +4,10 @@
 #include <string>
 #include <system_error>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
-#include "common/core/ownership.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/ownership.h"
 #include "common/rpc/connect_file.h"
 #include "server/metrics/exporter.h"
 #include "server/security/tokens.h"

@@ -3,9 +3,9 @@
 #include <set>
 #include <thread>
 
-#include "ablate/error.h"
 #include "ablate/v1/monitor_service.grpc.pb.h"
-#include "server/errors.h"
+#include "common/base/error.h"
+#include "server/coordinator/errors.h"
 #include "server/metrics/sweep_grid.h"
 #include "server/service/checks.h"
 #include "server/service/services.h"

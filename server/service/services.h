@@ -3,8 +3,8 @@
 #include <chrono>
 #include <memory>
 
-#include "server/coordinator.h"
-#include "server/datasets.h"
+#include "server/coordinator/coordinator.h"
+#include "server/coordinator/datasets.h"
 #include "server/security/tokens.h"
 #include "server/store/folder.h"
 

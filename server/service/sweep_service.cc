@@ -6,11 +6,11 @@
 #include <optional>
 #include <tuple>
 
-#include "ablate/error.h"
 #include "ablate/v1/sweep_service.grpc.pb.h"
 #include "ablate/version.h"
+#include "common/base/error.h"
 #include "common/rpc/values.h"
-#include "common/statistics/adaptive_seeds.h"
+#include "common/study/statistics/adaptive_seeds.h"
 #include "server/service/checks.h"
 #include "server/service/deferred.h"
 #include "server/service/services.h"

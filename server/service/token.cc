@@ -5,8 +5,8 @@
 #include <format>
 
 #include "common/rpc/artifacts.h"
-#include "server/errors.h"
-#include "server/log.h"
+#include "server/coordinator/errors.h"
+#include "server/coordinator/log.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

@@ -3,8 +3,8 @@
 
 #include <limits>
 
-#include "ablate/error.h"
 #include "ablate/v1/worker_service.grpc.pb.h"
+#include "common/base/error.h"
 #include "server/service/checks.h"
 #include "server/service/deferred.h"
 #include "server/service/services.h"

@@ -14,9 +14,9 @@
 #include <sstream>
 #include <utility>
 
-#include "ablate/error.h"
-#include "common/sweep/spelling.h"
-#include "worker/agent/process.h"
+#include "common/base/error.h"
+#include "common/base/process.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate::slurm {
 namespace {
@@ -83,11 +83,11 @@ std::string AsOneLine(const std::string& text) {
   std::istringstream stream(text.substr(0, kMostComplaintBytes));
   for (std::string line; std::getline(stream, line);) {
     std::ranges::replace(line, '\t', ' ');
-    const std::string_view words = sweep::Trim(line);
+    const std::string_view words = Trim(line);
     if (words.empty()) continue;
-    lines.push_back(sweep::IsPrintable(words) ? std::string(words) : sweep::Escape(words));
+    lines.push_back(IsPrintable(words) ? std::string(words) : Escape(words));
   }
-  return sweep::Join(lines, "; ");
+  return Join(lines, "; ");
 }
 
 CommandResult RunProgram(const fs::path& program, std::vector<std::string> arguments,
@@ -186,7 +186,7 @@ Submitted Commands::Submit(int nodes, std::vector<std::string> arguments,
             .message = result.complaint};
   }
   // A site's own sbatch may print other lines first.
-  const std::string_view out = sweep::Trim(result.out);
+  const std::string_view out = Trim(result.out);
   const auto id = LeadingNumber<JobId>(out.substr(out.find_last_of("\n ") + 1));
   if (id != 0) return {.id = id};
   return {.kind = Submitted::Kind::kUnanswered, .message = "sbatch printed no job's id"};
@@ -227,7 +227,7 @@ std::vector<Job> ParseJobs(const std::string& listing, const std::string& family
     job.outdated = name != current_name;
     const bool over = job.phase == JobPhase::kEnding || job.phase == JobPhase::kEnded;
     if (job.id == 0 || std::to_string(job.id) != id || job.nodes < (over ? 0 : 1)) {
-      throw Error(std::format("squeue printed {}, which is not a job", sweep::Quote(line)));
+      throw Error(std::format("squeue printed {}, which is not a job", Quote(line)));
     }
     jobs.push_back(std::move(job));
   }

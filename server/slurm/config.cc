@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "common/sweep/spelling.h"
-#include "common/sweep/values.h"
-#include "common/sweep/yaml.h"
+#include "common/base/text/spelling.h"
+#include "common/base/yaml/values.h"
+#include "common/base/yaml/yaml.h"
 #include "server/slurm/duration.h"
 
 namespace ablate::slurm {
@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using std::chrono::seconds;
-using sweep::Entry;
-using sweep::Node;
 
 constexpr int kMostOfAnything = 4096;
 constexpr int kCoresForEachGpu = 4;
@@ -66,9 +64,8 @@ const std::vector<std::string>& ConfigKeys() {
       {"mem", "memory_per_node"},      {"memory", "memory_per_node"}, {"qos", "sbatch_options"},
       {"constraint", "sbatch_options"}};
   const auto alias = aliases.find(entry.key);
-  entry.where.Fail(sweep::UnknownName(
-      "key", entry.key,
-      alias != aliases.end() ? alias->second : sweep::Nearest(entry.key, ConfigKeys()),
+  entry.where.Fail(UnknownName(
+      "key", entry.key, alias != aliases.end() ? alias->second : Nearest(entry.key, ConfigKeys()),
       ConfigKeys()));
 }
 
@@ -110,7 +107,7 @@ std::string ReadSbatchOption(const Node& node) {
 class ConfigEntries {
  public:
   explicit ConfigEntries(const fs::path& file)
-      : root_(sweep::ReadYamlFile(file)), folder_(fs::absolute(file).parent_path()) {
+      : root_(ReadYamlFile(file)), folder_(fs::absolute(file).parent_path()) {
     if (!root_.is_map()) FailExpected(root_, "the file", "a map with keys such as max_nodes");
     RequireFirstFormat(root_);
     for (const Entry& entry : root_.entries) {
@@ -125,7 +122,7 @@ class ConfigEntries {
 
   void Require(std::string_view key, std::string_view meaning) const {
     if (Find(key) != nullptr) return;
-    sweep::Location{root_.where.origin}.Fail(std::format("{} is missing: {}", key, meaning));
+    Location{root_.where.origin}.Fail(std::format("{} is missing: {}", key, meaning));
   }
 
   std::string Text(std::string_view key) const {
@@ -142,7 +139,7 @@ class ConfigEntries {
                    std::string_view why = {}) const {
     const Entry* entry = Find(key);
     if (entry == nullptr) return fallback;
-    const std::optional<seconds> time = ParseDuration(sweep::Trim(entry->value.text));
+    const std::optional<seconds> time = ParseDuration(Trim(entry->value.text));
     if (!time) FailExpected(entry->value, key, "a time such as 90s, 30m, 4h or 1-12:00:00");
     if (*time < low || *time > high) {
       FailExpected(entry->value, key,

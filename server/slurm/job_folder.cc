@@ -6,14 +6,14 @@
 #include <random>
 #include <set>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
-#include "common/core/format_version.h"
-#include "common/core/ownership.h"
-#include "common/digest/digest.h"
+#include "common/base/digest/digest.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/format_version.h"
+#include "common/base/json.h"
+#include "common/base/ownership.h"
+#include "common/base/text/spelling.h"
 #include "common/rpc/artifact_names.h"
-#include "common/sweep/spelling.h"
 #include "server/slurm/job_script.h"
 
 namespace ablate::slurm {
@@ -72,8 +72,7 @@ JobFolder::JobFolder(const Config& config, const fs::path& dir)
   MakeFolder(path_ / kUnreportedFolder);
   MakeFolder(path_ / kWorkersFolder);
   WriteFileAtomically(path_ / kWorkerConnectFile, ReadFile(dir / kWorkerConnectFile), 0600);
-  job_name_ =
-      std::format("{}-{}", family_, DigestOf(script + sweep::Join(arguments_, "\n")).substr(0, 6));
+  job_name_ = std::format("{}-{}", family_, DigestOf(script + Join(arguments_, "\n")).substr(0, 6));
   arguments_.insert(arguments_.end(), {"--job-name=" + job_name_, script_file.string()});
 }
 
@@ -91,12 +90,12 @@ std::string JobFolder::QuoteLog(JobId job) const {
   for (std::string line; std::getline(log, line);) {
     // These mostly add no more than that a task has ended.
     const bool from_slurm = line.starts_with("srun: ") || line.starts_with("slurmstepd");
-    if (!sweep::Trim(line).empty() && (last.empty() || !from_slurm)) last = line;
+    if (!Trim(line).empty() && (last.empty() || !from_slurm)) last = line;
   }
   if (last.empty()) return std::format("Its log, {}, is empty.", file.string());
   last.resize(std::min(last.size(), kQuotedBytes));
   return std::format("Its log, {}, says: {}", file.string(),
-                     sweep::IsPrintable(last) ? last : sweep::Escape(last));
+                     IsPrintable(last) ? last : Escape(last));
 }
 
 void JobFolder::Tidy(std::span<const Job> jobs) const {

@@ -3,10 +3,10 @@
 #include <format>
 #include <string_view>
 
-#include "ablate/files.h"
 #include "ablate/version.h"
+#include "common/base/files.h"
+#include "common/base/text/spelling.h"
 #include "common/rpc/artifact_names.h"
-#include "common/sweep/spelling.h"
 
 namespace ablate::slurm {
 namespace {
@@ -46,7 +46,7 @@ std::vector<std::string> SbatchOptions(const Config& config, const fs::path& fol
   };
   add("partition", config.partition);
   add("account", config.account);
-  add("gres", sweep::Join(resources, ","));
+  add("gres", Join(resources, ","));
   add("mem", config.memory_per_node);
   add("ntasks-per-node", "1");
   add("cpus-per-task", std::to_string(config.cores_per_node));

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "ablate/variants.h"
-#include "common/statistics/adaptive_seeds.h"
-#include "common/statistics/metrics.h"
+#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/statistics/metrics.h"
 #include "server/scheduler/model.h"
 
 namespace ablate::server {

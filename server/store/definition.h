@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ablate/submission.h"
+#include "common/study/submission.h"
 #include "server/scheduler/suite.h"
 #include "server/store/sqlite.h"
 

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

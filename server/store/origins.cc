@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate::server {
 namespace {

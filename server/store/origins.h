@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ablate/submission.h"
+#include "common/study/submission.h"
 #include "server/store/definition.h"
 #include "server/store/sqlite.h"
 

@@ -8,18 +8,16 @@
 #include <string>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "server/store/folder.h"
 #include "server/store/schema.h"
 #include "server/store/sqlite.h"
 
-namespace ablate {
+namespace ablate::server {
 namespace {
 
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
-using server::Database;
-using server::Statement;
 
 constexpr std::chrono::milliseconds kCheckInterval{20};
 constexpr int kMaxValueBytes = 16 << 20;
@@ -30,8 +28,8 @@ constexpr std::string_view kReadOnly = "a query can only read: use one SELECT st
 
 // Only a coordinator migrates the file, so a reader of an older one migrates a copy.
 void ReadAsCurrentSchema(Database& database) {
-  const size_t newest = server::Migrations().size();
-  const size_t version = server::SchemaVersion(database, newest);
+  const size_t newest = Migrations().size();
+  const size_t version = SchemaVersion(database, newest);
   if (version == newest) return;
   if (version == 0) {
     throw BadInput(
@@ -39,7 +37,7 @@ void ReadAsCurrentSchema(Database& database) {
                     database.path().string()));
   }
   database.SwitchToPrivateCopy();
-  server::Migrate(database, server::Migrations());
+  Migrate(database, Migrations());
 }
 
 // If the folder has moved since a coordinator had it, hides the views behind temporary copies that
@@ -240,7 +238,7 @@ class GuardedQuery {
 
 Table QueryDatabase(const fs::path& dir, std::string_view sql, const std::vector<Value>& parameters,
                     const QueryLimits& limits) {
-  const fs::path file = dir / server::kDatabaseFile;
+  const fs::path file = dir / kDatabaseFile;
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) {
     throw BadInput(std::format(
@@ -252,4 +250,4 @@ Table QueryDatabase(const fs::path& dir, std::string_view sql, const std::vector
   return GuardedQuery(database, limits).Run(std::string(sql), parameters);
 }
 
-}  // namespace ablate
+}  // namespace ablate::server

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/table.h"
+#include "common/base/table.h"
 
-namespace ablate {
+namespace ablate::server {
 
 // A query that goes past one of these fails; it is never cut short silently.
 struct QueryLimits {
@@ -29,4 +29,4 @@ struct QueryLimits {
 Table QueryDatabase(const std::filesystem::path& dir, std::string_view sql,
                     const std::vector<Value>& parameters = {}, const QueryLimits& limits = {});
 
-}  // namespace ablate
+}  // namespace ablate::server

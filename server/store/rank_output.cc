@@ -4,8 +4,8 @@
 #include <format>
 #include <string>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

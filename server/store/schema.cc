@@ -3,7 +3,7 @@
 #include <array>
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate::server {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <unordered_map>
 
-#include "ablate/json.h"
+#include "common/base/json.h"
 
 namespace ablate::server {
 namespace {

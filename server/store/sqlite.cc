@@ -8,8 +8,8 @@
 #include <system_error>
 #include <utility>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 
 namespace ablate::server {
 namespace {

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "ablate/variants.h"
-#include "common/statistics/speeds.h"
+#include "common/study/statistics/speeds.h"
 #include "server/store/folder.h"
 #include "server/store/rank_output.h"
 #include "server/store/schema.h"

@@ -1,3 +1,2 @@
-ablate_test(agent_test
-  SOURCES hardware_test.cc rank_test.cc reconcile_test.cc task_test.cc
-  LIBRARIES ablate_agent)
+ablate_files(sources tests/agent *.cc)
+ablate_test(agent_test SOURCES ${sources} LIBRARIES ablate_worker_agent)

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "tests/support/temporary_directory.h"
 #include "worker/agent/allocation.h"
 #include "worker/agent/route.h"

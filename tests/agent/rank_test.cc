@@ -9,8 +9,8 @@
 #include <functional>
 #include <thread>
 
-#include "ablate/error.h"
 #include "ablate/run_spec.h"
+#include "common/base/error.h"
 #include "tests/support/temporary_directory.h"
 #include "worker/agent/engine_command.h"
 

@@ -1,2 +1,2 @@
-ablate_sources(sources .)
-ablate_test(client_test SOURCES ${sources} LIBRARIES ablate_client ablate_rpc)
+ablate_files(sources tests/client *.cc)
+ablate_test(client_test SOURCES ${sources} LIBRARIES ablate_client_usage)

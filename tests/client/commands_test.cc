@@ -7,12 +7,12 @@
 #include <filesystem>
 #include <map>
 
-#include "ablate/error.h"
 #include "ablate/token_shard.h"
 #include "ablate/v1/sweep_service.grpc.pb.h"
 #include "client/commands/export.h"
 #include "client/commands/submit.h"
 #include "client/commands/wait.h"
+#include "common/base/error.h"
 #include "common/rpc/connect_file.h"
 #include "tests/support/temporary_directory.h"
 
@@ -81,8 +81,8 @@ struct FakeCoordinator : v1::SweepService::Service {
 class WithCoordinator : public ::testing::Test {
  protected:
   // Both its runs and its training shard are more than one message can hold.
-  SweepPlan LargePlan() const {
-    SweepPlan plan = {.submission = {.name = "large"}, .datasets = {{.dir = folder.path()}}};
+  sweep::SweepPlan LargePlan() const {
+    sweep::SweepPlan plan = {.submission = {.name = "large"}, .datasets = {{.dir = folder.path()}}};
     for (int i = 0; i < 600; ++i) {
       plan.submission.runs.push_back({.placement = std::to_string(i) + std::string(10'000, ' ')});
     }
@@ -103,7 +103,7 @@ class WithCoordinator : public ::testing::Test {
 };
 
 TEST_F(WithCoordinator, ALargeSweepArrivesWholeThroughLostRepliesAndItsDataOnce) {
-  const SweepPlan plan = LargePlan();
+  const sweep::SweepPlan plan = LargePlan();
   coordinator->replies_lost = 2;
   EXPECT_EQ(SubmitPlan(connection, plan).added, 600);
   EXPECT_EQ(coordinator->submits, 3);

@@ -7,8 +7,8 @@
 #include <random>
 #include <sstream>
 
-#include "ablate/json.h"
 #include "client/render/text.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

@@ -1,8 +1,8 @@
-#include "client/local_worker.h"
+#include "client/access/local_worker.h"
 
 #include <gtest/gtest.h>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "client/render/comparison.h"
-#include "common/statistics/verdicts.h"
+#include "common/study/statistics/verdicts.h"
 
 namespace ablate {
 namespace {

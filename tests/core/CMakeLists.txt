@@ -1,2 +1,2 @@
-ablate_test(core_test SOURCES cores_test.cc exact_spec_test.cc formats_test.cc variants_test.cc
-  LIBRARIES ablate_core)
+ablate_files(sources tests/core *.cc)
+ablate_test(core_test SOURCES ${sources} LIBRARIES ablate_common_core)

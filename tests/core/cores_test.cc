@@ -1,4 +1,4 @@
-#include "ablate/cores.h"
+#include "common/base/cores.h"
 
 #include <gtest/gtest.h>
 

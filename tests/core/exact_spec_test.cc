@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

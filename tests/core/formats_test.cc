@@ -6,11 +6,11 @@
 #include <fstream>
 #include <limits>
 
-#include "ablate/error.h"
 #include "ablate/events.h"
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
 #include "ablate/token_shard.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "tests/support/temporary_directory.h"
 
 namespace ablate {

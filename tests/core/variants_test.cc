@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "ablate/costs.h"
-#include "ablate/error.h"
-#include "ablate/formula.h"
+#include "common/base/error.h"
+#include "common/core/formula.h"
 
 namespace ablate {
 namespace {

@@ -26,7 +26,7 @@ class EmulatedGpu : public Gpu {
   at::Device Open() const override { return at::kCPU; }
   std::string Describe() const override { return quirks.old ? "old emulated GPU" : "emulated GPU"; }
   std::unique_ptr<Kernels> MakeTunedKernels(at::ScalarType dtype) const override {
-    return MakeCudaKernels(at::kCPU, dtype, /*bf16_cores=*/!quirks.old);
+    return cuda::MakeCudaKernels(at::kCPU, dtype, /*bf16_cores=*/!quirks.old);
   }
   std::function<void()> Capture(const std::function<void()>& work) const override {
     return emulation::Capture(work);

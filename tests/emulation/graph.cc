@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "tests/emulation/threads.h"
 
 namespace ablate::emulation {

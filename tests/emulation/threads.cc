@@ -13,7 +13,7 @@
 #include <cstring>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate::emulation {
 namespace {

@@ -53,7 +53,7 @@ double RelativeError(const Tensor& got, const Tensor& expected) {
 }
 
 TEST_P(CpuKernels, MultiplyAnyShapeAndLayoutToTheSameBitsOnAnyThreads) {
-  const auto kernels = MakeCpuKernels();
+  const auto kernels = cpu::MakeCpuKernels();
   const int threads = at::get_num_threads();
   for (int trial = 0; trial < 48; ++trial) {
     const int64_t most = trial < 32 ? 70 : 700;
@@ -84,7 +84,7 @@ TEST_P(CpuKernels, MultiplyAnyShapeAndLayoutToTheSameBitsOnAnyThreads) {
 constexpr std::array<int64_t, 9> kAwkwardLengths = {1, 2, 17, 47, 48, 49, 191, 193, 385};
 
 TEST_P(CpuKernels, MixAsDenseMapsDoAtAwkwardLengthsAndExtremeScores) {
-  const auto kernels = MakeCpuKernels();
+  const auto kernels = cpu::MakeCpuKernels();
   for (const int64_t length : kAwkwardLengths) {
     for (const double scale : {1, 30}) {
       SCOPED_TRACE(scale);
@@ -112,13 +112,13 @@ TEST_P(CpuKernels, MixAsDenseMapsDoAtAwkwardLengthsAndExtremeScores) {
 TEST_P(CpuKernels, GiveEvenTheSmallestProbabilitiesToTheirLastDigits) {
   const Tensor exponents = at::linspace(-79.9, 0, 20001);
   Tensor logits = at::stack({at::zeros_like(exponents), exponents}, 1);
-  MakeCpuKernels()->CrossEntropy(logits, at::zeros({logits.size(0)}, at::kLong), 1.0F);
+  cpu::MakeCpuKernels()->CrossEntropy(logits, at::zeros({logits.size(0)}, at::kLong), 1.0F);
   const Tensor ratios = logits.select(1, 1) / exponents.to(at::kDouble).sigmoid();
   EXPECT_LT((ratios - 1).abs().max().item<double>(), 4e-7);
 }
 
 TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
-  const auto kernels = MakeCpuKernels();
+  const auto kernels = cpu::MakeCpuKernels();
   for (int trial = 0; trial < 12; ++trial) {
     const double scale = std::array{1e-4, 1.0, 300.0}[trial % 3];
     SCOPED_TRACE(scale);
@@ -164,7 +164,7 @@ TEST_P(CpuKernels, TreatEachTokenAsTheFormulasDoAtAnyWidthAndMagnitude) {
 }
 
 TEST_P(CpuKernels, TrainEveryVariantAsThePortableOnesDo) {
-  const auto tuned = MakeCpuKernels();
+  const auto tuned = cpu::MakeCpuKernels();
   const Kernels portable(at::kCPU, at::kFloat);
   for (const Variant& variant : Variants()) {
     const int64_t kv_heads = Size(2);

@@ -9,12 +9,13 @@
 #include <cstdlib>
 #include <random>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
+#include "worker/engine/check/causality.h"
 #include "worker/engine/eval/continuations.h"
 #include "worker/engine/eval/decoding_cost.h"
 #include "worker/engine/eval/sampling.h"
-#include "worker/engine/model/causality.h"
 #include "worker/engine/model/inference.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/device.h"
 
 namespace ablate {

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <random>
 
-#include "ablate/error.h"
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
+#include "common/base/error.h"
 #include "tests/support/temporary_directory.h"
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/safetensors.h"

@@ -6,12 +6,13 @@
 #include <numeric>
 #include <random>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
 #include "ablate/token_shard.h"
 #include "ablate/variants.h"
 #include "ablate/version.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "tests/support/temporary_directory.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/reusing_allocator.h"
 #include "worker/engine/train/attempt.h"
 #include "worker/engine/train/data_order.h"

@@ -2,11 +2,11 @@
 
 #include "ablate/evaluation.h"
 #include "ablate/token_shard.h"
-#include "common/sweep/yaml.h"
-#include "common/text/import/token_file.h"
-#include "common/text/reader/corpus_reader.h"
-#include "common/text/tokenizer/tokenizer_file.h"
-#include "common/text/unicode.h"
+#include "client/data/reader/corpus_reader.h"
+#include "client/data/reader/token_file.h"
+#include "client/data/tokenizer/tokenizer_file.h"
+#include "common/base/text/unicode.h"
+#include "common/base/yaml/yaml.h"
 #include "tests/fuzz/target.h"
 
 namespace ablate::fuzz {
@@ -73,7 +73,7 @@ void FeedEvaluation(std::string_view bytes) {
   Require(ParseEvaluation(Serialize(evaluation)) == evaluation, "it survives being written");
 }
 
-void FeedYaml(std::string_view bytes) { sweep::ReadYamlFile(SaveInput("sweep.yaml", bytes)); }
+void FeedYaml(std::string_view bytes) { ReadYamlFile(SaveInput("sweep.yaml", bytes)); }
 
 std::string LlmCFile(uint32_t magic, uint32_t version, const std::string& two_ids) {
   return LittleEndian(magic, version, 2) + std::string(1012, '\0') + two_ids;

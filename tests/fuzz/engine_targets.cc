@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "ablate/error.h"
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
+#include "common/base/error.h"
 #include "tests/fuzz/target.h"
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/safetensors.h"

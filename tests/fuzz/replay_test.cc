@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "tests/fuzz/target.h"
 
 namespace ablate::fuzz {

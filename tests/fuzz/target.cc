@@ -3,7 +3,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "tests/support/temporary_directory.h"
 
 namespace ablate::fuzz {

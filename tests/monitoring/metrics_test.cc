@@ -4,7 +4,7 @@
 #include <future>
 #include <sstream>
 
-#include "server/coordinator.h"
+#include "server/coordinator/coordinator.h"
 #include "server/metrics/exporter.h"
 #include "tests/server/support.h"
 #include "tests/support/temporary_directory.h"

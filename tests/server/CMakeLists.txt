@@ -1,7 +1,7 @@
 ablate_test(server_test
   SOURCES adaptive_seeds_test.cc schema_test.cc service_durability_test.cc
     service_operation_test.cc service_test.cc store_test.cc
-  LIBRARIES ablate_server ablate_digest ablate_rpc)
+  LIBRARIES ablate_server)
 target_include_directories(server_test SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})
 
 # The simulation takes the worker's reconciling without the rest of the worker.
@@ -10,4 +10,6 @@ ablate_test(scheduler_test
     scheduler_health_test.cc scheduler_priority_test.cc scheduler_sharing_test.cc
     scheduler_test.cc simulation_test.cc slot_health_test.cc
     ${PROJECT_SOURCE_DIR}/worker/agent/reconcile.cc
-  LIBRARIES ablate_scheduler)
+  LIBRARIES ablate_server_scheduler)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/worker/agent/reconcile.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,7 +7,7 @@
 #include <optional>
 #include <random>
 
-#include "server/ledger.h"
+#include "server/coordinator/ledger.h"
 #include "tests/server/support.h"
 #include "tests/support/temporary_directory.h"
 

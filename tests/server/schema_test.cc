@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "server/store/query.h"
 #include "server/store/store.h"
 #include "tests/server/support.h"

@@ -9,10 +9,10 @@
 #include "ablate/token_shard.h"
 #include "ablate/v1/sweep_service.grpc.pb.h"
 #include "ablate/v1/worker_service.grpc.pb.h"
-#include "common/digest/digest.h"
+#include "common/core/identity/identity.h"
 #include "common/rpc/channel.h"
 #include "common/rpc/values.h"
-#include "server/service/listener.h"
+#include "server/listener.h"
 #include "tests/server/support.h"
 #include "tests/support/temporary_directory.h"
 

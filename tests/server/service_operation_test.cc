@@ -4,7 +4,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "server/coordinator.h"
+#include "common/core/identity/identity.h"
+#include "server/coordinator/coordinator.h"
 #include "tests/server/service_fixture.h"
 
 namespace ablate::server {

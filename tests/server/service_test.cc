@@ -5,9 +5,10 @@
 #include <limits>
 #include <thread>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
+#include "common/core/identity/identity.h"
 #include "common/rpc/folders.h"
-#include "server/service/endpoint.h"
+#include "server/security/endpoint.h"
 #include "tests/server/service_fixture.h"
 
 namespace ablate::server {

@@ -1,5 +1,5 @@
 #include "server/store/store.h"
-#include "server/ledger.h"
+#include "server/coordinator/ledger.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "ablate/evaluation.h"
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "server/scheduler/scheduler.h"
 #include "server/store/query.h"
 #include "server/store/rank_output.h"

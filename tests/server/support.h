@@ -6,10 +6,10 @@
 #include <format>
 #include <string>
 
-#include "ablate/error.h"
 #include "ablate/run_spec.h"
 #include "ablate/variants.h"
 #include "ablate/version.h"
+#include "common/base/error.h"
 #include "server/store/folder.h"
 #include "server/store/sqlite.h"
 #include "tests/server/scheduler_support.h"

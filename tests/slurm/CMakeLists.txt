@@ -1,2 +1,2 @@
-ablate_test(slurm_test SOURCES commands_test.cc config_test.cc planner_test.cc
-  LIBRARIES ablate_slurm)
+ablate_files(sources tests/slurm *.cc)
+ablate_test(slurm_test SOURCES ${sources} LIBRARIES ablate_server_slurm)

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "server/slurm/commands.h"
 #include "server/slurm/duration.h"
 #include "server/slurm/job_folder.h"

@@ -1,4 +1,4 @@
-#include "common/statistics/adaptive_seeds.h"
+#include "common/study/statistics/adaptive_seeds.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,7 +7,7 @@
 #include <limits>
 #include <set>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "tests/statistics/drawn_sweep.h"
 
 namespace ablate {

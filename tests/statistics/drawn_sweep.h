@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/statistics/adaptive_seeds.h"
+#include "common/study/statistics/adaptive_seeds.h"
 
 namespace ablate {
 

@@ -1,11 +1,11 @@
-#include "common/statistics/looks.h"
+#include "common/study/statistics/looks.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "common/statistics/student.h"
+#include "common/study/statistics/student.h"
 
 namespace ablate {
 namespace {

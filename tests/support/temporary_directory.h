@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 namespace ablate::test {
 

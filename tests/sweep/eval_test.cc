@@ -3,8 +3,8 @@
 #include <format>
 
 #include "ablate/evaluation.h"
-#include "ablate/files.h"
-#include "common/digest/digest.h"
+#include "common/base/digest/digest.h"
+#include "common/base/files.h"
 #include "tests/sweep/fixture.h"
 
 namespace ablate::test {
@@ -38,11 +38,11 @@ class Evaluating : public SweepFixture {
 
   // Each of the first run's evaluations, from its file, as "TASK@CONTEXT ROWS" or "indicators N".
   Strings Asked(const std::string& eval, const Strings& overrides = {}) {
-    const SweepPlan plan = Plan(eval + kSweep, overrides);
+    const sweep::SweepPlan plan = Plan(eval + kSweep, overrides);
     Strings asked;
     for (const std::string& digest : plan.submission.runs.front().evaluations) {
-      const std::string text =
-          ReadFile(std::ranges::find(plan.evaluations, digest, &EvaluationFile::digest)->path);
+      const std::string text = ReadFile(
+          std::ranges::find(plan.evaluations, digest, &sweep::EvaluationFile::digest)->path);
       EXPECT_EQ(DigestOf(text), digest);
       const Evaluation read = ParseEvaluation(text);
       asked.push_back(read.measure == Measure::kIndicators
@@ -69,7 +69,7 @@ TEST_F(Evaluating, HasAFileForEachTaskAndContext) {
 TEST_F(Evaluating, IsNoPartOfARunsIdentity) { EXPECT_EQ(Ids(kEval + kSweep), Ids(kSweep)); }
 
 TEST_F(Evaluating, FollowsEachGridPointsTokenizer) {
-  const SweepPlan plan = Plan(kEval + kSweep, {"grid.data.tokenizer.train_bpe=[257, 300]"});
+  const sweep::SweepPlan plan = Plan(kEval + kSweep, {"grid.data.tokenizer.train_bpe=[257, 300]"});
   const Strings& small = plan.submission.runs.front().evaluations;
   const Strings& large = plan.submission.runs.back().evaluations;
   EXPECT_EQ(small, plan.submission.runs[1].evaluations);

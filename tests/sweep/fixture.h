@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
-#include "common/sweep/plan.h"
+#include "client/sweep/plan.h"
+#include "common/base/error.h"
 #include "tests/support/temporary_directory.h"
 
 namespace ablate::test {
@@ -51,17 +51,17 @@ class SweepFixture : public testing::Test {
 
   std::filesystem::path cache() const { return folder.path() / "cache"; }
 
-  SweepPlan Plan(const std::string& text, const Strings& overrides = {}) {
+  sweep::SweepPlan Plan(const std::string& text, const Strings& overrides = {}) {
     notes.clear();
-    return PlanSweep(
+    return sweep::PlanSweep(
         Write("sweep.yaml", text), overrides,
         [&](std::string_view note) { (notes += note) += '\n'; },
-        [&](std::vector<Trial>& asked) { Judge(asked); });
+        [&](std::vector<sweep::Trial>& asked) { Judge(asked); });
   }
 
   // Passes everything, and gives a Python layer as many parameters as the model is wide.
-  void Judge(std::vector<Trial>& asked) {
-    for (Trial& trial : asked) {
+  void Judge(std::vector<sweep::Trial>& asked) {
+    for (sweep::Trial& trial : asked) {
       if (trial.file.empty()) continue;
       const ModelConfig& model = trial.spec.model;
       trial.python = facts;
@@ -95,8 +95,8 @@ class SweepFixture : public testing::Test {
 
   TemporaryDirectory folder;
   std::string notes;
-  std::vector<Trial> trials;  // Of the last plan.
-  PythonFacts facts;          // What the judge finds in a Python variant, but for its count.
+  std::vector<sweep::Trial> trials;  // Of the last plan.
+  sweep::PythonFacts facts;          // What the judge finds in a Python variant, but for its count.
 };
 
 }  // namespace ablate::test

@@ -1,9 +1,9 @@
 #include <format>
 #include <set>
 
-#include "ablate/json.h"
-#include "common/sweep/options.h"
-#include "common/sweep/yaml.h"
+#include "client/sweep/options.h"
+#include "common/base/json.h"
+#include "common/base/yaml/yaml.h"
 #include "tests/sweep/fixture.h"
 
 namespace ablate::test {
@@ -26,8 +26,8 @@ class OwnVariants : public SweepFixture {
     return Runs(own + lines, overrides).back().spec.model.variant_options;
   }
 
-  static sweep::Node Yaml(const std::string& text) {
-    return sweep::ParseYamlValue(text, {std::make_shared<const std::string>("test")});
+  static Node Yaml(const std::string& text) {
+    return ParseYamlValue(text, {std::make_shared<const std::string>("test")});
   }
 
   const std::string code = "class Mixer:\n    pass  # \u00e9\n";
@@ -67,9 +67,9 @@ TEST_F(OwnVariants, AreKnownByTheirModulesAndTheirVersionToo) {
   EXPECT_EQ(before[2].spec.variant_versions.at("python"), 1);
   EXPECT_THAT(Serialize(before[2].spec), testing::Not(HasSubstr("modules")));
   std::set<std::string> ids = {before[2].id};
-  for (const PythonFacts& found :
-       {PythonFacts{.version = 2}, PythonFacts{.modules = {{"a.py", "x"}}},
-        PythonFacts{.modules = {{"a.py", "y"}}}}) {
+  for (const sweep::PythonFacts& found :
+       {sweep::PythonFacts{.version = 2}, sweep::PythonFacts{.modules = {{"a.py", "x"}}},
+        sweep::PythonFacts{.modules = {{"a.py", "y"}}}}) {
     facts = found;
     const std::vector<SweepRun> runs = Runs(own);
     EXPECT_EQ(runs[1].id, before[1].id);
@@ -83,7 +83,7 @@ TEST_F(OwnVariants, AreKnownByTheirModulesAndTheirVersionToo) {
 TEST_F(OwnVariants, HaveOneTrialForEachModelAndPrecision) {
   Plan(own + "seeds: 2\ngrid: {train.lr: [1, 2], train.precision: [float32, bf16]}");
   Strings seen;
-  for (const Trial& trial : trials) {
+  for (const sweep::Trial& trial : trials) {
     seen.push_back(trial.variant + " " + trial.spec.recipe.precision);
     EXPECT_NO_THROW(ParseRunSpec(Serialize(trial.spec)));
   }
@@ -91,18 +91,20 @@ TEST_F(OwnVariants, HaveOneTrialForEachModelAndPrecision) {
 }
 
 TEST_F(OwnVariants, CanBeTriedWithOrWithoutASweep) {
-  const std::vector<Trial> alone =
-      TrialsOfVariant(folder.path() / "own.py", "", {"model.hidden=32", "options.own.n=1"});
+  const std::vector<sweep::Trial> alone =
+      sweep::TrialsOfVariant(folder.path() / "own.py", "", {"model.hidden=32", "options.own.n=1"});
   ASSERT_EQ(alone.size(), 1);
   EXPECT_EQ(alone[0].spec.model.hidden, 32);
   EXPECT_EQ(alone[0].spec.model.variant_options, R"({"n":1})");
-  EXPECT_EQ(TrialsOfVariant("Baseline", "", {"model.preset=70m"}).at(0).spec.model.hidden, 512);
+  EXPECT_EQ(sweep::TrialsOfVariant("Baseline", "", {"model.preset=70m"}).at(0).spec.model.hidden,
+            512);
 
   Plan(own + "grid.options.own.n: [1, 2]");
-  const std::vector<Trial> within = TrialsOfVariant("own", folder.path() / "sweep.yaml", {});
+  const std::vector<sweep::Trial> within =
+      sweep::TrialsOfVariant("own", folder.path() / "sweep.yaml", {});
   ASSERT_EQ(within.size(), 2);
   EXPECT_EQ(within[1].spec, trials.back().spec);
-  EXPECT_EQ(TrialsOfVariant("approx", folder.path() / "sweep.yaml", {}).size(), 1);
+  EXPECT_EQ(sweep::TrialsOfVariant("approx", folder.path() / "sweep.yaml", {}).size(), 1);
 }
 
 TEST_F(OwnVariants, AnOptionsAxisMultipliesOnlyItsVariant) {
@@ -149,7 +151,7 @@ TEST_F(OwnVariants, DeclaredOptionsAreTypedAndLeaveOutDefaults) {
   const Json declared = {{"window", 64}, {"scale", 0.5}, {"gated", false}};
   const auto options = [&](const std::string& name, const std::string& value) {
     sweep::VariantChoice variant{.name = "built_in"};
-    const sweep::Node node = Yaml(value);
+    const Node node = Yaml(value);
     sweep::AddOption({"options.built_in." + name, node.where, node}, declared, variant);
     return sweep::OptionsAt(variant, {}, declared);
   };

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "ablate/variants.h"
-#include "common/digest/digest.h"
-#include "common/sweep/estimate.h"
+#include "client/sweep/estimate.h"
+#include "common/core/identity/identity.h"
 #include "tests/sweep/fixture.h"
 
 namespace ablate::test {
@@ -35,7 +35,7 @@ std::vector<int> StandardLayers(const SweepRun& run) {
 }
 
 TEST_F(Planning, RunsEachSeedInTurnWithItsBaselineFirst) {
-  const SweepPlan plan =
+  const sweep::SweepPlan plan =
       Plan("name: no\nvariants: [mlp, approx]\nplacements: [uniform, even]\nseeds: [5, 0]\n" +
            kSections);
   EXPECT_EQ(plan.submission.name, "no");
@@ -138,7 +138,7 @@ TEST_F(Planning, GridOverDepthResolvesPlacementsAtEachDepth) {
 }
 
 TEST_F(Planning, GridOverDataPreparesEachDataset) {
-  const SweepPlan plan = Plan(kSweep, {"grid.data.tokenizer.train_bpe=[260, 270]"});
+  const sweep::SweepPlan plan = Plan(kSweep, {"grid.data.tokenizer.train_bpe=[260, 270]"});
   EXPECT_THAT(plan.datasets, SizeIs(2));
   EXPECT_EQ(plan.submission.runs.at(1).spec.model.vocabulary, 260);
   EXPECT_EQ(plan.submission.runs.at(2).spec.model.vocabulary, 270);
@@ -188,8 +188,9 @@ TEST_F(Planning, PresetsBringTheirRecipeAndYieldToExplicitKeys) {
 
 TEST_F(Planning, OptionsReplaceWhatTheFileSays) {
   const std::string sweep = kSweep + "grid: {train.lr: [1e-3, 2e-3]}\n";
-  const SweepPlan plan = Plan(sweep, {"train.lr=1", "train.lr = 5e-3", "train.tokens=3.2k",
-                                      "name=a: #b=c", "resources={threads: 3, device: GPU}"});
+  const sweep::SweepPlan plan =
+      Plan(sweep, {"train.lr=1", "train.lr = 5e-3", "train.tokens=3.2k", "name=a: #b=c",
+                   "resources={threads: 3, device: GPU}"});
   EXPECT_EQ(plan.submission.name, "a: #b=c");
   EXPECT_THAT(Labels(plan.submission.runs), ElementsAre("standard uniform 0", "mlp uniform 0"));
   EXPECT_THAT(notes, HasSubstr("replaces the grid's axis train.lr"));
@@ -200,7 +201,8 @@ TEST_F(Planning, OptionsReplaceWhatTheFileSays) {
 }
 
 TEST_F(Planning, NoBreakSpacesSeparateButStayInText) {
-  const SweepPlan plan = Plan("seeds:\n\u00a0\u00a0-\u00a03\nname:\u00a0'a:\u00a0b'\n" + kSweep);
+  const sweep::SweepPlan plan =
+      Plan("seeds:\n\u00a0\u00a0-\u00a03\nname:\u00a0'a:\u00a0b'\n" + kSweep);
   EXPECT_EQ(plan.submission.name, "a:\u00a0b");
   EXPECT_EQ(plan.submission.runs.at(0).spec.seed, 3);
 }
@@ -274,7 +276,7 @@ TEST_F(Planning, IdentityFollowsAllThatCanChangeTheResult) {
 
 TEST_F(Planning, FixedTextBelongsOnlyToTheRunsThatReadIt) {
   const std::string sweep = "variants: [FixedSeqQK, RndEmbQK]\n" + kSections;
-  const SweepPlan unnamed = Plan(sweep);
+  const sweep::SweepPlan unnamed = Plan(sweep);
   EXPECT_THAT(unnamed.submission.runs.at(1).spec.fixed_tokens, IsEmpty());
 
   Write("a.txt", Words(50, 100));
@@ -298,7 +300,7 @@ TEST_F(Planning, NamingTheDefaultFixedTextKeepsTheIdentity) {
 
 TEST_F(Planning, EstimatesFollowTheUsualCounts) {
   const auto runs = Runs(kSweep, {"placements=even"});
-  const RunEstimate baseline = Estimate(runs.at(0).spec, runs.at(0).execution);
+  const sweep::RunEstimate baseline = sweep::Estimate(runs.at(0).spec, runs.at(0).execution);
   constexpr int64_t kMatrices = 4 * (4 * 16 * 16 + 3 * 16 * 64) + 257 * 16;
   EXPECT_EQ(baseline.parameters, kMatrices + int64_t{4} * 5 * 16 + 16);
   EXPECT_EQ(baseline.tokens, 640);
@@ -310,7 +312,7 @@ TEST_F(Planning, EstimatesFollowTheUsualCounts) {
             baseline.activation_bytes + 16 * static_cast<double>(baseline.parameters));
 
   // A width of 22 gives 1,056 parameters where standard attention has 1,072.
-  const RunEstimate hybrid = Estimate(runs.at(1).spec, runs.at(1).execution);
+  const sweep::RunEstimate hybrid = sweep::Estimate(runs.at(1).spec, runs.at(1).execution);
   EXPECT_EQ(hybrid.parameters_over_baseline, 2 * -16);
   EXPECT_EQ(hybrid.parameters, baseline.parameters - 32);
   EXPECT_EQ(hybrid.cache_bytes, baseline.cache_bytes / 2);
@@ -321,7 +323,7 @@ TEST_F(Planning, EstimatesCountTheFixedStreamUpToTheLastVariantLayer) {
   const auto runs = Runs(
       kSweep, {"variants=rnd_emb_qk", "placements=[{standard: [2, 3, 4]}, {standard: [1, 3, 4]}]"});
   const double standard_layer = CostOf(VariantNamed("standard"), runs[0].spec.model, 1).flops;
-  EXPECT_EQ(Estimate(runs.at(2).spec, {}).flops - Estimate(runs.at(1).spec, {}).flops,
+  EXPECT_EQ(sweep::Estimate(runs.at(2).spec, {}).flops - sweep::Estimate(runs.at(1).spec, {}).flops,
             20 * 3 * (standard_layer + 6 * 8 * 16 * 64));
 }
 

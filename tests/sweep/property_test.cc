@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "common/sweep/spelling.h"
+#include "common/base/text/spelling.h"
 #include "tests/sweep/fixture.h"
 
 namespace ablate::test {
@@ -56,7 +56,7 @@ std::string Spelling(std::mt19937& random) {
   for (const Strings& part : parts) lines.push_back(Pick(part, random));
   std::ranges::shuffle(lines, random);
   std::string text = Pick<std::string>({"", "---\n", "# A sweep\n\n", "%YAML 1.2\n---\n"}, random) +
-                     sweep::Join(lines, Pick<std::string>({"\n", "  \n\n"}, random)) +
+                     Join(lines, Pick<std::string>({"\n", "  \n\n"}, random)) +
                      Pick<std::string>({"", "\n", "\n...\n", "\n---\n"}, random);
   text = Replace(text, '\n', Pick<std::string>({"\n", "\r\n", "\r"}, random));
   return Pick<std::string>({text, "\xEF\xBB\xBF" + text, Utf16(text, true), Utf16(text, false)},
@@ -115,7 +115,7 @@ TEST_F(Properties, DamagedFilesAreRefusedOrGiveValidRuns) {
       ++accepted;
     } catch (const BadInput& error) {
       ASSERT_THAT(error.what(), testing::ContainsRegex("sweep.yaml:|^--set data"));
-      ASSERT_TRUE(sweep::IsPrintable(error.what())) << error.what();
+      ASSERT_TRUE(IsPrintable(error.what())) << error.what();
     }
   }
   EXPECT_GT(accepted, kFiles / 20);

@@ -1,5 +1,5 @@
-#include "common/sweep/estimate.h"
-#include "common/sweep/values.h"
+#include "client/sweep/estimate.h"
+#include "common/base/yaml/values.h"
 #include "tests/sweep/fixture.h"
 
 namespace ablate::test {
@@ -9,7 +9,7 @@ using Resources = SweepFixture;
 
 TEST_F(Resources, SizesTakeUnits) {
   const auto bytes = [](const char* text) {
-    return sweep::ReadBytes({.kind = sweep::Node::Kind::kScalar, .text = text}, "size");
+    return ReadBytes({.kind = Node::Kind::kScalar, .text = text}, "size");
   };
   EXPECT_EQ(bytes("24GB"), 24'000'000'000);
   EXPECT_EQ(bytes("1.5 g"), 1'500'000'000);
@@ -26,8 +26,8 @@ TEST_F(Resources, SavingMemoryChangesNoId) {
   EXPECT_EQ(again.id, plain.id);
 
   const SweepRun fitted = Runs(kSweep + "resources.memory: 4GB", wide).back();
-  EXPECT_GT(Estimate(plain.spec, plain.execution).memory_bytes, 4e9);
-  EXPECT_LT(Estimate(fitted.spec, fitted.execution).memory_bytes, 4e9);
+  EXPECT_GT(sweep::Estimate(plain.spec, plain.execution).memory_bytes, 4e9);
+  EXPECT_LT(sweep::Estimate(fitted.spec, fitted.execution).memory_bytes, 4e9);
   EXPECT_EQ(fitted.id, plain.id);
 
   EXPECT_EQ(Runs(kSweep + "resources.memory: 10MB", wide).back().execution.micro_batch, 1);

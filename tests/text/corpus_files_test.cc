@@ -1,6 +1,6 @@
 // Which of the files that a user names are trained on, held out, or no text at all.
 
-#include "common/text/reader/corpus_files.h"
+#include "client/data/reader/corpus_files.h"
 
 #include <filesystem>
 #include <string>

@@ -1,4 +1,4 @@
-#include "common/text/dataset.h"
+#include "client/data/dataset.h"
 
 #include <algorithm>
 #include <array>
@@ -10,10 +10,11 @@
 #include <thread>
 
 #include "ablate/token_shard.h"
-#include "common/digest/digest.h"
-#include "common/text/cache.h"
-#include "common/text/document_list.h"
-#include "common/text/hold_out.h"
+#include "client/data/cache.h"
+#include "client/data/document_list.h"
+#include "client/data/hold_out.h"
+#include "common/base/digest/digest.h"
+#include "common/core/identity/identity.h"
 #include "tests/support/temporary_directory.h"
 #include "tests/text/fixtures.h"
 

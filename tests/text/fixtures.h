@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
-#include "common/text/tokenizer/tokenizer_file.h"
+#include "client/data/tokenizer/tokenizer_file.h"
+#include "common/base/error.h"
 
 namespace ablate::test {
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "common/text/overlap/leak_filter.h"
+#include "client/data/overlap/leak_filter.h"
 
 namespace ablate::test {
 namespace {

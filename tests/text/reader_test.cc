@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "common/text/dataset.h"
-#include "common/text/pipeline.h"
-#include "common/text/unicode.h"
+#include "client/data/dataset.h"
+#include "client/data/pipeline.h"
+#include "common/base/text/unicode.h"
 #include "tests/support/temporary_directory.h"
 #include "tests/text/fixtures.h"
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "ablate/json.h"
-#include "common/text/tokenizer/bpe_trainer.h"
-#include "common/text/tokenizer/byte_alphabet.h"
-#include "common/text/unicode.h"
+#include "client/data/tokenizer/bpe_trainer.h"
+#include "client/data/tokenizer/byte_alphabet.h"
+#include "common/base/json.h"
+#include "common/base/text/unicode.h"
 #include "tests/text/fixtures.h"
 
 namespace ablate::test {

@@ -3,7 +3,7 @@
 
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/rpc/connect_file.h"
 #include "server/security/certificate.h"
 #include "server/security/tokens.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 namespace ablate::test {
 

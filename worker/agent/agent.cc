@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "common/rpc/connect_file.h"
 #include "worker/agent/allocation.h"
 #include "worker/agent/background_call.h"

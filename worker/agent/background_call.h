@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 namespace ablate {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/agent/assignment.h"
 #include "worker/agent/hardware.h"
 #include "worker/agent/outbox.h"

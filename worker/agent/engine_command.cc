@@ -4,8 +4,8 @@
 
 #include <format>
 
-#include "ablate/error.h"
 #include "ablate/run_spec.h"
+#include "common/base/error.h"
 #include "common/rpc/artifact_names.h"
 
 namespace ablate {

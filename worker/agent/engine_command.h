@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "common/base/process.h"
 #include "worker/agent/assignment.h"
 #include "worker/agent/hardware.h"
-#include "worker/agent/process.h"
 
 namespace ablate {
 

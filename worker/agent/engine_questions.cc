@@ -6,10 +6,10 @@
 #include <optional>
 #include <thread>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
-#include "worker/agent/process.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "common/base/process.h"
 
 namespace ablate {
 namespace {

@@ -8,8 +8,8 @@
 #include <set>
 #include <sstream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
 #include "worker/agent/allocation.h"
 #include "worker/agent/engine_questions.h"
 

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

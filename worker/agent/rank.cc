@@ -9,7 +9,7 @@
 #include <fstream>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

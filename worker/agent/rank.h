@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "ablate/events.h"
-#include "ablate/files.h"
+#include "common/base/files.h"
+#include "common/base/process.h"
 #include "worker/agent/outbox.h"
-#include "worker/agent/process.h"
 #include "worker/agent/reconcile.h"
 #include "worker/agent/watchdog.h"
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 namespace ablate {
 namespace {

@@ -3,8 +3,8 @@
 #include <format>
 #include <utility>
 
-#include "ablate/error.h"
 #include "ablate/run_spec.h"
+#include "common/base/error.h"
 #include "common/rpc/artifacts.h"
 #include "common/rpc/channel.h"
 #include "worker/agent/engine_command.h"

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/folders.h"
 #include "worker/agent/log.h"

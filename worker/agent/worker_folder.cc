@@ -10,10 +10,10 @@
 #include <format>
 #include <random>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
-#include "common/core/format_version.h"
-#include "common/core/ownership.h"
+#include "common/base/error.h"
+#include "common/base/format_version.h"
+#include "common/base/json.h"
+#include "common/base/ownership.h"
 
 namespace ablate {
 namespace {

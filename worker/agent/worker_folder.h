@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 #include "worker/agent/coordinator_link.h"
 
 namespace ablate {

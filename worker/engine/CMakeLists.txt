@@ -1,47 +1,59 @@
-# The engine depends on LibTorch and ablate_core alone, and for its tuned CPU kernels on Highway.
+# The engine depends on LibTorch and common/core alone, and for its tuned CPU kernels on Highway.
 # It loads Python when a variant needs it, and so builds without.
-
-option(ABLATE_CPU_KERNELS "Build the tuned CPU kernels, which need Highway" ON)
 
 include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
-# Objects, because a linker would drop from an archive the variants that only register themselves.
-ablate_sources(sources
-  check commands distributed eval gpu model ops ops/portable ops/tuned python runtime storage train)
-add_library(ablate_engine OBJECT ${sources})
-ablate_join_sources(ablate_engine)
-target_sources(ablate_engine PRIVATE ${ABLATE_MIXER_SOURCES})  # Alone, so that each has any names.
-target_link_libraries(ablate_engine PUBLIC ablate_core ablate_torch ${CMAKE_DL_LIBS})
-target_include_directories(ablate_engine SYSTEM PRIVATE distributed/gloo_declarations)
-target_precompile_headers(ablate_engine PRIVATE
+ablate_folder(worker/engine/runtime USES common/core PUBLIC ablate_torch ${CMAKE_DL_LIBS})
+target_precompile_headers(ablate_worker_engine_runtime PRIVATE
   <ATen/TensorOperators.h> <ATen/core/Tensor.h> <filesystem> <format> <map>)
+
+# engine_folder(FOLDER [option...] USES folder...): as ablate_folder, with paths from here.
+function(engine_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
+  list(TRANSFORM arg_USES PREPEND worker/engine/)
+  ablate_folder(worker/engine/${folder} ${arg_UNPARSED_ARGUMENTS} USES ${arg_USES})
+  string(MAKE_C_IDENTIFIER ablate_worker_engine_${folder} target)
+  target_precompile_headers(${target} REUSE_FROM ablate_worker_engine_runtime)
+endfunction()
+
+engine_folder(ops USES runtime)
+engine_folder(ops/portable USES ops)
+engine_folder(ops/tuned USES ops/portable)
+engine_folder(ops/choice USES ops/tuned)
+engine_folder(model USES ops/portable)
+engine_folder(mixers APART REGISTERS USES model)  # Apart, so that each has any names.
+engine_folder(distributed USES model)
+target_include_directories(ablate_worker_engine_distributed SYSTEM PRIVATE
+  distributed/gloo_declarations)
+engine_folder(eval USES model)
+engine_folder(storage USES model)
+engine_folder(gpu USES model ops/choice)
+engine_folder(python REGISTERS USES model ops/choice)
+engine_folder(check USES python)
+engine_folder(train USES check distributed eval gpu storage)
+engine_folder(commands USES mixers train)
+ablate_folder(worker/engine PROGRAM ablate-engine USES worker/engine/commands)
 
 if(ABLATE_CPU_KERNELS)
   find_package(hwy REQUIRED)
-  ablate_library(ablate_cpu_loops HOT
-    SOURCES ops/cpu/attention.cc ops/cpu/matrix_product.cc ops/cpu/primitives.cc
-    PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
-  set_target_properties(ablate_cpu_loops PROPERTIES UNITY_BUILD OFF)  # Each includes itself.
+  # Apart, because each file of loops includes itself.
+  ablate_folder(worker/engine/ops/cpu APART HOT USES worker/engine/ops/tuned PRIVATE hwy::hwy)
   # AVX-512, AVX2 and each architecture's baseline. The rest would only lengthen the build.
-  target_compile_definitions(ablate_cpu_loops PRIVATE
+  target_compile_definitions(ablate_worker_engine_ops_cpu PRIVATE
     "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_ALL_NEON|HWY_EMU128|HWY_SCALAR)")
-  target_sources(ablate_engine PRIVATE ops/cpu/cpu_kernels.cc)
-  target_link_libraries(ablate_engine PUBLIC ablate_cpu_loops)
-  set_source_files_properties(ops/make_kernels.cc PROPERTIES COMPILE_DEFINITIONS ABLATE_CPU_KERNELS)
+  target_link_libraries(ablate_worker_engine_ops_choice PUBLIC ablate_worker_engine_ops_cpu)
+  target_compile_definitions(ablate_worker_engine_ops_choice PRIVATE ABLATE_CPU_KERNELS)
 endif()
 
-ablate_program(ablate-engine SOURCES main.cc LIBRARIES ablate_engine)
-
-# The CUDA kernels and what makes operations of them. tests/emulation compiles them for the CPU.
-set(ABLATE_CUDA_KERNELS attention.cu primitives.cu token_scores.cu)
-list(TRANSFORM ABLATE_CUDA_KERNELS PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ops/cuda/)
-set(ABLATE_CUDA_KERNELS ${ABLATE_CUDA_KERNELS} PARENT_SCOPE)
+# Without CUDA, tests/emulation compiles ops/cuda for the CPU.
 if(ABLATE_CUDA)
-  add_library(ablate_cuda_launches STATIC ${ABLATE_CUDA_KERNELS})
-  target_link_libraries(ablate_cuda_launches PRIVATE ablate_options)
-  target_compile_options(ablate_cuda_launches PRIVATE --expt-relaxed-constexpr --threads=0)
-  target_sources(ablate-engine PRIVATE gpu/cuda/cuda_gpu.cc ops/cuda/cuda_kernels.cc)
-  target_link_libraries(ablate-engine PRIVATE ablate_cuda_launches)
+  engine_folder(ops/cuda USES ops/tuned)
+  ablate_files(kernels worker/engine/ops/cuda *.cu)
+  target_sources(ablate_worker_engine_ops_cuda PRIVATE ${kernels})
+  set_source_files_properties(${kernels} PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "--expt-relaxed-constexpr;--threads=0")
+  engine_folder(gpu/cuda REGISTERS USES ops/cuda)
+  target_link_libraries(ablate-engine PRIVATE ablate_worker_engine_gpu_cuda)
 endif()
 
 # The engine finds its Python library from its own place, in a build folder as in an installation.

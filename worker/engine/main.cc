@@ -1,7 +1,7 @@
 #include <iostream>
 #include <string_view>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/evaluate.h"
 #include "worker/engine/runtime/failure.h"

@@ -60,7 +60,7 @@ class CudaKernels : public testing::TestWithParam<std::tuple<at::ScalarType, boo
   }
 
  private:
-  std::unique_ptr<Kernels> kernels_ = MakeCudaKernels(at::kCPU, dtype(), /*bf16_cores=*/true);
+  std::unique_ptr<Kernels> kernels_ = cuda::MakeCudaKernels(at::kCPU, dtype(), /*bf16_cores=*/true);
 };
 
 INSTANTIATE_TEST_SUITE_P(Each, CudaKernels,
@@ -184,7 +184,7 @@ TEST_P(CudaKernels, TaylorAttention) {
 
 TEST_P(CudaKernels, DoWithoutTensorCoresOnAnOldGpu) {
   emulation::quirks.old = true;
-  const auto old = MakeCudaKernels(at::kCPU, dtype(), /*bf16_cores=*/false);
+  const auto old = cuda::MakeCudaKernels(at::kCPU, dtype(), /*bf16_cores=*/false);
   const Tensor heads = Activations({1, 33, 1, 32});
   ExpectTaylor(*old, {heads, heads.flip(1), heads.flip(3)});
   Expect([&](const Tensors& in) { return old->FeedForward(in[0], in[1], in[2]); }, DenseFeedForward,

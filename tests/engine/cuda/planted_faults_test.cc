@@ -3,7 +3,7 @@
 #include <ATen/ops/ones.h>
 #include <gmock/gmock.h>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "tests/emulation/graph.h"
 #include "worker/engine/gpu/proof.h"
 #include "worker/engine/ops/cuda/cuda_kernels.h"
@@ -175,7 +175,8 @@ TEST(Proof, PassesTheCudaKernelsAtAwkwardWidths) {
                       .kv_heads = 3,
                       .context = 33,
                       .vocabulary = 65}}) {
-      EXPECT_NO_THROW(ProveKernels(*MakeCudaKernels(at::kCPU, dtype, /*bf16_cores=*/true), model));
+      EXPECT_NO_THROW(
+          ProveKernels(*cuda::MakeCudaKernels(at::kCPU, dtype, /*bf16_cores=*/true), model));
     }
   }
 }

@@ -6,11 +6,12 @@
 #include <new>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/check/determinism.h"
 #include "worker/engine/check/gradients.h"
 #include "worker/engine/check/leaks.h"
-#include "worker/engine/commands/commands.h"
+#include "worker/engine/ops/choice/make_kernels.h"
+#include "worker/engine/runtime/failure.h"
 
 namespace ablate {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/python/survey.h"
 
 namespace ablate {

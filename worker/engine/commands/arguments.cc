@@ -1,6 +1,7 @@
 #include "worker/engine/commands/arguments.h"
 
-#include "ablate/error.h"
+#include "common/base/error.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 
 namespace ablate {
 

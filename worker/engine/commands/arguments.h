@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/ops/kernels.h"
 
 namespace ablate {

@@ -3,14 +3,15 @@
 #include <optional>
 #include <sstream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
 #include "ablate/variants.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 #include "worker/engine/check/variant_checker.h"
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/python/python_mixer.h"
 #include "worker/engine/python/survey.h"
 #include "worker/engine/runtime/device.h"

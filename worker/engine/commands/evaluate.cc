@@ -4,10 +4,10 @@
 #include <iostream>
 #include <sstream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/eval/evaluate.h"
 #include "worker/engine/runtime/device.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 namespace ablate {
 

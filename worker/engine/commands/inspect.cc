@@ -2,9 +2,9 @@
 #include <format>
 #include <iostream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/eval/indicators.h"

@@ -3,9 +3,10 @@
 #include <format>
 #include <sstream>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/storage/model_folder.h"
 

@@ -2,12 +2,13 @@
 #include <format>
 #include <iostream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
-#include "worker/engine/ops/product_speed.h"
+#include "worker/engine/ops/choice/make_kernels.h"
+#include "worker/engine/ops/choice/product_speed.h"
 #include "worker/engine/runtime/device.h"
 
 namespace ablate {

@@ -3,11 +3,12 @@
 #include <iostream>
 #include <map>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/shortcut_arguments.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/train/trainer.h"
 

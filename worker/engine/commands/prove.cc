@@ -1,10 +1,11 @@
 #include <iostream>
 
-#include "ablate/error.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/shortcut_arguments.h"
 #include "worker/engine/gpu/replayed_pass.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/device.h"
 
 namespace ablate {

@@ -2,10 +2,10 @@
 
 #include <iostream>
 
-#include "ablate/cores.h"
-#include "ablate/error.h"
-#include "ablate/json.h"
-#include "common/core/output_file.h"
+#include "common/base/cores.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/output_file.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/runtime/device.h"

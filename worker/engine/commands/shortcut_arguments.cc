@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

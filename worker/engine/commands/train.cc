@@ -6,12 +6,13 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/event_stream.h"
 #include "worker/engine/commands/shortcut_arguments.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/heartbeat.h"

@@ -8,7 +8,7 @@
 #include <format>
 #include <memory>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

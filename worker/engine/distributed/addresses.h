@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ablate/files.h"
+#include "common/base/files.h"
 
 // Where on the network a rank is. A library's own choice may be loopback, a bridge or a VPN.
 namespace ablate {

@@ -13,7 +13,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
 #include "worker/engine/distributed/addresses.h"
 #include "worker/engine/runtime/failure.h"
 

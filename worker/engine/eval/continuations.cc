@@ -7,7 +7,7 @@
 #include <format>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/inference.h"
 #include "worker/engine/runtime/heartbeat.h"
 

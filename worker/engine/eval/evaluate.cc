@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/eval/indicators.h"
 #include "worker/engine/eval/task_metrics.h"
 #include "worker/engine/eval/task_scores.h"

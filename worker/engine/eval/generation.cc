@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/inference.h"
 
 namespace ablate {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/runtime/random.h"
 
 namespace ablate {

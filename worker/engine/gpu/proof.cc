@@ -12,7 +12,7 @@
 #include <format>
 #include <utility>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/rotary.h"
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/rounding.h"

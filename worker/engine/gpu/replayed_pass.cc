@@ -3,7 +3,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/training_pass.h"
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/runtime/gpu.h"

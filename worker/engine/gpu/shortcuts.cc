@@ -8,10 +8,11 @@
 #include <iostream>
 #include <thread>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/gpu/proof.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/gpu.h"
 

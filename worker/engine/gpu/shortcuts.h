@@ -7,6 +7,7 @@
 #include <string>
 
 #include "ablate/run_spec.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 #include "worker/engine/ops/kernels.h"
 
 namespace ablate {

@@ -7,7 +7,7 @@
 
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/rotary.h"
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/vocabulary.h"

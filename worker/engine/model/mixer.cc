@@ -2,9 +2,8 @@
 
 #include <map>
 
-#include "ablate/json.h"
 #include "ablate/variants.h"
-#include "worker/engine/python/python_mixer.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {
@@ -34,7 +33,6 @@ bool RegisterMixer(std::string_view description, MixerFactory factory) {
 }
 
 std::unique_ptr<Mixer> MakeMixer(const std::string& variant, const MixerSite& site) {
-  if (variant == kPythonVariant) return MakePythonMixer(site);
   return Factories().at(VariantNamed(variant).name)(site);
 }
 

@@ -11,9 +11,9 @@
 #include <cstdlib>
 #include <format>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 
 namespace ablate {
 namespace {

@@ -13,8 +13,8 @@
 #include <format>
 #include <iostream>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/python/environment.h"
 #include "worker/engine/runtime/heartbeat.h"
 

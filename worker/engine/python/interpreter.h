@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ablate/json.h"
+#include "common/base/json.h"
 
 // The embedded interpreter. The engine does not link Python: it loads it at the first call.
 namespace ablate {

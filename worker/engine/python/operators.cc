@@ -1,4 +1,5 @@
 #include "worker/engine/python/operators.h"
+#include "worker/engine/ops/choice/make_kernels.h"
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/Parallel.h>

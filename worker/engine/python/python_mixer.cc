@@ -27,6 +27,8 @@ Json PythonConfig(const ModelConfig& model) {
           {"options", ParseJson(model.variant_options, "the variant's options")}};
 }
 
+// Runs `site.model.python.source`, and wraps the `Mixer` that it defines. Here and in the mixer's
+// methods, an error in that code is BadInput with its traceback.
 class EmbeddedMixer : public Mixer {
  public:
   explicit EmbeddedMixer(const MixerSite& site) : prefix_(site.prefix) {
@@ -110,11 +112,9 @@ class EmbeddedMixer : public Mixer {
   bool has_map_ = false;
 };
 
-}  // namespace
+const bool kRegistered = RegisterMixer<EmbeddedMixer>(R"({"name": "python"})");
 
-std::unique_ptr<Mixer> MakePythonMixer(const MixerSite& site) {
-  return std::make_unique<EmbeddedMixer>(site);
-}
+}  // namespace
 
 Json PreparePythonSite(const ModelConfig& model, const Kernels& kernels) {
   const bool tuned = kernels.name() == "tuned" && OpenedGpu() == nullptr;  // The CPU's set.

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "ablate/error.h"
 #include "ablate/variants.h"
+#include "common/base/error.h"
 #include "worker/engine/python/interpreter.h"
 #include "worker/engine/python/operators.h"
 #include "worker/engine/python/pairing.h"
@@ -33,7 +33,7 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
 
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels) {
   Parameters parameters(kernels.device());
-  MakePythonMixer({model, kernels, parameters, "", layer});
+  MakeMixer(std::string(kPythonVariant), {model, kernels, parameters, "", layer});
   for (const auto& [standard, own] : PairWithStandard(parameters, "", model)) {
     if (own->parts.front().name != standard) return 2;
   }

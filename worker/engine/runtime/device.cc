@@ -14,7 +14,7 @@
 #include <format>
 #include <fstream>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/runtime/reusing_allocator.h"
 
 namespace ablate {

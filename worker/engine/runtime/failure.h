@@ -3,8 +3,8 @@
 #include <exception>
 #include <string>
 
-#include "ablate/error.h"
 #include "ablate/events.h"
+#include "common/base/error.h"
 
 namespace ablate {
 

@@ -9,9 +9,9 @@
 #include <iostream>
 #include <vector>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "common/core/checksum.h"
+#include "common/base/checksum.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/storage/safetensors.h"
 
 namespace ablate {

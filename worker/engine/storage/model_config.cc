@@ -4,9 +4,9 @@
 #include <format>
 #include <set>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
 #include "ablate/variants.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/storage/rotary_scaling.h"
 
 namespace ablate {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
+#include "common/base/json.h"
 
 // A model folder's config.json, in Hugging Face's terms.
 namespace ablate {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/error.h"
 #include "ablate/token_shard.h"
+#include "common/base/error.h"
 #include "worker/engine/storage/model_config.h"
 #include "worker/engine/storage/safetensors.h"
 

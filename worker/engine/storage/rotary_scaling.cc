@@ -8,7 +8,7 @@
 #include <numbers>
 #include <optional>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 
 namespace ablate {
 namespace {

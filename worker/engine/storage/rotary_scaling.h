@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/json.h"
 #include "ablate/run_spec.h"
+#include "common/base/json.h"
 
 namespace ablate {
 

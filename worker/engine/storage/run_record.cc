@@ -3,9 +3,9 @@
 #include <format>
 #include <sstream>
 
-#include "ablate/files.h"
-#include "common/core/checksum.h"
-#include "common/core/format_version.h"
+#include "common/base/checksum.h"
+#include "common/base/files.h"
+#include "common/base/format_version.h"
 #include "common/core/stored_model.h"
 
 namespace ablate {

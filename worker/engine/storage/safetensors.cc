@@ -8,9 +8,9 @@
 #include <format>
 #include <utility>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
-#include "ablate/json.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 #include "worker/engine/runtime/heartbeat.h"
 
 namespace ablate {

@@ -10,11 +10,11 @@
 #include <limits>
 
 #include "ablate/costs.h"
-#include "ablate/error.h"
 #include "ablate/version.h"
+#include "common/base/error.h"
+#include "worker/engine/check/causality.h"
 #include "worker/engine/eval/decoding_cost.h"
-#include "worker/engine/model/causality.h"
-#include "worker/engine/ops/product_speed.h"
+#include "worker/engine/ops/choice/product_speed.h"
 #include "worker/engine/python/pairing.h"
 #include "worker/engine/python/python_mixer.h"
 #include "worker/engine/python/survey.h"

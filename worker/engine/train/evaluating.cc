@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "ablate/error.h"
-#include "ablate/files.h"
 #include "ablate/token_shard.h"
+#include "common/base/error.h"
+#include "common/base/files.h"
 #include "worker/engine/eval/evaluate.h"
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/heartbeat.h"

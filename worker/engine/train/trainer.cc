@@ -6,7 +6,7 @@
 
 #include <format>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/model/training_pass.h"
 #include "worker/engine/runtime/device.h"
 #include "worker/engine/runtime/random.h"

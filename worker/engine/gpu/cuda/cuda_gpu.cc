@@ -82,7 +82,7 @@ class CudaGpu : public Gpu {
   }
 
   std::unique_ptr<Kernels> MakeTunedKernels(at::ScalarType dtype) const override {
-    return MakeCudaKernels({at::kCUDA, 0}, dtype, /*bf16_cores=*/PropertiesOf(0).major >= 8);
+    return cuda::MakeCudaKernels({at::kCUDA, 0}, dtype, /*bf16_cores=*/PropertiesOf(0).major >= 8);
   }
 
   std::function<void()> Capture(const std::function<void()>& work) const override {

@@ -5,7 +5,7 @@
 #include "worker/engine/ops/cpu/loops.h"
 #include "worker/engine/ops/tuned/tuned_kernels.h"
 
-namespace ablate {
+namespace ablate::cpu {
 namespace {
 
 cpu::Product ProductOf(const Tensor& a, const Tensor& b, const Tensor& out) {
@@ -46,4 +46,4 @@ class CpuKernels : public TunedKernels {
 
 std::unique_ptr<Kernels> MakeCpuKernels() { return std::make_unique<CpuKernels>(); }
 
-}  // namespace ablate
+}  // namespace ablate::cpu

@@ -13,7 +13,7 @@
 #include "worker/engine/ops/tuned/arrays.h"
 #include "worker/engine/ops/tuned/tuned_kernels.h"
 
-namespace ablate {
+namespace ablate::cuda {
 namespace {
 
 float ScoreScale(const Tensor& q) { return static_cast<float>(1 / std::sqrt(q.size(3))); }
@@ -123,4 +123,4 @@ std::unique_ptr<Kernels> MakeCudaKernels(at::Device device, at::ScalarType dtype
   return std::make_unique<CudaKernels>(device, dtype, bf16_cores);
 }
 
-}  // namespace ablate
+}  // namespace ablate::cuda

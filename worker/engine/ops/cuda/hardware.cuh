@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "ablate/error.h"
+#include "common/base/error.h"
 #include "worker/engine/ops/cuda/launches.h"
 
 // All in the kernels that is not C++: CUDA's headers, the launch and the PTX instructions. The

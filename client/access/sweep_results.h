@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/access/source.h"
+#include "client/render/comparison.h"
+#include "common/study/statistics/adaptive_seeds.h"
+
+namespace ablate {
+
+struct StoredRun {
+  std::string id;
+  int64_t position = 0;
+  int64_t steps = 0;
+  bool is_python = false;
+  RunResult result;  // Without a value.
+};
+
+// Reads a sweep's final metrics, in queries that stay within a reader's limits at any size.
+class SweepResults {
+ public:
+  // Throws BadInput unless there is such a sweep.
+  SweepResults(Reader read, std::string sweep);
+
+  const Reader& reader() const { return read_; }
+  const std::string& sweep() const { return sweep_; }
+  // In the sweep's order. With adaptive seeds, only those that its verdicts rest on, or wait for.
+  const std::vector<StoredRun>& runs() const { return runs_; }
+
+  // Those that some run has reported, by name.
+  std::vector<std::string> Metrics() const;
+
+  // The metric that the user has named, or else that of the sweep's rule for seeds, or else
+  // val_loss. Throws BadInput with the nearest name unless it is one of those above or of training.
+  std::string ChooseMetric(const std::string& named) const;
+
+  // Without a margin, the rule's metric has the rule's margin, and any other has none.
+  Comparison Compare(const std::string& metric, std::optional<double> margin = {}) const;
+
+ private:
+  void ReadRuns();
+  void ReadSeedRule();
+  void ReadSharedValues();
+  std::vector<RunResult> ValuesOf(const std::string& metric) const;
+  // If those values were measured on several kinds of hardware, makes each one's its `evaluation`,
+  // and returns true.
+  bool SplitByHardware(const std::string& metric, std::vector<RunResult>& values) const;
+
+  Reader read_;
+  std::string sweep_;
+  std::vector<StoredRun> runs_;
+  std::map<CellLabels, int64_t> parameters_;
+  std::map<CellLabels, double> shared_initial_values_;
+  std::optional<AdaptiveSeeds> adaptive_;
+};
+
+}  // namespace ablate

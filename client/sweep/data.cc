@@ -1,0 +1,202 @@
+#include "client/sweep/data.h"
+
+#include <algorithm>
+#include <format>
+
+#include "ablate/token_shard.h"
+#include "client/data/hub/shelf.h"
+#include "client/data/prepared_dataset.h"
+#include "client/data/reader/corpus_files.h"
+#include "client/data/tokenizer/tokenizer_file.h"
+#include "common/base/cache_directory.h"
+#include "common/base/text/spelling.h"
+
+namespace ablate::sweep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Refuses the keys that do not go with the choice of data, unless an option has replaced the
+// file's choice that they were written for.
+void RefuseBeside(const Setting& choice, const Settings& settings,
+                  std::initializer_list<std::string_view> keys, std::string_view reason) {
+  for (const std::string_view key : keys) {
+    const Setting* setting = settings.Find(key);
+    if (setting == nullptr || (choice.where.line == 0 && setting->where.line > 0)) continue;
+    setting->where.Fail(std::format("{} does not go with {}, {}", key, choice.key, reason));
+  }
+}
+
+// Whole steps make 15B tokens 15,000,403,968.
+int64_t ToThreeDigits(int64_t count) {
+  int64_t unit = 1;
+  while (count / unit >= 1000) unit *= 10;
+  return (count + unit / 2) / unit * unit;
+}
+
+}  // namespace
+
+DataChoice SweepData::Choose(const Settings& settings, const Location& file, int64_t run_tokens) {
+  const Setting* origin = settings.Find("data.text");
+  for (const std::string_view key : {"data.source", "data.dataset"}) {
+    if (origin == nullptr) origin = settings.Find(key);
+  }
+  if (origin == nullptr) {
+    file.Fail(
+        "data.text is missing; name the files, folders or globs to train on, a public corpus with "
+        "data.source, or a prepared folder with data.dataset");
+  }
+
+  Request request;
+  if (origin->key == "data.dataset") {
+    RefuseBeside(*origin, settings,
+                 {"data.source_tokens", "data.field", "data.skip_bad", "data.tokenizer",
+                  "data.tokenizer.train_bpe", "data.validation_tokens"},
+                 "which is tokenized and split already");
+    request.folder = paths_.FindFolder(std::get<UserPaths>(origin->value).front(), origin->key);
+  } else {
+    ChooseText(*origin, settings, run_tokens, request);
+    ChooseTokenizer(settings, file, request.text);
+  }
+  const auto [known, is_new] = source_by_request_.emplace(request, sources_.size());
+  if (is_new) AddSource(*origin, settings, std::move(request));
+
+  DataChoice choice{.source = known->second, .where = origin->where};
+  if (const std::optional<UserPaths> fixed = settings.Get<UserPaths>("data.fixed_text")) {
+    choice.fixed_text = paths_.FindFile(fixed->front(), "data.fixed_text");
+    choice.fixed_text_where = fixed->front().where;
+  }
+  return choice;
+}
+
+void SweepData::ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
+                           Request& request) {
+  request.text.validation_tokens = settings.Get<int64_t>("data.validation_tokens");
+  request.text.skip_bad = settings.Get<bool>("data.skip_bad").value_or(false);
+  if (const auto* patterns = std::get_if<UserPaths>(&origin.value)) {
+    RefuseBeside(origin, settings, {"data.source_tokens"}, "all of which is read");
+    for (const UserPath& pattern : *patterns) request.text.files.push_back(paths_.Resolve(pattern));
+    request.text.field = settings.Get<std::string>("data.field").value_or(request.text.field);
+    return;
+  }
+  RefuseBeside(origin, settings, {"data.field"}, "whose field is known");
+  request.corpus = std::get<std::string>(origin.value);
+  const hub::Source& corpus = *hub::FindSource(hub::Kind::kCorpus, request.corpus);
+  request.text.field = corpus.field;
+  if (!corpus.has_parts()) return;
+
+  // A point's own length decides, so that adding a longer run leaves the others' data as it is.
+  const std::optional<int64_t> amount = settings.Get<int64_t>("data.source_tokens");
+  request.tokens = std::min(amount.value_or(ToThreeDigits(run_tokens)), corpus.tokens);
+  if (!amount && implied_tokens_.value_or(request.tokens) != request.tokens) {
+    notes_.Add(
+        "runs of different lengths may take different amounts of data.source, and so different "
+        "validation text; data.source_tokens gives them all the same");
+  }
+  if (!amount) implied_tokens_ = request.tokens;
+}
+
+void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
+                                DatasetRequest& text) const {
+  const Setting* tokenizer = settings.Find("data.tokenizer");
+  if (tokenizer == nullptr) tokenizer = settings.Find("data.tokenizer.train_bpe");
+  if (tokenizer == nullptr) {
+    file.Fail(
+        "data.tokenizer is missing; name pythia or a tokenizer.json, or write {train_bpe: 2048}");
+  }
+  if (const auto* paths = std::get_if<UserPaths>(&tokenizer->value)) {
+    text.tokenizer = paths_.FindFile(paths->front(), tokenizer->key);
+  } else if (const auto* name = std::get_if<std::string>(&tokenizer->value)) {
+    text.tokenizer = *name;
+  } else {
+    text.train_bpe = std::get<int64_t>(tokenizer->value);
+  }
+}
+
+void SweepData::AddSource(const Setting& origin, const Settings& settings, Request request) {
+  Source source{.request = std::move(request.text), .folder = std::move(request.folder)};
+  source.vocabulary = source.request.train_bpe;
+  if (origin.key == "data.text") {
+    const std::vector<FileList> lists = paths_.ListAll(std::get<UserPaths>(origin.value));
+    CorpusFiles files = origin.where.Blame([&] {
+      return SortCorpusFiles(lists, Content::kText,
+                             [&](std::string_view note) { notes_.Add(std::string(note)); });
+    });
+    source.request.files = std::move(files.train);
+    source.request.validation_files = std::move(files.validation);
+  } else if (origin.key == "data.source") {
+    source.request.files = Fetched(
+        {hub::FindSource(hub::Kind::kCorpus, request.corpus), request.tokens}, origin.where);
+  }
+  // A path that was found has a folder before it, so it is never such a name.
+  if (const auto* known =
+          hub::FindSource(hub::Kind::kTokenizer, source.request.tokenizer.native())) {
+    const std::vector<fs::path> files = Fetched({known}, settings.LastOf({"data.tokenizer"}));
+    if (!files.empty()) source.request.tokenizer = files.front();
+    source.vocabulary = known->vocabulary;
+  }
+  sources_.push_back(std::move(source));
+}
+
+std::vector<fs::path> SweepData::Fetched(const hub::Request& request, const Location& where) {
+  std::optional<std::vector<fs::path>> files = hub::Shelf(DefaultCacheDirectory()).Find(request);
+  if (!files) missing_.Add(request, where);
+  return std::move(files).value_or(std::vector<fs::path>());
+}
+
+Dataset SweepData::StandIn(const DataChoice& choice) {
+  Source& source = sources_[choice.source];
+  if (source.vocabulary == 0) {
+    source.vocabulary = choice.where.Blame([&] {
+      return source.folder.empty()
+                 ? LoadTokenizer(ReadTokenizerFile(source.request.tokenizer)).vocabulary()
+                 : TokenShard(source.folder / kTrainShard).vocabulary();
+    });
+  }
+  return {.digest = std::format("{} ", choice.source), .vocabulary = source.vocabulary};
+}
+
+Dataset SweepData::Prepare(const DataChoice& choice, int64_t context) {
+  Source& source = sources_[choice.source];
+  if (!source.dataset) {
+    source.dataset = choice.where.Blame([&] {
+      return source.folder.empty()
+                 ? PrepareDataset(source.request, DefaultCacheDirectory(), progress_)
+                 : OpenForTraining(source.folder, DefaultCacheDirectory(), {progress_});
+    });
+  }
+  if (source.dataset->train_tokens <= context) {
+    choice.where.Fail(std::format(
+        "the training text has {} tokens, but one window takes {} (model.context and one more); "
+        "add text, or lower model.context or data.validation_tokens",
+        WithCommas(source.dataset->train_tokens), WithCommas(context + 1)));
+  }
+  return *source.dataset;
+}
+
+const std::vector<int64_t>& SweepData::FixedTokens(const DataChoice& choice, int64_t context) {
+  const auto [entry, is_new] =
+      fixed_tokens_.try_emplace({choice.source, choice.fixed_text, context});
+  if (is_new && !choice.fixed_text.empty()) {
+    const Dataset dataset = Prepare(choice, context);
+    std::vector<int64_t> named = choice.fixed_text_where.Blame(
+        [&] { return LeadingTokens(dataset, choice.fixed_text, context); });
+    std::vector<int64_t> by_default(context);
+    TokenShard(dataset.dir / kTrainShard).Read(0, by_default);
+    if (named != by_default) entry->second = std::move(named);
+  }
+  return entry->second;
+}
+
+std::vector<Dataset> SweepData::Datasets() const {
+  std::vector<Dataset> datasets;
+  for (const Source& source : sources_) {
+    if (source.dataset &&
+        std::ranges::count(datasets, source.dataset->digest, &Dataset::digest) == 0) {
+      datasets.push_back(*source.dataset);
+    }
+  }
+  return datasets;
+}
+
+}  // namespace ablate::sweep

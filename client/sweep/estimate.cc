@@ -1,0 +1,58 @@
+#include "client/sweep/estimate.h"
+
+#include <format>
+
+#include "ablate/costs.h"
+#include "ablate/variants.h"
+
+namespace ablate::sweep {
+namespace {
+
+constexpr double kFloatBytes = 4;
+constexpr double kHalfBytes = 2;
+constexpr double kCheckpointsKept = 2;
+
+}  // namespace
+
+RunEstimate Estimate(const RunSpec& run, const Execution& execution) {
+  const ModelConfig& model = run.model;
+  RunEstimate estimate{.parameters = CountParameters(model),
+                       .parameters_over_baseline = model.python.parameters,
+                       .tokens = run.recipe.steps * run.recipe.batch * model.context};
+  for (const std::string& mixer : model.layer_mixers) {
+    const MixerCost cost = CostOf(VariantNamed(mixer), model, 1);
+    estimate.parameters_over_baseline += cost.parameters - StandardMixerParameters(model);
+    estimate.cache_bytes += cost.cache * kHalfBytes;
+  }
+  estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution);
+  estimate.prefill_flops = ForwardFlops(model, 1);
+  const MemoryEstimate memory = EstimateMemory(run, execution);
+  estimate.activation_bytes = memory.activation_bytes;
+  estimate.memory_bytes = memory.peak_bytes;
+  estimate.model_bytes = static_cast<double>(estimate.parameters) * kFloatBytes;
+  // A checkpoint holds the weights and the two moments.
+  estimate.disk_bytes = (kCheckpointsKept * 3 + 1) * estimate.model_bytes;
+  return estimate;
+}
+
+void FitToMemory(const RunSpec& run, Execution& execution, double memory_bytes, Notes& notes) {
+  if (execution.micro_batch == 0)
+    execution.micro_batch = MicroBatchWithin(run, execution, memory_bytes);
+  if (!run.model.python.source.empty()) {
+    notes.Add(
+        "a Python variant's memory is not known before it runs; if it needs more than standard "
+        "attention, lower train.micro_batch");
+    return;
+  }
+  if (FitsMemory(run, execution, memory_bytes)) return;
+  const int64_t micro_batch = MicroBatch(run, execution);
+  const char* remedy = micro_batch > 1       ? "lower train.micro_batch"
+                       : execution.recompute ? "use a smaller model or context"
+                                             : "set train.recompute, or use a smaller model";
+  notes.Add(std::format(
+      "with a micro-batch of {}, a run needs about {:.3g} GB, give or take a quarter, and "
+      "resources.memory is {:.3g} GB; {}",
+      micro_batch, EstimateMemory(run, execution).peak_bytes / 1e9, memory_bytes / 1e9, remedy));
+}
+
+}  // namespace ablate::sweep

@@ -1,0 +1,64 @@
+#include "client/sweep/eval_section.h"
+
+#include <cctype>
+#include <format>
+
+#include "common/base/text/spelling.h"
+#include "common/base/yaml/values.h"
+
+namespace ablate::sweep {
+namespace {
+
+constexpr int64_t kMaxContext = 1 << 20;
+constexpr size_t kMaxContexts = 64;
+constexpr size_t kMaxTasks = 256;
+constexpr int64_t kMaxRows = 1'000'000'000;
+constexpr int64_t kMaxIndicatorSequences = 1 << 16;
+
+// A flag or a count.
+int64_t ReadIndicators(const Node& node, std::string_view key) {
+  const std::string_view text = Trim(node.text);
+  if (!text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) == 0) {
+    return ReadSize(node, key, 0, kMaxIndicatorSequences);
+  }
+  return ReadFlag(node, key) ? kDefaultIndicatorSequences : 0;
+}
+
+void CheckLength(const Entry& entry, size_t length, size_t most) {
+  if (length > most) entry.where.Fail(std::format("{} may list at most {}", entry.key, most));
+}
+
+}  // namespace
+
+const std::vector<std::string>& EvalKeys() {
+  static const std::vector<std::string> keys = {"eval.tasks", "eval.task_dir", "eval.contexts",
+                                                "eval.limit", "eval.indicators"};
+  return keys;
+}
+
+void ReadEvalKey(const Entry& entry, EvalSection& eval) {
+  const auto& [key, where, value] = entry;
+  if (key == "eval.indicators") {
+    eval.indicator_sequences = ReadIndicators(value, key);
+    return;
+  }
+  if (key == "eval.tasks") {
+    eval.tasks = ReadNames(value, key);
+    for (Node& task : eval.tasks) task.text = ReadText(task, "a task");
+    CheckLength(entry, eval.tasks.size(), kMaxTasks);
+    return;
+  }
+  eval.needs_tasks = entry;
+  if (key == "eval.task_dir") {
+    eval.task_dir = UserPath{ReadText(value, key), value.where};
+  } else if (key == "eval.limit") {
+    eval.limit = Fold(value.text) == "all" ? 0 : ReadCount(value, key, 1, kMaxRows);
+  } else if (!value.is_list() || !value.items.empty()) {
+    for (const Node& item : ReadList(value, key)) {
+      eval.contexts.emplace(ReadSize(item, key, 1, kMaxContext), item.where);
+    }
+    CheckLength(entry, eval.contexts.size(), kMaxContexts);
+  }
+}
+
+}  // namespace ablate::sweep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/sweep/paths.h"
+#include "common/base/yaml/node.h"
+
+namespace ablate::sweep {
+
+inline constexpr std::string_view kEvalPrefix = "eval.";
+inline constexpr int64_t kDefaultIndicatorSequences = 8;
+
+// What to measure on every run of a sweep. It is no part of a run's identity.
+struct EvalSection {
+  std::vector<Node> tasks;  // Their names as typed, which only the task folder can confirm.
+  std::optional<UserPath> task_dir;
+  std::map<int64_t, Location> contexts;
+  int64_t limit = 0;  // 0 is every row.
+  int64_t indicator_sequences = kDefaultIndicatorSequences;
+  std::optional<Entry> needs_tasks;  // A key that means nothing without any.
+};
+
+// By full name, in the order of the manual.
+const std::vector<std::string>& EvalKeys();
+
+// The entry's key is one of them. Throws BadInput for a value that does not suit it.
+void ReadEvalKey(const Entry& entry, EvalSection& eval);
+
+}  // namespace ablate::sweep

@@ -1,0 +1,109 @@
+#include "client/sweep/options.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <format>
+
+#include "client/sweep/assignments.h"
+#include "common/base/text/spelling.h"
+#include "common/base/yaml/values.h"
+
+namespace ablate::sweep {
+namespace {
+
+// They go into every run's spec and label.
+constexpr int64_t kMaxOptionBytes = 8 << 10;
+
+// What a Python variant's `config` has already.
+constexpr auto kConfigFields =
+    std::to_array<std::string_view>({"hidden", "heads", "kv_heads", "head_dim", "context", "layer",
+                                     "layers", "qk_norm", "rope_theta", "norm_epsilon", "options"});
+
+std::string NameOfOption(std::string_view key) {
+  return std::string(key.substr(key.rfind('.') + 1));
+}
+
+void CheckPythonOption(const std::string& name, const Location& where) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ||
+      !std::ranges::all_of(name, is_plain)) {
+    where.Fail(std::format(
+        "an option's name is a letter and then letters, digits and underscores, unlike {}{}",
+        Quote(name), name.find(':') == name.npos ? "" : "; a colon and a space go before a value"));
+  }
+  if (std::ranges::count(kConfigFields, name) > 0) {
+    where.Fail(std::format("config.{} is ablate's own; give the option another name", name));
+  }
+}
+
+void CheckDeclaredOption(const std::string& variant, const std::string& name, const Json& declared,
+                         const Location& where) {
+  if (declared.contains(name)) return;
+  if (declared.empty()) where.Fail(std::format("{} takes no options", variant));
+  std::vector<std::string> names;
+  for (const auto& [each, fallback] : declared.items()) names.push_back(each);
+  where.Fail(UnknownName("option of " + variant, name, Nearest(name, names), names));
+}
+
+// Of the default's type.
+Json ReadDeclaredValue(const Node& node, std::string_view key, const Json& fallback) {
+  if (fallback.is_boolean()) return ReadFlag(node, key);
+  if (fallback.is_number_integer()) return ReadSize(node, key, INT32_MIN, INT32_MAX);
+  if (fallback.is_number()) return ReadReal(node, key);
+  if (fallback.is_string()) return ReadText(node, key);
+  if (fallback.is_array() && !node.is_list()) FailExpected(node, key, "a list");
+  return ReadAnyValue(node, key);
+}
+
+}  // namespace
+
+std::string VariantOfOption(std::string_view key) {
+  const size_t start = key.find(kOptionsPrefix) + kOptionsPrefix.size();
+  return std::string(key.substr(start, key.rfind('.') - start));
+}
+
+void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant) {
+  const std::string key = entry.key.substr(entry.key.find(kOptionsPrefix));
+  const std::string name = NameOfOption(key);
+  if (variant.is_python()) {
+    CheckPythonOption(name, entry.where);
+  } else {
+    CheckDeclaredOption(variant.name, name, declared, entry.where);
+  }
+  int64_t longest = 0;
+  const auto read = [&](const Node& node) {
+    const Json value = variant.is_python() ? ReadAnyValue(node, key)
+                                           : ReadDeclaredValue(node, key, declared.at(name));
+    JsonText json{DumpJson(value)};
+    longest = std::max(longest, std::ssize(json.text));
+    return Setting{key, std::move(json), node.where};
+  };
+  if (InGrid(entry)) {
+    Axis& axis = variant.option_axes.emplace_back();
+    for (const Node& item : ReadList(entry.value, entry.key)) axis.push_back(read(item));
+  } else {
+    variant.options.push_back(read(entry.value));
+  }
+  variant.option_bytes += std::ssize(key) + longest;
+  if (variant.option_bytes > kMaxOptionBytes) {
+    entry.where.Fail(std::format("the options of {} pass the limit of {} KiB", variant.name,
+                                 kMaxOptionBytes >> 10));
+  }
+}
+
+std::string OptionsAt(const VariantChoice& variant, const GridPoint& point, const Json& declared) {
+  Json options = Json::object();
+  const auto set = [&](const Setting& option) {
+    options[NameOfOption(option.key)] =
+        ParseJson(std::get<JsonText>(option.value).text, option.key);
+  };
+  for (const Setting& option : variant.options) set(option);
+  for (const Setting* option : point) set(*option);
+  for (const auto& [name, fallback] : declared.items()) {
+    if (options.contains(name) && options[name] == fallback) options.erase(name);
+  }
+  return DumpJson(options);
+}
+
+}  // namespace ablate::sweep

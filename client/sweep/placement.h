@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/yaml/node.h"
+
+namespace ablate::sweep {
+
+inline constexpr std::string_view kUniformPlacement = "uniform";
+inline constexpr int64_t kMaxLayers = 1024;
+
+// Which layers keep standard attention, at any depth. Layers count from 1.
+struct Placement {
+  std::string name;  // The main name, whichever alias was typed; or such as "standard[1,4]".
+  Location where;
+  int64_t least_layers = 1;  // The depth that a list of layers needs.
+  std::function<bool(int64_t layer, int64_t layers)> keeps_standard;
+};
+
+// From a name or an alias in any spelling, or from {standard: [1, 4]}. Throws BadInput.
+Placement ReadPlacement(const Node& node);
+
+// Whether each layer keeps standard attention. Throws BadInput if the placement lists a layer that
+// the model lacks.
+std::vector<bool> StandardLayers(const Placement& placement, int64_t layers);
+
+}  // namespace ablate::sweep

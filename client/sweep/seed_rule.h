@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/yaml/node.h"
+#include "common/study/submission.h"
+
+// Adaptive seeds, as in `seeds: {min: 3, max: 12, margin: 0.02}`.
+namespace ablate::sweep {
+
+inline constexpr std::string_view kSeedsPrefix = "seeds.";
+
+struct SeedSection {
+  SeedRule rule;
+  Location where;
+  Location metric_where;
+};
+
+// By full name, in the order of the manual.
+const std::vector<std::string>& SeedRuleKeys();
+
+// From the entries with those keys, if there are any. A plain count of `seeds` beside them, as an
+// override leaves it, is the default of `min`. Throws BadInput.
+std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries);
+
+// Throws BadInput unless the rule's metric is one of training's or of `task_metrics`.
+void CheckSeedMetric(const SeedSection& seeds, const std::vector<std::string>& task_metrics);
+
+}  // namespace ablate::sweep

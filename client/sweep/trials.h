@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/run_spec.h"
+
+namespace ablate::sweep {
+
+// The parts of a run's identity that only running its Python variant tells.
+struct PythonFacts {
+  int64_t parameters = 0;  // This and the next as in PythonMixer.
+  std::map<std::string, std::string> modules;
+  int version = 1;  // For RunSpec::variant_versions.
+};
+
+// A variant in one model, for the engine to test before any run of it is trained.
+struct Trial {
+  std::string variant;  // With `placement` and `grid`, the labels of its first run.
+  std::string placement;
+  std::string grid = "{}";
+  std::string file;  // Of a Python variant; otherwise empty.
+  // The model and the precision. All else is a stand-in, so runs that differ in it share a trial.
+  RunSpec spec;
+  std::string device = "auto";
+  int64_t evaluation_context = 0;  // The longest of `eval.contexts`, if there are any.
+  std::optional<PythonFacts> python;
+};
+
+// Sets `python` in each trial of a Python variant that it runs, or throws to refuse the sweep.
+using TrialJudge = std::function<void(std::vector<Trial>&)>;
+
+// The trials of a variant, given by its name or its path, in each model of a sweep file. The sweep
+// need not list the variant, and its data need not exist. Without a file there is one small model,
+// which the overrides change. Throws BadInput.
+std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesystem::path& file,
+                                   const std::vector<std::string>& overrides);
+
+}  // namespace ablate::sweep

@@ -1,0 +1,37 @@
+# The engine uses these first two folders, so they may depend on the JSON header and nothing else.
+find_path(ABLATE_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+ablate_folder(common/base)
+target_include_directories(ablate_common_base SYSTEM PUBLIC ${ABLATE_JSON_INCLUDE_DIR})
+
+ablate_files(mixer_sources worker/engine/mixers *.cc)
+set(manifest ${CMAKE_CURRENT_BINARY_DIR}/variant_manifest.inc)
+set(manifest_script ${PROJECT_SOURCE_DIR}/cmake/write_variant_manifest.cmake)
+list(JOIN mixer_sources "," mixer_list)
+add_custom_command(OUTPUT ${manifest}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${manifest} -DSOURCES=${mixer_list} -P ${manifest_script}
+  DEPENDS ${mixer_sources} ${manifest_script}
+  COMMENT "Writing the variant manifest" VERBATIM)
+add_custom_target(ablate_variant_manifest DEPENDS ${manifest})
+
+ablate_folder(common/core USES common/base)
+add_dependencies(ablate_common_core ablate_variant_manifest)
+target_include_directories(ablate_common_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(ablate_common_core PRIVATE ABLATE_VERSION="${PROJECT_VERSION}")
+
+if(NOT ABLATE_SERVICE)
+  return()
+endif()
+
+ablate_folder(common/base/digest USES common/base PRIVATE OpenSSL::Crypto)
+ablate_folder(common/base/text HOT USES common/base
+  PRIVATE utf8proc::utf8proc ZLIB::ZLIB zstd::libzstd_shared)
+ablate_folder(common/base/yaml USES common/base/text PRIVATE yaml-cpp::yaml-cpp)
+ablate_folder(common/core/identity USES common/base/digest common/core)
+
+find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
+ablate_folder(common/study/statistics USES common/core)
+target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/proto proto)
+ablate_folder(common/rpc USES common/core/identity
+  PUBLIC ablate_proto PRIVATE absl::crc32c absl::log_globals OpenSSL::Crypto)

@@ -1,0 +1,161 @@
+#include "common/study/statistics/verdicts.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/study/statistics/metrics.h"
+
+namespace ablate {
+namespace {
+
+std::vector<Pair> PairsOf(const Cell& cell, const Cell& baseline) {
+  std::vector<Pair> pairs;
+  for (const auto& [seed, value] : cell.values) {
+    if (const auto other = baseline.values.find(seed); other != baseline.values.end()) {
+      pairs.push_back({.value = value, .baseline = other->second});
+    }
+  }
+  return pairs;
+}
+
+void AllowForLooks(PairedTest& test, const Looks& looks) {
+  const int64_t count = test.difference.count;
+  test.difference.interval = looks.IntervalOf(test.difference);
+  if (test.p) test.p = looks.Adjust(*test.p / 2, count);
+  if (test.p) test.p = std::min(1.0, 2 * *test.p);
+  if (test.p_equivalence) test.p_equivalence = looks.Adjust(*test.p_equivalence, count);
+}
+
+// Adjusts one family of tests, which is filled up to `least_size` with tests that cannot pass.
+void Adjust(std::vector<Finding>& findings, size_t least_size,
+            std::optional<double> PairedTest::* raw, std::optional<double> Finding::* adjusted) {
+  std::vector<double> family;
+  for (const Finding& finding : findings) {
+    if (finding.test.*raw) family.push_back(*(finding.test.*raw));
+  }
+  family.resize(std::max(family.size(), least_size), 1);
+  family = AdjustByHolm(family);
+  size_t next = 0;
+  for (Finding& finding : findings) {
+    if (finding.test.*raw) finding.*adjusted = family[next++];
+  }
+}
+
+// The level at which Holm's method tries a family's next test.
+double NextLevel(const std::vector<Finding>& findings, std::optional<double> Finding::* adjusted) {
+  const auto open = std::ranges::count_if(
+      findings, [&](const Finding& finding) { return (finding.*adjusted).value_or(0) >= kAlpha; });
+  return kAlpha / std::max(1.0, static_cast<double>(open));
+}
+
+bool HasSeed(const Cell& cell, uint64_t seed) {
+  return cell.values.contains(seed) || std::ranges::count(cell.diverged, seed) > 0 ||
+         std::ranges::count(cell.missing, seed) > 0;
+}
+
+// Seeds do not diverge at random. So a side that has lost one can lose, but neither win nor draw.
+std::pair<Verdict, Reason> Decide(const Finding& finding, bool baseline_diverged,
+                                  Direction direction) {
+  const bool diverged = !finding.cell.diverged.empty();
+  if (finding.p_equivalence_adjusted.value_or(1) < kAlpha && !diverged && !baseline_diverged) {
+    return {Verdict::kEquivalent, Reason::kNone};
+  }
+  const Summary& difference = finding.test.difference;
+  const bool differs = finding.p_adjusted.value_or(1) < kAlpha;
+  if (differs && direction != Direction::kNeither) {
+    const bool better = (*difference.mean > 0) == (direction == Direction::kHigher);
+    if (better && !diverged) return {Verdict::kBetter, Reason::kNone};
+    if (!better && !baseline_diverged) return {Verdict::kWorse, Reason::kNone};
+  }
+  if (diverged) return {Verdict::kUnresolved, Reason::kDiverged};
+  if (baseline_diverged) return {Verdict::kUnresolved, Reason::kBaselineDiverged};
+  if (difference.count == 0) return {Verdict::kUnresolved, Reason::kNoPairs};
+  if (difference.count == 1) return {Verdict::kUnresolved, Reason::kOnePair};
+  return {Verdict::kUnresolved, differs ? Reason::kNoDirection : Reason::kSeedNoise};
+}
+
+// `looks` is null for a fixed number of seeds.
+std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric, double margin,
+                                const Looks* looks) {
+  const MetricTraits traits = TraitsOf(metric);
+  const bool under_skip = PlainMetric(metric) != metric;
+  std::vector<Finding> findings;
+  findings.reserve(cells.size());
+  for (Cell& cell : cells) {
+    std::string name = cell.labels.is_baseline() ? PlainMetric(metric) : std::string(metric);
+    findings.push_back({.cell = std::move(cell), .metric = std::move(name)});
+  }
+  size_t family_size = 0;
+  for (Finding& finding : findings) {
+    Cell& cell = finding.cell;
+    if (looks != nullptr) cell.summary.interval = looks->IntervalOf(cell.summary);
+    if (!IsCompared(cell, metric)) continue;
+    finding.test = TestPairs(PairsOf(cell, findings[*cell.baseline].cell), margin, traits.exact);
+    if (looks == nullptr) continue;
+    AllowForLooks(finding.test, *looks);
+    ++family_size;
+  }
+  Adjust(findings, family_size, &PairedTest::p, &Finding::p_adjusted);
+  Adjust(findings, family_size, &PairedTest::p_equivalence, &Finding::p_equivalence_adjusted);
+
+  for (Finding& finding : findings) {
+    const Cell& cell = finding.cell;
+    if (cell.labels.is_baseline()) {
+      finding.verdict = Verdict::kBaseline;
+    } else if (cell.values.empty() && ((cell.diverged.empty() && cell.missing.empty()) ||
+                                       (under_skip && !cell.labels.is_hybrid()))) {
+      finding.reason = Reason::kNotMeasured;
+    } else if (!cell.baseline) {
+      finding.reason = Reason::kNoBaseline;
+    } else {
+      const bool baseline_diverged = std::ranges::any_of(
+          findings[*cell.baseline].cell.diverged,
+          [&](uint64_t seed) { return looks == nullptr || HasSeed(cell, seed); });
+      std::tie(finding.verdict, finding.reason) =
+          Decide(finding, baseline_diverged, traits.direction);
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::string_view NameOf(Verdict verdict) {
+  constexpr std::array kNames = {"", "baseline", "better", "worse", "equivalent", "unresolved"};
+  return kNames.at(static_cast<size_t>(verdict));
+}
+
+std::string_view NameOf(Reason reason) {
+  constexpr std::array kNames = {
+      "",         "not_measured", "no_baseline",  "diverged",   "baseline_diverged",
+      "no_pairs", "one_pair",     "no_direction", "seed_noise", "unfinished"};
+  return kNames.at(static_cast<size_t>(reason));
+}
+
+bool IsCompared(const Cell& cell, std::string_view metric) {
+  return !cell.labels.is_baseline() && cell.baseline &&
+         (cell.labels.is_hybrid() || PlainMetric(metric) == metric);
+}
+
+std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, double margin) {
+  std::vector<Finding> findings = FindingsOf(std::move(cells), metric, margin, nullptr);
+  EstimateSeedsNeeded(findings, margin);
+  return findings;
+}
+
+std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metric, double margin,
+                                 const Looks& looks) {
+  return FindingsOf(std::move(cells), metric, margin, &looks);
+}
+
+void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin) {
+  const double level = NextLevel(findings, &Finding::p_adjusted);
+  const double equivalence_level = NextLevel(findings, &Finding::p_equivalence_adjusted);
+  for (Finding& finding : findings) {
+    if (finding.reason == Reason::kSeedNoise) {
+      finding.seeds_needed = SeedsNeeded(finding.test, level, margin, equivalence_level);
+    }
+  }
+}
+
+}  // namespace ablate

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/study/statistics/cells.h"
+#include "common/study/statistics/looks.h"
+#include "common/study/statistics/paired_test.h"
+
+namespace ablate {
+
+enum class Verdict { kNone, kBaseline, kBetter, kWorse, kEquivalent, kUnresolved };
+
+// Why a verdict is kNone (the first two) or kUnresolved.
+enum class Reason {
+  kNone,
+  kNotMeasured,
+  kNoBaseline,
+  kDiverged,  // The seeds that are left would flatter the cell.
+  kBaselineDiverged,
+  kNoPairs,
+  kOnePair,
+  kNoDirection,  // It differs, in a metric of which neither way is better.
+  kSeedNoise,
+  kUnfinished,  // With adaptive seeds, it has not had its last look.
+};
+
+// As scripts see them, such as "seed_noise". Empty for kNone.
+std::string_view NameOf(Verdict verdict);
+std::string_view NameOf(Reason reason);
+
+// A cell against its baseline, on the seeds at which both have a value.
+struct Finding {
+  Cell cell;
+  std::string metric;  // That of the cell's values: under skip, a baseline's is the plain one.
+  PairedTest test;
+  std::optional<double> p_adjusted;
+  std::optional<double> p_equivalence_adjusted;
+  Verdict verdict = Verdict::kNone;
+  Reason reason = Reason::kNone;
+  std::optional<int64_t> seeds_needed;  // In all. Only for kSeedNoise, and up to kMaxSeedsNeeded.
+};
+
+// A finding for each of GroupIntoCells' cells. The tests of a difference are one family for Holm's
+// adjustment, and those of equivalence another. A `margin` of 0 is none.
+std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, double margin = 0);
+
+// Whether the cell can have a test of this metric. No result changes that.
+bool IsCompared(const Cell& cell, std::string_view metric);
+
+// Like Judge, with p values and intervals that allow for the looks, and without `seeds_needed`.
+// Each family is of all cells that are compared, also those that have no test yet. A baseline's
+// seeds beyond a cell's last have no bearing on that cell.
+std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metric, double margin,
+                                 const Looks& looks);
+
+void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin);
+
+}  // namespace ablate

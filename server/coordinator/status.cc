@@ -1,0 +1,199 @@
+#include "server/coordinator/status.h"
+
+#include <algorithm>
+#include <format>
+#include <ranges>
+
+#include "server/store/text.h"
+
+namespace ablate::server {
+namespace {
+
+constexpr int kMaxListedRuns = 5000;
+constexpr size_t kMaxSiteNoticeBytes = 600;
+
+size_t Urgency(RunState state) {
+  if (state == RunState::kRunning) return 0;
+  if (state == RunState::kFailed) return 1;
+  return state == RunState::kQueued ? 2 : 3;
+}
+
+std::string ReasonOf(const Run& run, const Suite& wanted) {
+  if (StateFor(run, wanted) == RunState::kSucceeded) return "";
+  if (run.state != RunState::kRunning || !run.has_result()) return run.message;
+  const size_t all = wanted.digests().size();
+  return std::format("evaluating: {} of {} done",
+                     all - wanted.Without(run.evaluated).digests().size(), all);
+}
+
+// Works out why runs wait only where that differs from one to the next.
+class Describer {
+ public:
+  explicit Describer(const Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  RunStatus Describe(const Run& run, const Suite& wanted) {
+    const RunState state = StateFor(run, wanted);
+    const bool waits = state == RunState::kQueued;
+    if (waits && (waiting_ == nullptr || !scheduler_.WaitAlike(*waiting_, run))) {
+      waiting_ = &run;
+      why_ = scheduler_.WhyWaiting(run);
+      infeasible_ = scheduler_.IsInfeasible(run);
+    }
+    const Attempt* attempt = run.attempt && state != RunState::kSucceeded ? &*run.attempt : nullptr;
+    return {.run = run.id,
+            .state = state,
+            .attempts = run.training_attempts(),
+            .step = run.step,
+            .steps = run.steps,
+            .worker = attempt != nullptr ? attempt->ranks.front().worker.name : "",
+            .reason = waits ? why_ : ReasonOf(run, wanted),
+            .ranks = (attempt != nullptr ? attempt->execution : run.settled).ranks,
+            .infeasible = waits && infeasible_};
+  }
+
+ private:
+  const Scheduler& scheduler_;
+  const Run* waiting_ = nullptr;  // The next two are about it.
+  std::string why_;
+  bool infeasible_ = false;
+};
+
+}  // namespace
+
+bool StatusBoard::Tally::Count(int position) {
+  Member& member = members[position];
+  const Run& run = *member.run;
+  const RunState state = StateFor(run, member.wanted);
+  if (member.state && member.state != state) {
+    if (--summary.runs_by_state[*member.state] == 0) summary.runs_by_state.erase(*member.state);
+    positions[Urgency(*member.state)].erase(position);
+  }
+  const bool changed = std::exchange(member.state, state) != state;
+  if (changed) {
+    ++summary.runs_by_state[state];
+    positions[Urgency(state)].insert(position);
+  }
+  const int64_t steps_done = HasEnded(state) ? run.steps : run.step;
+  summary.steps_done += steps_done - std::exchange(member.steps_done, steps_done);
+  return changed;
+}
+
+bool StatusBoard::Tally::IsAtRest() const {
+  return std::ranges::all_of(summary.runs_by_state | std::views::keys, HasEnded);
+}
+
+StatusBoard::StatusBoard(const Scheduler& scheduler) : scheduler_(scheduler) {
+  for (const auto& [name, sweep] : scheduler.sweeps()) RecountSweep(name);
+}
+
+void StatusBoard::RemoveSweep(const std::string& name) {
+  const Tally& tally = tallies_[name];
+  for (const Tally::Member& member : tally.members) {
+    const auto [first, last] = places_.equal_range(member.run);
+    places_.erase(
+        std::find_if(first, last, [&](const auto& place) { return place.second.first == &tally; }));
+  }
+  tallies_.erase(name);
+  stirred_.erase(name);
+}
+
+void StatusBoard::RecountSweep(const std::string& name) {
+  RemoveSweep(name);
+  Tally& tally = tallies_[name];
+  tally.summary = {.name = name, .priority = scheduler_.sweeps().at(name).priority};
+  CountNewMembers(tally);
+}
+
+void StatusBoard::CountRunsFromReserve(const std::string& name) {
+  Tally& tally = tallies_.at(name);
+  const int64_t before = std::ssize(tally.members);
+  CountNewMembers(tally);
+  tally.summary.runs_in_reserve -= std::ssize(tally.members) - before;
+}
+
+void StatusBoard::CountNewMembers(Tally& tally) {
+  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name);
+  for (const Run* run : sweep.runs | std::views::drop(tally.members.size())) {
+    const auto position = static_cast<int>(tally.members.size());
+    tally.members.push_back({.run = run, .wanted = sweep.suites[position]});
+    tally.summary.steps_total += run->steps;
+    tally.Count(position);
+    places_.emplace(run, std::pair(&tally, position));
+  }
+}
+
+void StatusBoard::RecountRun(const std::string& id) {
+  const auto [first, last] = places_.equal_range(scheduler_.FindRun(id));
+  for (auto place = first; place != last; ++place) {
+    const auto [tally, position] = place->second;
+    if (tally->Count(position) && tally->summary.runs_in_reserve > 0) {
+      stirred_.insert(tally->summary.name);
+    }
+  }
+}
+
+void StatusBoard::SetReserve(const std::string& name, int64_t runs) {
+  tallies_.at(name).summary.runs_in_reserve = runs;
+}
+
+std::optional<std::string> StatusBoard::NextAtALook() {
+  while (!stirred_.empty()) {
+    std::string name = std::move(stirred_.extract(stirred_.begin()).value());
+    if (tallies_.at(name).IsAtRest()) return name;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::pair<std::string, int>> StatusBoard::PlacesOf(const Run& run) const {
+  std::vector<std::pair<std::string, int>> places;
+  const auto [first, last] = places_.equal_range(&run);
+  for (auto place = first; place != last; ++place) {
+    places.emplace_back(place->second.first->summary.name, place->second.second);
+  }
+  return places;
+}
+
+std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished() const {
+  std::vector<std::pair<const SweepStatus*, const Run*>> sweeps;
+  for (const auto& [name, tally] : tallies_) {
+    if (tally.IsAtRest()) continue;
+    const std::set<int>& queued = tally.positions[Urgency(RunState::kQueued)];
+    sweeps.emplace_back(&tally.summary,
+                        queued.empty() ? nullptr : tally.members[*queued.begin()].run);
+  }
+  return sweeps;
+}
+
+StatusDraft StatusBoard::Collect(const std::string& sweep, int max_runs,
+                                 const std::string& obstacle) const {
+  StatusDraft draft{{.workers = scheduler_.pool().workers(), .slots = scheduler_.pool().slots()}};
+  for (const std::string& notice : scheduler_.Notices()) {
+    draft.status.notices.push_back(Abridged(notice, kMaxSiteNoticeBytes));
+  }
+  std::vector<const Tally*> chosen;
+  size_t members = 0;
+  for (const auto& [name, tally] : tallies_) {
+    if (!sweep.empty() && name != sweep) continue;
+    chosen.push_back(&tally);
+    draft.status.sweeps.push_back(tally.summary);
+    members += tally.members.size();
+  }
+
+  const size_t room = std::min<size_t>(std::min(max_runs, kMaxListedRuns), members);
+  draft.runs.reserve(room);
+  Describer describer(scheduler_);
+  for (size_t urgency = 0; urgency < kUrgencies; ++urgency) {
+    for (size_t index = 0; index < chosen.size(); ++index) {
+      for (const int position : chosen[index]->positions[urgency]) {
+        if (draft.runs.size() == room) return draft;
+        const Tally::Member& member = chosen[index]->members[position];
+        RunStatus run = describer.Describe(*member.run, member.wanted);
+        if (!obstacle.empty() && !HasEnded(run.state)) run.reason = obstacle;
+        draft.runs.push_back({index, position, std::move(run)});
+      }
+    }
+  }
+  return draft;
+}
+
+}  // namespace ablate::server

@@ -1,0 +1,6 @@
+if(ABLATE_SERVICE)
+  ablate_folder(worker/agent USES common/rpc PRIVATE ${CMAKE_DL_LIBS})
+endif()
+if(ABLATE_ENGINE)
+  add_subdirectory(engine)
+endif()
