@@ -6,9 +6,8 @@
 #include <optional>
 
 #include "client/sweep/eval_section.h"
-#include "client/sweep/options.h"
+#include "client/sweep/file_keys.h"
 #include "client/sweep/seed_rule.h"
-#include "client/sweep/settings.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/yaml.h"
 
@@ -17,22 +16,6 @@ namespace {
 
 // Only options could make so many.
 constexpr size_t kMaxKeys = 2000;
-
-const std::vector<std::string>& TopKeys() {
-  static const std::vector<std::string> keys = {"name",     "variants", "placements", "seeds",
-                                                "baseline", "priority", "format"};
-  return keys;
-}
-
-const std::vector<std::string>& Sections() {
-  static const std::vector<std::string> sections = {"grid",  "options", "model",    "data",
-                                                    "train", "eval",    "resources"};
-  return sections;
-}
-
-bool Contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
 
 // Whether `key` is `section` or one of the keys in it.
 bool IsWithin(std::string_view key, std::string_view section) {
@@ -44,31 +27,30 @@ std::string_view WithoutGrid(std::string_view key) {
   return key.starts_with(kGridPrefix) ? key.substr(kGridPrefix.size()) : key;
 }
 
+// Under grid, only settings and their sections are keys.
+const FileKey* KeyAt(std::string_view key) {
+  const std::string name(WithoutGrid(key));
+  return name == key || InSettings(name + ".") ? FindKey(name) : nullptr;
+}
+
 bool IsSection(std::string_view key) {
-  return key == "seeds" ||
-         (Contains(Sections(), WithoutGrid(key)) && key != "grid.grid" && key != "grid.eval");
+  return key == "seeds" || (KeyAt(key) && KeyAt(key)->range.kind == Range::Kind::kSection);
 }
 
 bool IsValue(const Entry& entry) {
-  const std::string& key = entry.key;
-  if (key == "seeds") return entry.value.entries.empty();
-  return Contains(TopKeys(), key) || Contains(EvalKeys(), key) || Contains(SeedRuleKeys(), key) ||
-         Contains(SettingKeys(), WithoutGrid(key));
+  if (entry.key == "seeds") return entry.value.entries.empty();
+  return KeyAt(entry.key) && !IsSection(entry.key);
 }
 
 // What may be written in a section, or at the top of the file for the prefix "".
 std::vector<std::string> KeysAfter(std::string_view prefix) {
   std::vector<std::string> keys;
-  if (prefix.empty()) {
-    keys = TopKeys();
-    keys.insert(keys.end(), Sections().begin(), Sections().end());
-    return keys;
-  }
-  prefix = WithoutGrid(prefix);
-  for (const std::string& key : prefix == kEvalPrefix    ? EvalKeys()
-                                : prefix == kSeedsPrefix ? SeedRuleKeys()
-                                                         : SettingKeys()) {
-    if (key.starts_with(prefix)) keys.push_back(key.substr(prefix.size()));
+  const std::string_view section = WithoutGrid(prefix);
+  for (const FileKey& key : FileKeys()) {
+    const bool is_there = prefix.empty()    ? key.name.find('.') == key.name.npos
+                          : section.empty() ? InSettings(key.name)
+                                            : key.name.starts_with(section);
+    if (is_there) keys.emplace_back(key.name.substr(section.size()));
   }
   return keys;
 }
@@ -89,14 +71,11 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
                                                               {"worldsize", "resources.ranks"},
                                                               {"gpus", "resources.ranks"},
                                                               {"seed", "seeds"}};
-  std::string folded = Fold(name);
+  const std::string folded = Fold(name);
   if (const auto found = synonyms.find(folded); found != synonyms.end()) return found->second;
-  for (const std::vector<std::string>* keys : {&SettingKeys(), &EvalKeys()}) {
-    for (const std::string& key : *keys) {
-      if (Fold(key.substr(key.rfind('.') + 1)) == folded) return key;
-    }
+  for (const FileKey& key : FileKeys()) {
+    if (Fold(key.name.substr(key.name.rfind('.') + 1)) == folded) return std::string(key.name);
   }
-  if (Contains(KeysAfter(""), folded)) return folded;
   return std::nullopt;
 }
 
@@ -120,7 +99,7 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
     entry.where.Fail(
         std::format("unknown key {}; a comma ends a value, so write 1_000 or 0.5", Quote(name)));
   }
-  if (prefix == kGridPrefix && (Contains(TopKeys(), name) || name.starts_with(kSeedsPrefix))) {
+  if (prefix == kGridPrefix && (FindKey(name) || name.starts_with(kSeedsPrefix))) {
     entry.where.Fail(std::format("{} belongs at the top of the file, not under grid", name));
   }
   const std::vector<std::string> choices = KeysAfter(prefix);
@@ -128,7 +107,7 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
   std::optional<std::string> meant = prefix == kEvalPrefix ? Nearest(name, choices) : std::nullopt;
   if (!meant) meant = KeyElsewhere(name);
   if (!meant) meant = Nearest(name, choices);
-  if (!meant && prefix.empty()) meant = Nearest(name, SettingKeys());
+  if (!meant && prefix.empty()) meant = Nearest(name, KeysAfter(kGridPrefix));
   entry.where.Fail(UnknownName("key", key, meant, choices));
 }
 

@@ -1,18 +1,18 @@
 #include "client/sweep/eval_section.h"
 
 #include <cctype>
+#include <cmath>
 #include <format>
 
+#include "client/sweep/file_keys.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 
 namespace ablate::sweep {
 namespace {
 
-constexpr int64_t kMaxContext = 1 << 20;
 constexpr size_t kMaxContexts = 64;
 constexpr size_t kMaxTasks = 256;
-constexpr int64_t kMaxRows = 1'000'000'000;
 constexpr int64_t kMaxIndicatorSequences = 1 << 16;
 
 // A flag or a count.
@@ -30,12 +30,6 @@ void CheckLength(const Entry& entry, size_t length, size_t most) {
 
 }  // namespace
 
-const std::vector<std::string>& EvalKeys() {
-  static const std::vector<std::string> keys = {"eval.tasks", "eval.task_dir", "eval.contexts",
-                                                "eval.limit", "eval.indicators"};
-  return keys;
-}
-
 void ReadEvalKey(const Entry& entry, EvalSection& eval) {
   const auto& [key, where, value] = entry;
   if (key == "eval.indicators") {
@@ -52,10 +46,11 @@ void ReadEvalKey(const Entry& entry, EvalSection& eval) {
   if (key == "eval.task_dir") {
     eval.task_dir = UserPath{ReadText(value, key), value.where};
   } else if (key == "eval.limit") {
-    eval.limit = Fold(value.text) == "all" ? 0 : ReadCount(value, key, 1, kMaxRows);
+    eval.limit = Fold(value.text) == "all" ? 0 : ReadAs<int64_t>(key, value);
   } else if (!value.is_list() || !value.items.empty()) {
     for (const Node& item : ReadList(value, key)) {
-      eval.contexts.emplace(ReadSize(item, key, 1, kMaxContext), item.where);
+      eval.contexts.emplace(
+          ReadSize(item, key, 1, std::llround(SpecKey("model.context").range.high)), item.where);
     }
     CheckLength(entry, eval.contexts.size(), kMaxContexts);
   }

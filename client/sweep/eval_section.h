@@ -25,10 +25,7 @@ struct EvalSection {
   std::optional<Entry> needs_tasks;  // A key that means nothing without any.
 };
 
-// By full name, in the order of the manual.
-const std::vector<std::string>& EvalKeys();
-
-// The entry's key is one of them. Throws BadInput for a value that does not suit it.
+// The entry's key is one of eval's. Throws BadInput for a value that does not suit it.
 void ReadEvalKey(const Entry& entry, EvalSection& eval);
 
 }  // namespace ablate::sweep

@@ -76,6 +76,12 @@ Placement ReadListed(const Node& node) {
 
 }  // namespace
 
+std::vector<std::string> PlacementNames() {
+  std::vector<std::string> names;
+  for (const NamedPlacement& placement : NamedPlacements()) names.emplace_back(placement.names[0]);
+  return names;
+}
+
 Placement ReadPlacement(const Node& node) {
   if (node.is_scalar()) return ReadNamed(node);
   if (!node.entries.empty()) return ReadListed(node);

@@ -11,7 +11,6 @@
 namespace ablate::sweep {
 
 inline constexpr std::string_view kUniformPlacement = "uniform";
-inline constexpr int64_t kMaxLayers = 1024;
 
 // Which layers keep standard attention, at any depth. Layers count from 1.
 struct Placement {
@@ -20,6 +19,8 @@ struct Placement {
   int64_t least_layers = 1;  // The depth that a list of layers needs.
   std::function<bool(int64_t layer, int64_t layers)> keeps_standard;
 };
+
+std::vector<std::string> PlacementNames();
 
 // From a name or an alias in any spelling, or from {standard: [1, 4]}. Throws BadInput.
 Placement ReadPlacement(const Node& node);

@@ -11,7 +11,7 @@ namespace ablate::sweep {
 // With standard layers only, and a vocabulary of one id until the data gives the real one.
 ModelConfig ResolveModel(const Settings& settings, const Location& file);
 
-Recipe ResolveRecipe(const Settings& settings, const Location& file, int64_t context, Notes& notes);
+Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes);
 
 Execution ResolveExecution(const Settings& settings, int64_t batch);
 

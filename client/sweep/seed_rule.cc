@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "client/sweep/file_keys.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 #include "common/study/statistics/adaptive_seeds.h"
@@ -13,12 +14,6 @@ namespace {
 constexpr int kDefaultLeastSeeds = 3;
 
 }  // namespace
-
-const std::vector<std::string>& SeedRuleKeys() {
-  static const std::vector<std::string> keys = {"seeds.min", "seeds.max", "seeds.margin",
-                                                "seeds.metric"};
-  return keys;
-}
 
 std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries) {
   const auto find = [&](std::string_view key) -> const Node* {
@@ -34,7 +29,7 @@ std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries) {
   SeedSection seeds{
       .rule = {.min = kDefaultLeastSeeds}, .where = last->where, .metric_where = last->where};
   const auto count = [](const Node& node, std::string_view key) {
-    return static_cast<int>(ReadCount(node, key, 1, kMaxRunsInSweep));
+    return static_cast<int>(ReadAs<int64_t>(key, node));
   };
   if (const Node* plain = find("seeds")) {
     if (plain->is_list()) {
@@ -42,7 +37,7 @@ std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries) {
           std::format("adaptive seeds count from 0, so {} does not go with the list of seeds at {}",
                       last->key, plain->where.Text()));
     }
-    seeds.rule.min = count(*plain, "seeds");
+    seeds.rule.min = count(*plain, "seeds.min");
   }
   if (const Node* least = find("seeds.min")) seeds.rule.min = count(*least, "seeds.min");
   const Node* most = find("seeds.max");
@@ -51,7 +46,7 @@ std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries) {
   }
   seeds.rule.max = count(*most, "seeds.max");
   if (const Node* margin = find("seeds.margin")) {
-    seeds.rule.margin = ReadReal(*margin, "seeds.margin");
+    seeds.rule.margin = ReadAs<double>("seeds.margin", *margin);
   }
   // Without the metric, of which CheckSeedMetric knows more.
   last->where.Blame([&] { Validate(seeds.rule); });

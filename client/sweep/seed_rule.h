@@ -20,10 +20,7 @@ struct SeedSection {
   Location metric_where;
 };
 
-// By full name, in the order of the manual.
-const std::vector<std::string>& SeedRuleKeys();
-
-// From the entries with those keys, if there are any. A plain count of `seeds` beside them, as an
+// From the entries with its keys, if there are any. A plain count of `seeds` beside them, as an
 // override leaves it, is the default of `min`. Throws BadInput.
 std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries);
 

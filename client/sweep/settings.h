@@ -16,7 +16,6 @@
 // The keys of the model, data, train and resources sections, by full name, as in "train.lr".
 namespace ablate::sweep {
 
-inline constexpr int64_t kMaxSteps = int64_t{1} << 36;
 inline constexpr int64_t kMaxTokens = 1'000'000'000'000'000;
 
 using Betas = std::array<double, 2>;
@@ -32,17 +31,7 @@ struct Setting {
 // The values that one key takes across the grid.
 using Axis = std::vector<Setting>;
 
-// In the order of the manual.
-const std::vector<std::string>& SettingKeys();
-
-// `key` is one of SettingKeys(). Throws BadInput for a value that does not suit it.
-Setting ReadSetting(std::string_view key, const Node& node);
-
-// Whether the key is part of a run's identity.
-bool DecidesResult(std::string_view key);
-
-// Whether two keys are the same, or say one thing in two ways as train.steps and train.tokens do.
-bool Overlap(std::string_view a, std::string_view b);
+std::vector<std::string> PresetNames();
 
 // Values for some of the keys, in the order in which they were given.
 class Settings {

@@ -7,6 +7,7 @@
 
 #include "ablate/variant_options.h"
 #include "client/sweep/assignments.h"
+#include "client/sweep/file_keys.h"
 #include "client/sweep/grid.h"
 #include "client/sweep/options.h"
 #include "common/base/text/spelling.h"
@@ -17,7 +18,6 @@ namespace ablate::sweep {
 namespace {
 
 constexpr size_t kMaxNameBytes = 200;
-constexpr int64_t kMaxPriority = 1'000'000;
 
 std::string ReadName(const Node& node) {
   std::string name(Trim(ReadText(node, "name")));
@@ -120,7 +120,7 @@ void AddAxis(const Entry& entry, SweepFile& sweep, Notes& notes) {
   const std::string key = entry.key.substr(kGridPrefix.size());
   Axis axis;
   for (const Node& item : ReadList(entry.value, entry.key)) axis.push_back(ReadSetting(key, item));
-  if (DecidesResult(key)) {
+  if (FindKey(key)->decides_result) {
     sweep.grid.push_back(std::move(axis));
     return;
   }
@@ -153,8 +153,7 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
     } else if (entry.key == "baseline") {
       sweep.baseline = ReadFlag(entry.value, entry.key);
     } else if (entry.key == "priority") {
-      sweep.priority =
-          static_cast<int>(ReadCount(entry.value, entry.key, -kMaxPriority, kMaxPriority));
+      sweep.priority = static_cast<int>(ReadAs<int64_t>(entry.key, entry.value));
     } else if (entry.key.starts_with(kEvalPrefix)) {
       ReadEvalKey(entry, sweep.eval ? *sweep.eval : sweep.eval.emplace());
     } else if (entry.key.starts_with(kOptionsPrefix) || entry.key.starts_with("grid.options.")) {

@@ -1,9 +1,10 @@
 #include "ablate/run_spec.h"
 
 #include <algorithm>
-#include <cmath>
 #include <format>
+#include <type_traits>
 
+#include "ablate/keys.h"
 #include "ablate/variant_options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
@@ -20,18 +21,19 @@ struct FieldsOf<PythonMixer> {
   }
 };
 
+template <typename Part>
+void VisitKeys(Part& part, auto& field) {
+  ForEachKey(part, [&](const Key& key, auto& member, const auto& fallback) {
+    const char* name = &key.name[key.name.find('.') + 1];  // The end of a literal.
+    if constexpr (!std::is_const_v<Part>) member = fallback;
+    key.always_written ? field(name, member) : field.Omitted(name, member, fallback);
+  });
+}
+
 template <>
 struct FieldsOf<ModelConfig> {
   static void Visit(auto& model, auto& field) {
-    field("hidden", model.hidden);
-    field("ffn", model.ffn);
-    field("heads", model.heads);
-    field("kv_heads", model.kv_heads);
-    field("context", model.context);
-    field("vocabulary", model.vocabulary);
-    field("qk_norm", model.qk_norm);
-    field("tie_embeddings", model.tie_embeddings);
-    field("rope_theta", model.rope_theta);
+    VisitKeys(model, field);
     field("layer_mixers", model.layer_mixers);
     field.AnyObject("variant_options", model.variant_options);
     field.Omitted("python", model.python, {});
@@ -40,17 +42,7 @@ struct FieldsOf<ModelConfig> {
 
 template <>
 struct FieldsOf<Recipe> {
-  static void Visit(auto& recipe, auto& field) {
-    field("steps", recipe.steps);
-    field("batch", recipe.batch);
-    field("lr", recipe.lr);
-    field("warmup", recipe.warmup);
-    field("beta1", recipe.beta1);
-    field("beta2", recipe.beta2);
-    field("weight_decay", recipe.weight_decay);
-    field("clip", recipe.clip);
-    field("precision", recipe.precision);
-  }
+  static void Visit(auto& recipe, auto& field) { VisitKeys(recipe, field); }
 };
 
 template <>
@@ -68,14 +60,7 @@ struct FieldsOf<RunSpec> {
 
 template <>
 struct FieldsOf<Execution> {
-  static void Visit(auto& execution, auto& field) {
-    field("micro_batch", execution.micro_batch);
-    field("checkpoint_every", execution.checkpoint_every);
-    field("ranks", execution.ranks);
-    field("threads", execution.threads);
-    field("device", execution.device);
-    field.Omitted("recompute", execution.recompute, false);
-  }
+  static void Visit(auto& execution, auto& field) { VisitKeys(execution, field); }
 };
 
 template <>
@@ -108,6 +93,14 @@ void RequireRange(std::string_view name, int64_t value, int64_t low, int64_t hig
           std::format("{} is {}, but must be from {} to {}", name, value, low, high));
 }
 
+void ValidateKeys(const auto& part) {
+  ForEachKey(part, []<typename T>(const Key& key, const T& value, const T& fallback) {
+    if (key.range.Contains(value) || (value == fallback && key.by_default != Key::kRequired))
+      return;
+    throw BadInput(std::format("{} is {}, but must be {}", key.name, value, key.range.Text()));
+  });
+}
+
 // Whether `value` can stand in for an option's default.
 bool IsOfKind(const Json& value, const Json& fallback) {
   if (fallback.is_number_integer()) return value.is_number_integer();
@@ -136,15 +129,7 @@ void ValidateOptions(const ModelConfig& model) {
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
   ValidateOptions(spec.model);
-  const Recipe& recipe = spec.recipe;
-  RequireRange("steps", recipe.steps, 1, int64_t{1} << 36);
-  RequireRange("batch", recipe.batch, 1, 1 << 20);
-  Require(recipe.lr > 0 && recipe.warmup >= 0 && recipe.weight_decay >= 0 && recipe.clip >= 0,
-          "lr must be above 0, and warmup, weight_decay and clip must not be negative");
-  Require(recipe.beta1 >= 0 && recipe.beta1 < 1 && recipe.beta2 >= 0 && recipe.beta2 < 1,
-          "betas must be at least 0 and below 1");
-  Require(recipe.precision == "float32" || recipe.precision == "bf16",
-          "precision must be float32 or bf16");
+  ValidateKeys(spec.recipe);
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
   for (const int64_t id : spec.fixed_tokens) {
@@ -152,14 +137,7 @@ void Validate(const RunSpec& spec) {
   }
 }
 
-void Validate(const Execution& execution) {
-  Require(execution.micro_batch >= 0 && execution.checkpoint_every >= 0,
-          "micro_batch and checkpoint_every must not be negative");
-  RequireRange("ranks", execution.ranks, 1, 1 << 16);
-  RequireRange("threads", execution.threads, 0, 1 << 12);
-  Require(execution.device == "auto" || execution.device == "cpu" || execution.device == "cuda",
-          "device must be auto, cpu or cuda");
-}
+void Validate(const Execution& execution) { ValidateKeys(execution); }
 
 void Validate(const AttemptSpec& spec) {
   Validate(spec.run);
@@ -197,13 +175,8 @@ bool ModelConfig::is_hybrid() const {
 }
 
 void Validate(const ModelConfig& model) {
-  RequireRange("hidden", model.hidden, 2, 1 << 16);
-  RequireRange("ffn", model.ffn, 1, 1 << 20);
-  RequireRange("layers", model.layers(), 1, 1 << 10);
-  RequireRange("heads", model.heads, 1, model.hidden);
-  RequireRange("kv_heads", model.kv_heads, 1, model.heads);
-  RequireRange("context", model.context, 1, 1 << 20);
-  RequireRange("the vocabulary's size", model.vocabulary, 1, 1 << 24);
+  ValidateKeys(model);
+  RequireRange("model.layers", model.layers(), 1, kMaxLayers);
   RequireRange("the head size", model.head_size, 0, 1 << 12);
   Require(model.head_size % 2 == 0, "the head size must be even");
   Require(model.head_size > 0 || model.hidden % (2 * model.heads) == 0,
@@ -213,7 +186,6 @@ void Validate(const ModelConfig& model) {
   Require(
       model.heads % model.kv_heads == 0,
       std::format("heads ({}) must be a multiple of kv_heads ({})", model.heads, model.kv_heads));
-  Require(std::isfinite(model.rope_theta) && model.rope_theta > 0, "rope_theta must be above 0");
   Require(model.norm_epsilon > 0 && model.norm_epsilon < 1,
           "the norms' epsilon must be between 0 and 1");
   const bool python_layers = std::ranges::count(model.layer_mixers, kPythonVariant) > 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -14,6 +15,8 @@ inline constexpr std::string_view kStandardVariant = "standard";
 // identity.
 inline constexpr std::string_view kPythonVariant = "python";
 
+inline constexpr int64_t kMaxLayers = 1024;
+
 struct PythonMixer {
   std::string source;      // The file's text. Empty for a model without such a variant.
   int64_t parameters = 0;  // Of all its layers together, as `ablate check` counted them.
@@ -23,16 +26,13 @@ struct PythonMixer {
   bool operator==(const PythonMixer&) const = default;
 };
 
+// A key's row declares its member; see ablate/keys.h.
+#define ABLATE_KEY(section, member, Type, fallback, ...) \
+  Type default_##member() const { return fallback; }     \
+  Type member = default_##member();
+
 struct ModelConfig {
-  int64_t hidden = 0;
-  int64_t ffn = 0;
-  int64_t heads = 0;
-  int64_t kv_heads = 0;
-  int64_t context = 0;
-  int64_t vocabulary = 0;
-  bool qk_norm = false;
-  bool tie_embeddings = true;
-  double rope_theta = 1e6;
+#include "ablate/keys/model.inc"
   std::vector<std::string> layer_mixers;  // A variant's name for each layer.
   std::string variant_options = "{}";     // A JSON object with sorted keys, for the one variant.
   PythonMixer python;
@@ -52,15 +52,7 @@ struct ModelConfig {
 };
 
 struct Recipe {
-  int64_t steps = 0;
-  int64_t batch = 0;  // Sequences in a step, over all ranks.
-  double lr = 4e-4;
-  int64_t warmup = 0;
-  double beta1 = 0.9;
-  double beta2 = 0.9999;
-  double weight_decay = 0.1;
-  double clip = 1.0;                  // 0 turns clipping off.
-  std::string precision = "float32";  // Or "bf16".
+#include "ablate/keys/recipe.inc"
 
   bool operator==(const Recipe&) const = default;
 };
@@ -82,15 +74,12 @@ struct RunSpec {
 
 // How a run is carried out. It changes the result by rounding at most, and is no part of identity.
 struct Execution {
-  int64_t micro_batch = 0;       // Sequences in one pass of one rank; 0 lets the engine choose.
-  int64_t checkpoint_every = 0;  // In steps; 0 saves every ten minutes.
-  int ranks = 1;
-  int threads = 0;              // For each rank; 0 takes the slot's share of the cores.
-  std::string device = "auto";  // Or "cpu" or "cuda".
-  bool recompute = false;       // The backward pass runs each layer again, to save memory.
+#include "ablate/keys/execution.inc"
 
   bool operator==(const Execution&) const = default;
 };
+
+#undef ABLATE_KEY
 
 // What `ablate-engine train FILE` reads: one rank of one attempt of a run.
 struct AttemptSpec {

@@ -38,10 +38,10 @@ TEST_F(SeedRules, MistakesAreRefused) {
   for (const auto& [line, cause] : std::vector<std::pair<std::string, std::string>>{
            {"seeds: {}", "{min: 3, max: 12}"},
            {"seeds: {min: 3}", "seeds.max is missing"},
-           {"seeds: {min: 1, max: 4}", "min is 1"},
+           {"seeds: {min: 1, max: 4}", "seeds.min must be a whole number from 2 to 100"},
            {"seeds: {min: 5, max: 4}", "max is 4"},
-           {"seeds: {max: 101}", "max is 101"},
-           {"seeds: {max: 4, margin: -1}", "margin is -1"},
+           {"seeds: {max: 101}", "seeds.max must be a whole number from 2 to 100"},
+           {"seeds: {max: 4, margin: -1}", "seeds.margin must be at least 0"},
            {"seeds: {max: 4, margn: 1}", "did you mean 'margin'?"},
            {"seeds: {max: 4, metric: val_los}", "did you mean 'val_loss'?"},
            {"seeds: {max: 4, metric: piqa.acc}", "needs the task in eval.tasks"},

@@ -90,9 +90,8 @@ int64_t ReadWhole(const Node& node, std::string_view key, int64_t low, int64_t h
   } else if (number && *number >= low && *number <= high) {
     return *number;
   }
-  FailExpected(node, key,
-               std::format("a whole number from {} to {}", WithCommas(low), WithCommas(high)),
-               remedy);
+  const std::string most = high == INT64_MAX ? "upwards" : "to " + WithCommas(high);
+  FailExpected(node, key, std::format("a whole number from {} {}", WithCommas(low), most), remedy);
 }
 
 std::optional<bool> ParseFlag(std::string_view text) {

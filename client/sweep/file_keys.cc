@@ -1,0 +1,235 @@
+#include "client/sweep/file_keys.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <map>
+
+#include "ablate/variants.h"
+#include "client/data/hub/catalog.h"
+#include "client/data/tasks/tasks.h"
+#include "client/data/tokenizer/bpe_trainer.h"
+#include "client/sweep/placement.h"
+#include "common/base/text/spelling.h"
+#include "common/base/yaml/values.h"
+#include "common/study/statistics/adaptive_seeds.h"
+
+namespace ablate::sweep {
+namespace {
+
+std::string ReadChoice(const Node& node, std::string_view key, const Range::Choices& choices) {
+  const std::string folded = Fold(ReadText(node, key));
+  std::vector<std::string> names;
+  for (const std::vector<std::string>& spellings : choices) {
+    if (std::ranges::count(spellings, folded, Fold) > 0) return spellings.front();
+    names.push_back(spellings.front());
+  }
+  node.where.Fail(UnknownName(key, node.text, Nearest(node.text, names), names));
+}
+
+SettingValue ReadInRange(const Node& node, std::string_view key, const Range& range) {
+  using enum Range::Kind;
+  if (range.kind == kFlag) return ReadFlag(node, key);
+  if (range.kind == kChoice) return ReadChoice(node, key, range.choices);
+  if (range.kind == kOther) return ReadText(node, key);
+  if (range.kind == kReal) {
+    const double number = ReadReal(node, key);
+    if (!range.Contains(number)) FailExpected(node, key, range.Text());
+    return number;
+  }
+  const int64_t high = std::isinf(range.high) ? INT64_MAX : std::llround(range.high);
+  return (range.kind == kCount ? ReadCount : ReadSize)(node, key, std::llround(range.low), high);
+}
+
+SettingValue ReadByteSize(const Node& node, std::string_view key) { return ReadBytes(node, key); }
+
+SettingValue ReadBetas(const Node& node, std::string_view key) {
+  if (node.items.size() != 2) FailExpected(node, key, "two numbers, as in [0.9, 0.95]");
+  return Betas{std::get<double>(ReadInRange(node.items[0], key, SpecKey("train.beta1").range)),
+               std::get<double>(ReadInRange(node.items[1], key, SpecKey("train.beta2").range))};
+}
+
+SettingValue ReadPaths(const Node& node, std::string_view key) {
+  UserPaths paths;
+  for (const Node& item : ReadList(node, key)) paths.push_back({ReadText(item, key), item.where});
+  return paths;
+}
+
+SettingValue ReadPath(const Node& node, std::string_view key) {
+  return UserPaths{{ReadText(node, key), node.where}};
+}
+
+// A public tokenizer's name, a path, or the size of a vocabulary to learn.
+SettingValue ReadTokenizer(const Node& node, std::string_view key) {
+  if (node.is_scalar()) {
+    const bool is_name = node.text.find_first_of("/.") == node.text.npos &&
+                         FindKey(key)->range.Contains(Fold(node.text));
+    return is_name ? Fold(node.text) : ReadPath(node, key);
+  }
+  for (const Entry& entry : node.entries) {
+    if (entry.key != "train_bpe") {
+      entry.where.Fail(
+          std::format("unknown key {} under {}; did you mean 'train_bpe'?", Quote(entry.key), key));
+    }
+  }
+  if (node.entries.empty()) FailExpected(node, key, "a tokenizer.json or {train_bpe: 2048}");
+  return ReadSetting("data.tokenizer.train_bpe", node.entries.front().value).value;
+}
+
+// With kOther, they are only what an editor suggests.
+Range Named(const std::vector<std::string>& names, Range::Kind kind = Range::Kind::kOther) {
+  Range range{kind};
+  for (const std::string& name : names) range.choices.push_back({name});
+  return range;
+}
+
+// Name, range, help and default. ReadSweep reads those of the top of the file and of eval.
+std::vector<FileKey> PlanningKeys() {
+  using enum Range::Kind;
+  std::vector<std::string> variants;
+  for (const Variant& variant : Variants()) variants.push_back(variant.name);
+  return {
+      {{"name", {}, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
+      {{"variants", Named(variants),
+        "[Built-in variants](variants.md), or [Python files](#variants-in-python)", "required"}},
+      {{"options", {kSection}, "[Each variant's options](#options), under its name"}},
+      {{"placements", Named(PlacementNames()),
+        "[Which layers keep standard attention](#placements)", "`uniform`"}},
+      {{"seeds",
+        {},
+        "A count (`3` is 0, 1 and 2), a list (`[7]` is seed 7), or [adaptive "
+        "seeds](#adaptive-seeds)",
+        "1"}},
+      {{"baseline", Range::Flag(), "Adds standard attention for each seed and grid point",
+        "`true`"}},
+      {{"priority", Range::Count(-1e6, 1e6),
+        "Higher runs start first, and [preempt](scheduling.md#priorities-and-preemption) lower "
+        "ones",
+        "0"}},
+      {{"format", Range::Size(1, 1), "The version of the file's format", "1"}},
+      {{"grid", {kSection}, "[Further axes](#the-grid), as in `train.lr: [1e-3, 3e-3]`"}},
+      {{"model", {kSection}, "[The decoder](#model)", "required"}},
+      {{"data", {kSection}, "[The text and its tokenizer](#data)", "required"}},
+      {{"train", {kSection}, "[The recipe](#train)", Key::kRequired}},
+      {{"eval", {kSection}, "[What to measure on each run](#eval)"}},
+      {{"resources", {kSection}, "[How a run is carried out](#resources)"}},
+
+      {{"seeds.min", Range::Count(2, kMaxAdaptiveSeeds), "The seeds that every cell gets", "3"}},
+      {{"seeds.max", Range::Count(2, kMaxAdaptiveSeeds), "The most that a cell gets", "required"}},
+      {{"seeds.margin", Range::AtLeast(0), "A difference within it is `equivalent`", "0"}},
+      {{"seeds.metric", {}, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`"}},
+
+      {{"model.preset", Named(PresetNames(), kChoice), "[One of the paper's sizes](#presets)"},
+       {.before = "model.hidden"}},
+      {{"model.layers", Range::Size(1, kMaxLayers), "The depth", Key::kRequired},
+       {.before = "model.heads"}},
+
+      {{"data.text", {}, "[Files, folders or globs](text.md)"}, {ReadPaths}},
+      {{"data.source", Named(hub::NamesOf(hub::Kind::kCorpus), kChoice),
+        "[A public corpus](downloads.md#sources)"},
+       {.instead_of = "data.text"}},
+      {{"data.dataset", {}, "A folder from `ablate data prepare` or `data import`"},
+       {ReadPath, "data.text"}},
+      {{"data.source_tokens", Range::Count(1, kMaxTokens),
+        "How much of `source` to take, [in whole files](downloads.md#amounts)",
+        "the run's length"}},
+      {{"data.field", {}, "The field or column of `text` that holds a document", "`text`"}},
+      {{"data.skip_bad", Range::Flag(),
+        "Leaves out and counts the rows and files that cannot be read", "`false`"}},
+      {{"data.tokenizer", Named(hub::NamesOf(hub::Kind::kTokenizer)),
+        "`pythia`, `gpt2`, a `tokenizer.json`, or `{train_bpe: N}`", "required"},
+       {ReadTokenizer}},
+      {{"data.tokenizer.train_bpe", Range::Size(kSmallestVocabulary, 1 << 20),
+        "Learns this many ids from the text"},
+       {.instead_of = "data.tokenizer"}},
+      {{"data.validation_tokens", Range::Count(2, kMaxTokens), "Tokens held out from training",
+        "scales with the corpus"}},
+      {{"data.fixed_text",
+        {},
+        "A file that starts with the constant text of `fixed_seq_qk`",
+        "the training data"},
+       {ReadPath}},
+
+      {{"train.tokens", Range::Count(1, kMaxTokens),
+        "In place of `steps`; it is rounded up to whole steps of `batch` × `context`"},
+       {.instead_of = "train.steps", .before = "train.batch"}},
+      {{"train.betas", {}, "AdamW's β₁ and β₂", "`[0.9, 0.9999]`"},
+       {.read = ReadBetas, .before = "train.weight_decay"}},
+
+      {{"eval.tasks", Named(tasks::BuiltInTasks()),
+        "Built-in tasks, `all` for the nine, or your own from `task_dir`"}},
+      {{"eval.task_dir",
+        {},
+        "The folder of `TASK.jsonl` or `TASK.parquet`, and of your templates",
+        "the one that `ablate data fetch tasks` fills"}},
+      {{"eval.contexts",
+        {},
+        "Further lengths for the perplexity tasks. Their metrics end in `@LENGTH`."}},
+      {{"eval.limit", Range::Count(1, 1e9), "Scores only the first rows of each task", "`all`"}},
+      {{"eval.indicators",
+        {},
+        "The attention indicators, on 8 sequences of the validation text. Or `false`, or another "
+        "number of sequences.",
+        "`true`"}},
+
+      {{"resources.memory",
+        {},
+        "What one rank may use: `512MB`, `24GB`, `16GiB`",
+        "80 GB on a GPU, and no limit on a CPU"},
+       {ReadByteSize}},
+  };
+}
+
+}  // namespace
+
+const std::vector<FileKey>& FileKeys() {
+  static const std::vector<FileKey> rows = [] {
+    std::vector<FileKey> keys;
+    for (const Key& key : SpecKeys()) {
+      if (key.in_sweep_file) keys.push_back({key});
+    }
+    for (FileKey& key : PlanningKeys()) {
+      key.decides_result = InSettings(key.name) && !key.name.starts_with("resources.");
+      keys.insert(std::ranges::find(keys, key.before, &Key::name), key);
+    }
+    return keys;
+  }();
+  return rows;
+}
+
+const FileKey* FindKey(std::string_view name) {
+  const auto found = std::ranges::find(FileKeys(), name, &Key::name);
+  return found == FileKeys().end() ? nullptr : &*found;
+}
+
+bool InSettings(std::string_view name) {
+  return name.starts_with("model.") || name.starts_with("data.") || name.starts_with("train.") ||
+         name.starts_with("resources.");
+}
+
+bool Overlap(std::string_view a, std::string_view b) {
+  static const auto topics = [] {
+    std::map<std::string_view, std::string_view> all;
+    for (const FileKey& key : FileKeys()) {
+      if (!key.instead_of.empty()) all[key.name] = key.instead_of;
+    }
+    return all;
+  }();
+  const auto topic = [](std::string_view name) {
+    return topics.contains(name) ? topics.at(name) : name;
+  };
+  return topic(a) == topic(b);
+}
+
+Setting ReadSetting(std::string_view name, const Node& node) {
+  const FileKey& key = *FindKey(name);
+  if (node.items.size() > 1 && key.decides_result && key.read != ReadPaths &&
+      key.read != ReadBetas) {
+    FailExpected(node, name, "one value",
+                 std::format("for several values, put {} under grid", name));
+  }
+  return {std::string(name), key.read ? key.read(node, name) : ReadInRange(node, name, key.range),
+          node.where};
+}
+
+}  // namespace ablate::sweep

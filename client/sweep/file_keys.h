@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ablate/keys.h"
+#include "client/sweep/settings.h"
+
+// Every key of a sweep file: those of a spec, and those that only planning reads.
+namespace ablate::sweep {
+
+struct KeyUsage {
+  // For a value that the key's range does not describe.
+  SettingValue (*read)(const Node& node, std::string_view key) = nullptr;
+  std::string_view instead_of;  // The key that says the same thing in another way.
+  std::string_view before;      // Its place in the manual, if that is not the last.
+};
+
+struct FileKey : Key, KeyUsage {};
+
+// In the order of the manual.
+const std::vector<FileKey>& FileKeys();
+const FileKey* FindKey(std::string_view name);
+
+// Whether it is in model, data, train or resources, whose keys may also stand under grid.
+bool InSettings(std::string_view name);
+
+// Whether two keys are the same, or say one thing in two ways as train.steps and train.tokens do.
+bool Overlap(std::string_view a, std::string_view b);
+
+// Both throw BadInput for a value that does not suit the key.
+Setting ReadSetting(std::string_view key, const Node& node);
+template <typename T>
+T ReadAs(std::string_view key, const Node& node) {
+  return std::get<T>(ReadSetting(key, node).value);
+}
+
+}  // namespace ablate::sweep
