@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <exception>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "common/base/error.h"
+#include "common/base/threads.h"
 
 namespace ablate {
 namespace {
@@ -58,7 +57,8 @@ class Pass {
   }
 
   // Throws the error that comes first in the lane.
-  void Finish() const {
+  void Finish() {
+    const MutexLock lock(turn_mutex_);
     if (error_) std::rethrow_exception(error_);
   }
 
@@ -80,7 +80,7 @@ class Pass {
   }
 
   Batch Read() {
-    const std::lock_guard lock(reader_mutex_);
+    const MutexLock lock(reader_mutex_);
     Batch batch{.number = batches_read_++};
     try {
       for (size_t bytes = 0; bytes < kBatchBytes && !reader_done_;) {
@@ -106,8 +106,8 @@ class Pass {
   }
 
   void TakeTurn(const Batch& batch, Job* job) {
-    std::unique_lock lock(turn_mutex_);
-    turn_changed_.wait(lock, [&] { return turn_ == batch.number; });
+    MutexLock lock(turn_mutex_);
+    turn_changed_.wait(lock, [&]() ABLATE_REQUIRES(turn_mutex_) { return turn_ == batch.number; });
     if (!error_) error_ = batch.error;
     try {
       if (!error_) Deliver(batch, job);
@@ -130,17 +130,17 @@ class Pass {
   const Lane& lane_;
   std::atomic<bool>& failed_;  // In any lane.
 
-  std::mutex reader_mutex_;
-  CorpusReader reader_;
-  bool reader_done_ = false;
-  int64_t batches_read_ = 0;
-  size_t files_measured_ = 0;
-  int64_t bytes_measured_ = 0;
+  Mutex reader_mutex_;
+  CorpusReader reader_ ABLATE_GUARDED_BY(reader_mutex_);
+  bool reader_done_ ABLATE_GUARDED_BY(reader_mutex_) = false;
+  int64_t batches_read_ ABLATE_GUARDED_BY(reader_mutex_) = 0;
+  size_t files_measured_ ABLATE_GUARDED_BY(reader_mutex_) = 0;
+  int64_t bytes_measured_ ABLATE_GUARDED_BY(reader_mutex_) = 0;
 
-  std::mutex turn_mutex_;
+  Mutex turn_mutex_;
   std::condition_variable turn_changed_;
-  int64_t turn_ = 0;
-  std::exception_ptr error_;
+  int64_t turn_ ABLATE_GUARDED_BY(turn_mutex_) = 0;
+  std::exception_ptr error_ ABLATE_GUARDED_BY(turn_mutex_);
 };
 
 // The threads start spread over the lanes, and each moves on to the next as its own ends.
@@ -159,7 +159,7 @@ void Run(std::span<const Lane> lanes, const Tokenizer& tokenizer, int threads,
     for (int i = 1; i < threads; ++i) helpers.emplace_back(work, i);
     work(0);
   }
-  for (const Pass& pass : passes) pass.Finish();
+  for (Pass& pass : passes) pass.Finish();
 }
 
 class TokenizeJob : public Job {

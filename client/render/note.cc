@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <format>
-#include <mutex>
 
 #include "client/render/text.h"
+#include "common/base/threads.h"
 
 namespace ablate {
 namespace {
@@ -25,14 +25,14 @@ class Screen {
   // Puts `text` where the live lines are, in one write so that nothing flickers. `live_widths` has
   // the width of each of its lines if the next call is to replace them in turn.
   void Replace(std::string_view text, std::vector<size_t> live_widths) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::string bytes = Erasure().append(text);
     std::fwrite(bytes.data(), 1, bytes.size(), stderr);
     live_widths_ = std::move(live_widths);
   }
 
  private:
-  std::string Erasure() const {
+  std::string Erasure() const ABLATE_REQUIRES(mutex_) {
     if (live_widths_.empty()) return "";
     // A window that has become narrower has wrapped the lines.
     const size_t columns = TerminalSize().value_or(kUsualWindow).columns;
@@ -42,8 +42,8 @@ class Screen {
     return std::format("\r\x1b[{}A\x1b[J", rows);
   }
 
-  std::mutex mutex_;
-  std::vector<size_t> live_widths_;
+  Mutex mutex_;
+  std::vector<size_t> live_widths_ ABLATE_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "common/rpc/artifacts.h"
 
 #include <fcntl.h>
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -10,12 +8,11 @@
 #include <chrono>
 #include <format>
 #include <functional>
-#include <thread>
 #include <vector>
 
 #include "ablate/v1/artifact_service.grpc.pb.h"
 #include "common/rpc/artifact_names.h"
-#include "common/rpc/channel.h"
+#include "common/rpc/call.h"
 #include "common/rpc/stored_dataset.h"
 
 namespace ablate {
@@ -26,49 +23,17 @@ using Stub = v1::ArtifactService::Stub;
 
 constexpr std::chrono::milliseconds kLockInterval{50};
 
-// One call on a connection of its own. It has no deadline, since a file may be of any size: it is
-// the connection's keepalives that end it if the coordinator is lost.
-class Call {
- public:
-  explicit Call(const ConnectInfo& info, const std::stop_token& stop = {})
-      : info_(info),
-        stop_(stop),
-        stub_(OpenChannel(info)),
-        cancel_(stop, [this] { context_.TryCancel(); }) {
-    PrepareCall(context_, info);
-  }
-
-  Stub& stub() { return stub_; }
-  grpc::ClientContext* context() { return &context_; }
-
-  void Check(const grpc::Status& status) const {
-    if (!status.ok() && stop_.stop_requested()) throw Cancelled();
-    if (status.error_code() == grpc::StatusCode::ABORTED) {
-      throw StaleAttempt(status.error_message());
-    }
-    CheckCall(status, info_);
-  }
-
-  // For a stream that has ended before its time.
-  [[noreturn]] void Fail(const grpc::Status& status) const {
-    Check(status);
-    throw Error(std::format("the server at {} ended a transfer early", info_.address));
-  }
-
- private:
-  const ConnectInfo& info_;
-  std::stop_token stop_;
-  Stub stub_;
-  grpc::ClientContext context_;
-  std::stop_callback<std::function<void()>> cancel_;
-};
+// On a connection of its own, and without a deadline, since a file may be of any size.
+Call<Stub> Begin(const ConnectInfo& info, const std::stop_token& stop = {}) {
+  return {{info, OpenChannel(info)}, std::nullopt, stop};
+}
 
 template <typename Request, typename Response>
 void Download(const ConnectInfo& info,
               std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(grpc::ClientContext*,
                                                                             const Request&),
               const Request& request, const PieceSink& sink, const std::stop_token& stop = {}) {
-  Call call(info, stop);
+  auto call = Begin(info, stop);
   const auto reader = (call.stub().*method)(call.context(), request);
   for (Response response; reader->Read(&response);) sink(response.piece());
   call.Check(reader->Finish());
@@ -84,7 +49,7 @@ void Upload(const ConnectInfo& info, const Publisher& publisher, const std::vect
   offer.set_attempt(publisher.attempt);
   for (const OpenFile& file : files) offer.add_names(file.name);
 
-  Call call(info, stop);
+  auto call = Begin(info, stop);
   const auto stream = call.stub().Publish(call.context());
   v1::PublishResponse response;
   if (!stream->Write(request) || !stream->Read(&response)) call.Fail(stream->Finish());
@@ -129,14 +94,13 @@ Descriptor WaitForLock(const fs::path& path, const std::stop_token& stop) {
   if (!file) ThrowSystemError("create", path);
   while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) ThrowSystemError("lock", path);
-    if (stop.stop_requested()) throw Cancelled();
-    std::this_thread::sleep_for(kLockInterval);
+    if (!Rest(kLockInterval, stop)) throw Cancelled();
   }
   return file;
 }
 
 std::optional<fs::path> FindSharedFolder(const ConnectInfo& info, const std::stop_token& stop) {
-  Call call(info, stop);
+  auto call = Begin(info, stop);
   const auto stream = call.stub().ShowMarker(call.context());
   v1::ShowMarkerResponse marker;
   if (!stream->Read(&marker)) call.Fail(stream->Finish());
@@ -249,7 +213,7 @@ Garbage RequestGarbageCollection(const ConnectInfo& info, const GarbageRequest& 
   wire.set_dry_run(request.dry_run);
   wire.set_results(request.results);
   v1::CollectGarbageResponse response;
-  Call call(info);
+  auto call = Begin(info);
   call.Check(call.stub().CollectGarbage(call.context(), wire, &response));
   Garbage garbage{.spared_runs = response.spared_runs(), .spared_bytes = response.spared_bytes()};
   for (const v1::GarbageItem& item : response.items()) {

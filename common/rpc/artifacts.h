@@ -6,8 +6,7 @@
 #include <stop_token>
 #include <string>
 
-#include "common/base/error.h"
-#include "common/rpc/connect_file.h"
+#include "common/rpc/channel.h"
 #include "common/rpc/file_stream.h"
 #include "common/rpc/garbage.h"
 
@@ -19,17 +18,6 @@
 // after a request to stop, Unreachable within half a minute of losing the coordinator, and
 // otherwise as CheckCall does.
 namespace ablate {
-
-class Cancelled : public Error {
- public:
-  Cancelled() : Error("the transfer was cancelled") {}
-};
-
-// The attempt has ended, or is not this worker's. Nothing was stored.
-class StaleAttempt : public Error {
- public:
-  using Error::Error;
-};
 
 // Rank 0 of an attempt, and the worker that runs it.
 struct Publisher {

@@ -34,14 +34,10 @@ std::shared_ptr<grpc::Channel> OpenChannel(const ConnectInfo& info) {
   return grpc::CreateCustomChannel("dns:///" + info.address, credentials, arguments);
 }
 
-void PrepareCall(grpc::ClientContext& context, const ConnectInfo& info) {
-  context.AddMetadata("authorization", "Bearer " + info.token);
-}
-
 void PrepareCall(grpc::ClientContext& context, const ConnectInfo& info,
-                 std::chrono::milliseconds timeout) {
-  PrepareCall(context, info);
-  context.set_deadline(std::chrono::system_clock::now() + timeout);
+                 std::optional<std::chrono::milliseconds> timeout) {
+  context.AddMetadata("authorization", "Bearer " + info.token);
+  if (timeout) context.set_deadline(std::chrono::system_clock::now() + *timeout);
 }
 
 void CheckCall(const grpc::Status& status, const ConnectInfo& info) {
@@ -57,9 +53,13 @@ void CheckCall(const grpc::Status& status, const ConnectInfo& info) {
     case grpc::StatusCode::OK:
       return;
     case grpc::StatusCode::INVALID_ARGUMENT:
+      throw Rejected(status.error_message());
     case grpc::StatusCode::NOT_FOUND:
-    case grpc::StatusCode::PERMISSION_DENIED:
       throw BadInput(status.error_message());
+    case grpc::StatusCode::PERMISSION_DENIED:
+      throw Forbidden(status.error_message());
+    case grpc::StatusCode::ABORTED:
+      throw StaleAttempt(status.error_message());
     case grpc::StatusCode::UNAUTHENTICATED:
       throw BadInput(
           std::format("the coordinator at {} refused the token; use the connect.json in its folder",

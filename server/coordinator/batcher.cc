@@ -14,21 +14,18 @@ Batcher::~Batcher() { Close(); }
 void Batcher::Post(Job job, Clock::duration patience) {
   job.posted_at = Clock::now();
   const Clock::time_point due = job.posted_at + patience;
-  std::unique_lock lock(mutex_);
-  if (closed_) {
-    lock.unlock();
-    job.settle(std::make_exception_ptr(ShuttingDown()));
+  if (const MutexLock lock(mutex_); !closed_) {
+    jobs_.push_back(std::move(job));
+    if (due < due_) due_changed_.notify_one();
+    due_ = std::min(due_, due);
     return;
   }
-  jobs_.push_back(std::move(job));
-  if (due >= due_) return;
-  due_ = due;
-  due_changed_.notify_one();
+  job.settle(std::make_exception_ptr(ShuttingDown()));
 }
 
 void Batcher::Close() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
   }
   due_changed_.notify_one();
@@ -40,7 +37,7 @@ void Batcher::Work() {
   for (bool last = false; !last;) {
     std::vector<Job> batch;
     {
-      std::unique_lock lock(mutex_);
+      MutexLock lock(mutex_);
       due_ = std::min(due_, wanted);
       while (!closed_ && Clock::now() < due_) due_changed_.wait_for(lock, due_ - Clock::now());
       batch.swap(jobs_);

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <exception>
 #include <functional>
-#include <mutex>
 #include <span>
 #include <thread>
 #include <vector>
+
+#include "common/base/threads.h"
 
 namespace ablate::server {
 
@@ -45,11 +45,11 @@ class Batcher {
   void Work();
 
   Process process_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable due_changed_;
-  std::vector<Job> jobs_;
-  Clock::time_point due_ = Clock::time_point::max();
-  bool closed_ = false;
+  std::vector<Job> jobs_ ABLATE_GUARDED_BY(mutex_);
+  Clock::time_point due_ ABLATE_GUARDED_BY(mutex_) = Clock::time_point::max();
+  bool closed_ ABLATE_GUARDED_BY(mutex_) = false;
   std::thread thread_;  // Last, so that it starts when the rest is there.
 };
 

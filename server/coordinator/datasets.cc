@@ -44,7 +44,7 @@ void Datasets::Upload::Commit() {
 
   datasets_.Reserve(digest_);
   if (IsIntactDataset(target_)) return;
-  const std::scoped_lock lock(datasets_.mutex_);
+  const MutexLock lock(datasets_.mutex_);
   if (fs::exists(target_)) {
     for (const auto& [name, file] : files_) fs::rename(staging_.path() / name, target_ / name);
     SyncDirectory(target_);
@@ -56,7 +56,7 @@ void Datasets::Upload::Commit() {
 }
 
 Datasets::Hold::~Hold() {
-  const std::scoped_lock lock(datasets_.mutex_);
+  const MutexLock lock(datasets_.mutex_);
   for (const auto& [digest, kind] : digests_) {
     datasets_.held_.erase(datasets_.held_.find(digest));
     datasets_.reserved_until_.erase(digest);
@@ -65,7 +65,7 @@ Datasets::Hold::~Hold() {
 
 bool Datasets::Hold::Add(const std::string& digest, Kind kind) {
   if (digests_.contains({digest, kind})) return true;
-  const std::scoped_lock lock(datasets_.mutex_);
+  const MutexLock lock(datasets_.mutex_);
   const fs::path dir = datasets_.PathOf(digest);
   if (!IsWholeDataset(dir) || IsEvaluation(dir) != (kind == Kind::kEvaluation)) return false;
   digests_.emplace(digest, kind);
@@ -88,13 +88,13 @@ bool Datasets::Has(const std::string& digest) const {
 }
 
 void Datasets::Reserve(const std::string& digest) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   reserved_until_[digest] = Clock::now() + kReservation;
 }
 
 void Datasets::WhileUnchanged(
     const std::function<void(const std::set<std::string>& busy)>& action) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(reserved_until_, [](const auto& entry) { return entry.second < Clock::now(); });
   std::set<std::string> busy(held_.begin(), held_.end());
   for (const auto& [digest, until] : reserved_until_) busy.insert(digest);

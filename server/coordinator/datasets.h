@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "common/base/files.h"
+#include "common/base/threads.h"
 #include "common/rpc/folders.h"
 
 namespace ablate::server {
@@ -75,9 +75,9 @@ class Datasets {
   void Reserve(const std::string& digest) const;
 
   std::filesystem::path dir_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, Clock::time_point> reserved_until_;
-  std::multiset<std::string> held_;
+  mutable Mutex mutex_;
+  mutable std::map<std::string, Clock::time_point> reserved_until_ ABLATE_GUARDED_BY(mutex_);
+  std::multiset<std::string> held_ ABLATE_GUARDED_BY(mutex_);
 };
 
 }  // namespace ablate::server

@@ -1,11 +1,11 @@
 #include "server/slurm/provisioner.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <format>
-#include <mutex>
 #include <optional>
 #include <utility>
+
+#include "common/base/threads.h"
 
 namespace ablate::slurm {
 namespace {
@@ -17,12 +17,6 @@ constexpr int kRestFactor = 30;
 
 Time SteadyNow() {
   return std::chrono::floor<Time>(std::chrono::steady_clock::now().time_since_epoch());
-}
-
-void SleepUnlessStopped(Time time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
 }
 
 }  // namespace
@@ -41,7 +35,7 @@ void Provisioner::Run(const std::stop_token& stop) {
   std::optional<Time> last_round;
   bool had_queue = false;
   std::string trouble;
-  for (; !stop.stop_requested(); SleepUnlessStopped(kGlanceInterval, stop)) {
+  for (; !stop.stop_requested(); Rest(kGlanceInterval, stop)) {
     try {
       if (last_round) {
         const bool has_queue = !hooks_.observe().queued.empty();

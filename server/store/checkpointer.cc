@@ -39,7 +39,7 @@ Checkpointer::~Checkpointer() { sqlite3_wal_hook(writer_.handle(), nullptr, null
 
 int Checkpointer::AfterCommit(void* context, sqlite3* writer, const char* /*name*/, int pages) {
   auto& self = *static_cast<Checkpointer*>(context);
-  const std::scoped_lock lock(self.mutex_);
+  const MutexLock lock(self.mutex_);
   if (self.turn_ == Turn::kWriter) {
     if (pages >= kLongLogPages) CopyLog(writer);
     self.turn_ = Turn::kNobody;
@@ -50,18 +50,21 @@ int Checkpointer::AfterCommit(void* context, sqlite3* writer, const char* /*name
   return SQLITE_OK;
 }
 
+bool Checkpointer::AwaitTurn(const std::stop_token& stop) {
+  MutexLock lock(mutex_);
+  return changed_.wait(lock, stop,
+                       [&]() ABLATE_REQUIRES(mutex_) { return turn_ == Turn::kThread; });
+}
+
 void Checkpointer::Work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return turn_ == Turn::kThread; })) {
-    lock.unlock();
+  while (AwaitTurn(stop)) {
     int passes = 0;
     while (passes < kPasses && CopyLog(own_.handle())) ++passes;
-    lock.lock();
     if (passes == kPasses) {
+      const MutexLock lock(mutex_);
       turn_ = Turn::kWriter;
-    } else {
-      changed_.wait_for(lock, stop, kPauseForReader, [] { return false; });
-      if (stop.stop_requested()) return;
+    } else if (!Rest(kPauseForReader, stop)) {
+      return;
     }
   }
 }

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-#include <stop_token>
 #include <thread>
 
+#include "common/base/threads.h"
 #include "server/store/sqlite.h"
 
 namespace ablate::server {
@@ -22,14 +20,17 @@ class Checkpointer {
   ~Checkpointer();
 
  private:
+  enum class Turn { kNobody, kThread, kWriter };
+
   static int AfterCommit(void* context, sqlite3* writer, const char* name, int pages);
+  bool AwaitTurn(const std::stop_token& stop);
   void Work(const std::stop_token& stop);
 
   Database& writer_;
   Database own_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  enum class Turn { kNobody, kThread, kWriter } turn_ = Turn::kNobody;
+  Turn turn_ ABLATE_GUARDED_BY(mutex_) = Turn::kNobody;
   std::jthread thread_;  // Last, so that it ends first.
 };
 

@@ -23,8 +23,10 @@ Finished EndOfRunWithCode(bool allows_code) {
 
   const test::TemporaryDirectory dir;
   const WorkerFolder folder(dir.path());
-  CoordinatorLink link(dir.path() / "absent.json", folder.identity(), {});
-  Storage storage(dir.path() / "absent.json", folder);
+  WriteConnectFile(dir.path() / "connect.json", {.address = "localhost:0", .token = "unused"});
+  Link never_used(dir.path() / "connect.json");
+  CoordinatorLink link(never_used, folder.identity(), {});
+  Storage storage(never_used, folder);
   const Descriptor wake(eventfd(0, EFD_CLOEXEC));
   const Workplace place{
       .allows_code = allows_code, .folder = folder, .link = link, .storage = storage, .wake = wake};

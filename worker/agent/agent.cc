@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "common/base/error.h"
-#include "common/rpc/connect_file.h"
 #include "worker/agent/allocation.h"
 #include "worker/agent/background_call.h"
 #include "worker/agent/coordinator_link.h"
@@ -54,17 +53,17 @@ Clock::time_point TimeToStop(const std::optional<Allocation>& allocation,
 // coordinator that hangs holds up neither training nor stopping.
 class Agent {
  public:
-  Agent(const WorkerOptions& options, std::filesystem::path engine, const Slots& slots,
+  Agent(const WorkerOptions& options, Link& link, std::filesystem::path engine, const Slots& slots,
         const std::optional<Allocation>& allocation)
       : stop_at_(TimeToStop(allocation, std::chrono::seconds(options.save_time_seconds))),
         give_up_(options.give_up_seconds),
         folder_(options.dir),
-        link_(options.connect_file, folder_.identity(),
+        link_(link, folder_.identity(),
               {.slots = slots,
                .allows_code = options.allow_code,
                .dir = options.dir,
                .allocation = allocation ? allocation->job : ""}),
-        storage_(options.connect_file, folder_),
+        storage_(link, folder_),
         place_{.engine = std::move(engine),
                .slots = slots,
                .allows_code = options.allow_code,
@@ -74,7 +73,7 @@ class Agent {
                .link = link_,
                .storage = storage_,
                .wake = wake_},
-        gpu_reporter_(StartGpuReporter(options.connect_file, folder_.identity(), slots.gpus)) {
+        gpu_reporter_(StartGpuReporter(link, folder_.identity(), slots.gpus)) {
     if (!wake_) ThrowSystemError("create", "an eventfd");
   }
 
@@ -256,10 +255,10 @@ void RunWorker(const WorkerOptions& options) {
     throw BadInput(std::format("--freeze-timeout and --hang-timeout must be at least {} seconds",
                                kLeastTimeoutSeconds));
   }
-  ReadConnectFile(options.connect_file);
+  Link link(options.connect_file);
   const std::filesystem::path engine = FindEngine();
-  Agent(options, engine, DivideIntoSlots(DetectHardware(engine, options.device), options.slots),
-        FindAllocation())
+  Agent(options, link, engine,
+        DivideIntoSlots(DetectHardware(engine, options.device), options.slots), FindAllocation())
       .Run();
 }
 

@@ -1,12 +1,8 @@
 #include "worker/agent/coordinator_link.h"
 
-#include <grpcpp/channel.h>
-
-#include <utility>
-
 #include "ablate/v1/worker_service.grpc.pb.h"
 #include "ablate/version.h"
-#include "common/rpc/channel.h"
+#include "common/rpc/call.h"
 #include "worker/agent/route.h"
 
 namespace ablate {
@@ -42,55 +38,16 @@ Assignment FromWire(const v1::Assignment& wire, const std::string& coordinator_h
 
 }  // namespace
 
-struct CoordinatorLink::Session {
-  explicit Session(ConnectInfo connect_info)
-      : info(std::move(connect_info)),
-        stub(OpenChannel(info)),
-        host(HostOfAddress(info.address)),
-        own_address(OwnAddressToward(host)) {}
-
-  ConnectInfo info;
-  Stub stub;
-  std::string host;
-  std::string own_address;
-};
-
-CoordinatorLink::CoordinatorLink(std::filesystem::path connect_file, WorkerIdentity identity,
-                                 WorkerProfile profile)
-    : connect_file_(std::move(connect_file)),
-      identity_(std::move(identity)),
-      profile_(std::move(profile)) {}
-
-std::shared_ptr<CoordinatorLink::Session> CoordinatorLink::Connect() {
-  const std::scoped_lock lock(mutex_);
-  if (!session_) session_ = std::make_shared<Session>(ReadConnectFile(connect_file_));
-  return session_;
-}
-
-template <typename Method, typename Request, typename Response>
-void CoordinatorLink::Call(const std::shared_ptr<Session>& session, Method method, Request& request,
-                           Response& response, std::chrono::milliseconds timeout,
-                           const std::stop_token& stop) {
+template <typename Request>
+Request CoordinatorLink::Signed() const {
+  Request request;
   request.set_worker(identity_.id);
   request.set_incarnation(identity_.incarnation);
-  grpc::ClientContext context;
-  PrepareCall(context, session->info, timeout);
-  const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
-  const grpc::Status status = (session->stub.*method)(&context, request, &response);
-  if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT) {
-    throw Rejected(status.error_message());
-  }
-  if (!status.ok() && !stop.stop_requested()) {
-    const std::scoped_lock lock(mutex_);
-    if (session_ == session) session_.reset();
-  }
-  CheckCall(status, session->info);
+  return request;
 }
 
 PollAnswer CoordinatorLink::Poll(const PollQuery& query, const std::stop_token& stop) {
-  const std::shared_ptr<Session> session = Connect();
-  v1::PollRequest request;
-  request.set_address(session->own_address);
+  auto request = Signed<v1::PollRequest>();
   request.set_device_model(profile_.slots.model);
   request.set_host(identity_.host);
   request.set_slots(profile_.slots.count);
@@ -107,19 +64,28 @@ PollAnswer CoordinatorLink::Poll(const PollQuery& query, const std::stop_token& 
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   request.set_clock_ms(std::chrono::floor<std::chrono::milliseconds>(now).count());
   v1::PollResponse response;
-  Call(session, &Stub::Poll, request, response, query.wait + kCallTimeout, stop);
+  std::string host;
+  link_.Use([&](const Route& route) {
+    host = HostOfAddress(route.info.address);
+    if (std::exchange(polled_on_, route.channel).lock() != route.channel) {
+      own_address_ = OwnAddressToward(host);
+    }
+    request.set_address(own_address_);
+    Call<Stub> call(route, query.wait + kCallTimeout, stop);
+    call.Check(call.stub().Poll(call.context(), request, &response));
+  });
 
   PollAnswer answer{.revision = response.revision(),
                     .lease = std::chrono::milliseconds(response.lease_ms())};
   for (const v1::Assignment& wire : response.assignments()) {
-    answer.assignments.push_back(FromWire(wire, session->host));
+    answer.assignments.push_back(FromWire(wire, host));
   }
   return answer;
 }
 
 Delivery CoordinatorLink::Report(const RankId& id, const Batch& batch,
                                  const std::stop_token& stop) {
-  v1::ReportRequest request;
+  auto request = Signed<v1::ReportRequest>();
   request.mutable_id()->set_run(id.run);
   request.mutable_id()->set_attempt(id.attempt);
   request.mutable_id()->set_rank(id.rank);
@@ -127,15 +93,12 @@ Delivery CoordinatorLink::Report(const RankId& id, const Batch& batch,
   for (const std::string& event : batch.events) request.add_events(event);
   request.set_log_offset(batch.log_offset);
   request.set_log(batch.log);
-  v1::ReportResponse response;
-  Call(Connect(), &Stub::Report, request, response, kCallTimeout, stop);
+  const auto response = Ask(link_, &Stub::Report, request, kCallTimeout, stop);
   return {response.stale(), std::chrono::milliseconds(response.interval_ms())};
 }
 
 void CoordinatorLink::Leave() {
-  v1::LeaveRequest request;
-  v1::LeaveResponse response;
-  Call(Connect(), &Stub::Leave, request, response, kLeaveTimeout, {});
+  Ask(link_, &Stub::Leave, Signed<v1::LeaveRequest>(), kLeaveTimeout);
 }
 
 }  // namespace ablate

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "common/base/error.h"
+#include "common/rpc/link.h"
 #include "worker/agent/assignment.h"
 #include "worker/agent/hardware.h"
 #include "worker/agent/outbox.h"
@@ -48,37 +48,26 @@ struct Delivery {
   std::chrono::milliseconds interval{};
 };
 
-// The coordinator will never accept this request, however often it is sent.
-class Rejected : public BadInput {
- public:
-  using BadInput::BadInput;
-};
-
-// The calls of the coordinator's WorkerService, in plain types and for any thread. Each is tried
-// once and throws Rejected, or as CheckCall does. After a failure, the next call reads the connect
-// file anew.
+// The calls of the coordinator's WorkerService, in plain types and for any thread, though one poll
+// at a time. Each is tried once, and throws as CheckCall does.
 class CoordinatorLink {
  public:
-  CoordinatorLink(std::filesystem::path connect_file, WorkerIdentity identity,
-                  WorkerProfile profile);
+  CoordinatorLink(Link& link, WorkerIdentity identity, WorkerProfile profile)
+      : link_(link), identity_(std::move(identity)), profile_(std::move(profile)) {}
 
   PollAnswer Poll(const PollQuery& query, const std::stop_token& stop);
   Delivery Report(const RankId& id, const Batch& batch, const std::stop_token& stop);
   void Leave();
 
  private:
-  struct Session;
+  template <typename Request>
+  Request Signed() const;
 
-  std::shared_ptr<Session> Connect();
-  template <typename Method, typename Request, typename Response>
-  void Call(const std::shared_ptr<Session>& session, Method method, Request& request,
-            Response& response, std::chrono::milliseconds timeout, const std::stop_token& stop);
-
-  const std::filesystem::path connect_file_;
+  Link& link_;
   const WorkerIdentity identity_;
   const WorkerProfile profile_;
-  std::mutex mutex_;
-  std::shared_ptr<Session> session_;  // Guarded by mutex_; null after a failure.
+  std::weak_ptr<grpc::Channel> polled_on_;
+  std::string own_address_;  // Toward that channel's coordinator.
 };
 
 }  // namespace ablate

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <thread>
 #include <vector>
@@ -11,7 +10,7 @@ namespace ablate {
 
 // Tells the coordinator every few seconds how busy these GPUs are, until the thread that it returns
 // is destroyed. Without GPUs it starts none. No failure of it touches the worker's runs.
-std::jthread StartGpuReporter(const std::filesystem::path& connect_file,
-                              const WorkerIdentity& worker, const std::vector<std::string>& gpus);
+std::jthread StartGpuReporter(Link& link, const WorkerIdentity& worker,
+                              const std::vector<std::string>& gpus);
 
 }  // namespace ablate

@@ -1,7 +1,6 @@
 #include "worker/agent/storage.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <format>
 #include <utility>
 #include <vector>
@@ -10,7 +9,6 @@
 #include "common/core/stored_model.h"
 #include "common/rpc/artifact_names.h"
 #include "common/rpc/artifacts.h"
-#include "common/rpc/channel.h"
 #include "common/rpc/folders.h"
 #include "common/rpc/stored_dataset.h"
 #include "worker/agent/log.h"
@@ -25,19 +23,13 @@ constexpr std::chrono::milliseconds kTransferPause{500};
 constexpr std::chrono::milliseconds kCancelCheckInterval{20};
 constexpr int kTries = 4;
 
-void Pause(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, kTransferPause, [] { return false; });
-  if (stop.stop_requested()) throw Cancelled();
-}
-
-// Calls `transfer(ConnectInfo)` until it succeeds. The coordinator may move between two tries.
+// Calls `transfer(ConnectInfo)` until it succeeds.
 template <typename Transfer>
-auto Persist(const fs::path& connect_file, const std::stop_token& stop, Transfer transfer) {
-  for (int failures = 0;; Pause(stop)) {
+auto Persist(Link& link, const std::stop_token& stop, Transfer transfer) {
+  int failures = 0;
+  do {
     try {
-      return transfer(ReadConnectFile(connect_file));
+      return link.Use([&](const Route& route) { return transfer(route.info); });
     } catch (const Unreachable&) {
       continue;
     } catch (const StaleAttempt&) {
@@ -45,7 +37,8 @@ auto Persist(const fs::path& connect_file, const std::stop_token& stop, Transfer
     } catch (const Error&) {
       if (++failures == kTries) throw;
     }
-  }
+  } while (Rest(kTransferPause, stop));
+  throw Cancelled();
 }
 
 void Remove(const fs::path& folder) {
@@ -93,8 +86,8 @@ RankFolders SharedFolders(const Assignment& assignment, const std::stop_token& s
 
 }  // namespace
 
-Storage::Storage(fs::path connect_file, const WorkerFolder& folder)
-    : connect_file_(std::move(connect_file)),
+Storage::Storage(Link& link, const WorkerFolder& folder)
+    : link_(link),
       identity_(folder.identity()),
       datasets_(folder.Copies() / "datasets"),
       ranks_(folder.Copies() / "ranks"),
@@ -119,23 +112,22 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
   std::vector<std::string> digests = assignment.evaluations;
   digests.push_back(digest);
   std::ranges::for_each(digests, CheckDigest);
-  if (Persist(connect_file_, stop,
-              [&](const auto& info) { return FindSharedFolder(info, stop); })) {
+  if (Persist(link_, stop, [&](const auto& info) { return FindSharedFolder(info, stop); })) {
     return SharedFolders(assignment, stop);
   }
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     datasets_of_[id] = digests;
   }
   const fs::path dataset = FetchText(assignment, digest, stop);
   for (const std::string& evaluation : assignment.evaluations) AwaitDataset(evaluation, stop);
   if (id.rank == 0) {
     fs::create_directories(RunCopy(id));
-    Persist(connect_file_, stop,
+    Persist(link_, stop,
             [&](const ConnectInfo& info) { FetchRun(info, id.run, RunCopy(id), stop); });
     VerifyModel(assignment, RunCopy(id));
     if (assignment.evaluations.empty() && !fs::exists(RunCopy(id) / kRecordFile)) {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       owing_result_.insert(id);
     }
     unreported_.HandTo(RunCopy(id), id.attempt);
@@ -151,7 +143,7 @@ fs::path Storage::FetchText(const Assignment& assignment, const std::string& dig
   }
   fs::path dir = RunCopy(assignment.id).parent_path();
   fs::create_directories(dir);
-  Persist(connect_file_, stop,
+  Persist(link_, stop,
           [&](const ConnectInfo& info) { FetchValidationShard(info, digest, dir, stop); });
   return dir;
 }
@@ -160,14 +152,14 @@ void Storage::AwaitDataset(const std::string& digest, const std::stop_token& sto
   if (IsIntactDataset(datasets_ / digest, stop)) return;
   std::shared_future<void> done;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(downloads_, [](const auto& entry) { return IsReady(entry.second.done); });
     if (!downloads_.contains(digest)) {
       std::packaged_task<void(std::stop_token)> fetch([this, digest](const std::stop_token& quit) {
         RemoveUnusedDatasets();
         if (IsIntactDataset(datasets_ / digest, quit)) return;  // Another has just fetched it.
         WorkerLog("fetching dataset " + digest);
-        Persist(connect_file_, quit,
+        Persist(link_, quit,
                 [&](const ConnectInfo& info) { FetchDataset(info, digest, datasets_, quit); });
       });
       Download& download = downloads_[digest];
@@ -186,7 +178,7 @@ void Storage::RemoveUnusedDatasets() {
   fs::create_directories(datasets_);
   std::vector<fs::path> doomed;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto oldest = fs::file_time_type::clock::now() - kKeepUnusedDatasets;
     for (const fs::directory_entry& dataset : fs::directory_iterator(datasets_)) {
       const std::string name = dataset.path().filename();
@@ -207,22 +199,22 @@ void Storage::Publish(const RankId& id, const Event& event, const std::stop_toke
   const Publisher publisher{identity_.id, identity_.incarnation, id.run, id.attempt};
   const auto* finished = std::get_if<Finished>(&event);
   if (finished == nullptr) {
-    const std::optional<int64_t> step = Persist(connect_file_, stop, [&](const ConnectInfo& info) {
+    const std::optional<int64_t> step = Persist(link_, stop, [&](const ConnectInfo& info) {
       return PublishCheckpoint(info, publisher, RunCopy(id), stop);
     });
     if (!step) throw Error("the engine no longer keeps it");
   } else if (HasResult(*finished)) {
-    Persist(connect_file_, stop, [&](const ConnectInfo& info) {
+    Persist(link_, stop, [&](const ConnectInfo& info) {
       PublishResult(info, publisher, RunCopy(id), finished->model_dir, stop);
     });
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     owing_result_.erase(id);
   }
 }
 
 void Storage::Discard(const RankId& id) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto used = datasets_of_.extract(id);
     if (!used) return;
     if (owing_result_.erase(id) > 0) unreported_.Keep(RunCopy(id));

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <future>
 #include <map>
-#include <mutex>
 #include <set>
 #include <stop_token>
 #include <string>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "ablate/events.h"
+#include "common/rpc/link.h"
 #include "worker/agent/assignment.h"
 #include "worker/agent/unreported_results.h"
 #include "worker/agent/worker_folder.h"
@@ -38,7 +38,7 @@ class Storage {
   static constexpr std::chrono::days kKeepUnusedDatasets{7};
 
   // Removes the copies of runs that an earlier worker left in `folder`, but for their results.
-  Storage(std::filesystem::path connect_file, const WorkerFolder& folder);
+  Storage(Link& link, const WorkerFolder& folder);
 
   // Fetches what the rank needs to start. Throws BadInput if the coordinator's is damaged.
   RankFolders Prepare(const Assignment& assignment, const std::stop_token& stop);
@@ -61,17 +61,17 @@ class Storage {
   void AwaitDataset(const std::string& digest, const std::stop_token& stop);
   void RemoveUnusedDatasets();
 
-  const std::filesystem::path connect_file_;
+  Link& link_;
   const WorkerIdentity identity_;
   const std::filesystem::path datasets_;
   const std::filesystem::path ranks_;
   const UnreportedResults unreported_;
 
-  std::mutex mutex_;  // Guards what follows.
-  std::map<RankId, std::vector<std::string>> datasets_of_;
-  std::set<RankId> owing_result_;  // The coordinator has no record of their runs.
+  Mutex mutex_;
+  std::map<RankId, std::vector<std::string>> datasets_of_ ABLATE_GUARDED_BY(mutex_);
+  std::set<RankId> owing_result_ ABLATE_GUARDED_BY(mutex_);  // The coordinator lacks their records.
   // A download outlives the rank that asked for it, so that the next attempt need not start over.
-  std::map<std::string, Download> downloads_;
+  std::map<std::string, Download> downloads_ ABLATE_GUARDED_BY(mutex_);
 };
 
 }  // namespace ablate

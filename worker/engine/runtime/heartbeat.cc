@@ -4,12 +4,11 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 #include <string>
 
 #include "ablate/events.h"
+#include "common/base/threads.h"
 
 namespace ablate {
 namespace {
@@ -17,14 +16,10 @@ namespace {
 std::atomic<bool> has_worked = false;
 
 void Beat(const std::stop_token& stop, int fd) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any pause;
-  while (!stop.stop_requested()) {
+  do {
     const char beat = has_worked.exchange(false) ? kWorking : kWaiting;
     if (write(fd, &beat, 1) < 0 && errno == EBADF) return;
-    pause.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
-  }
+  } while (Rest(std::chrono::seconds(1), stop));
 }
 
 }  // namespace

@@ -2,8 +2,7 @@
 
 #include <c10/core/CPUAllocator.h>
 
-#include <mutex>
-
+#include "common/base/threads.h"
 #include "worker/engine/runtime/arena.h"
 
 namespace ablate {
@@ -19,7 +18,7 @@ class ReusingAllocator : public c10::Allocator {
 
   c10::DataPtr allocate(size_t bytes) override {
     constexpr size_t kLeastLargeBytes = size_t{1} << 17;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     void* block = bytes > 0 ? (bytes < kLeastLargeBytes ? small_ : large_).Take(bytes) : nullptr;
     return {block, block, Release, c10::Device(c10::kCPU)};
   }
@@ -31,14 +30,14 @@ class ReusingAllocator : public c10::Allocator {
  private:
   static void Release(void* block) {
     ReusingAllocator& self = Instance();
-    const std::scoped_lock lock(self.mutex_);
+    const MutexLock lock(self.mutex_);
     if (!self.small_.Return(block)) self.large_.Return(block);
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   // Apart, or a small tensor could split the gap that a large one is about to need.
-  Arena small_;
-  Arena large_;
+  Arena small_ ABLATE_GUARDED_BY(mutex_);
+  Arena large_ ABLATE_GUARDED_BY(mutex_);
 };
 
 }  // namespace
