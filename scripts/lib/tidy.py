@@ -1,8 +1,9 @@
-"""Runs clang-tidy on each source file of a build, unless it has passed as it now stands.
+"""Compiles each source file of a build alone and runs clang-tidy on it, unless it has passed as it
+now stands. The usual build joins files, which hides a missing include.
 
-Most of its time goes to the libraries' headers, so files with the same flags are first checked
-joined into one. A file that draws any complaint there, such as a private name that another has too,
-is checked again alone, and only that verdict is reported.
+Most of clang-tidy's time goes to the libraries' headers, so files with the same flags are first
+checked joined into one. A file that draws any complaint there, such as a private name that another
+has too, is checked again alone, and only that verdict is reported.
 """
 
 import argparse
@@ -45,6 +46,15 @@ def read_source(options: argparse.Namespace, entry: dict[str, str]) -> Source:
     for name in [f"{ROOT}/.clang-tidy", __file__, *inputs]:
         digest.update(Path(entry["directory"], name).read_bytes())
     return Source(command, Path(entry["file"]), options.cache / digest.hexdigest())
+
+
+def compiles_alone(source: Source) -> bool:
+    stamp = source.stamp.with_suffix(".compiles")
+    if not stamp.exists():
+        command = [*source.command, "-fsyntax-only", str(source.path)]
+        if subprocess.run(command).returncode == 0:
+            stamp.touch()
+    return stamp.exists()
 
 
 def complaints(options: argparse.Namespace, path: Path, command: Sequence[str]) -> str | None:
@@ -124,7 +134,8 @@ def main() -> int:
     with ThreadPoolExecutor(options.jobs) as pool:
         sources = list(pool.map(lambda path: read_source(options, entries[path]), paths))
         unchecked = [source for source in sources if not source.stamp.exists()]
-        list(pool.map(lambda batch: check(options, batch), batches(unchecked)))
+        compiled = list(itertools.compress(unchecked, pool.map(compiles_alone, unchecked)))
+        list(pool.map(lambda batch: check(options, batch), batches(compiled)))
     clean = sum(source.stamp.exists() for source in sources)
     print(f"clang-tidy: {clean} of {len(sources)} files are clean", file=sys.stderr)
     return 0 if sources and clean == len(sources) else 1
