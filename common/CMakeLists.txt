@@ -3,14 +3,17 @@ find_path(ABLATE_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 ablate_folder(common/base)
 target_include_directories(ablate_common_base SYSTEM PUBLIC ${ABLATE_JSON_INCLUDE_DIR})
 
-ablate_files(mixer_sources worker/engine/mixers *.cc)
-set(manifest ${CMAKE_CURRENT_BINARY_DIR}/variant_manifest.inc)
-set(manifest_script ${PROJECT_SOURCE_DIR}/cmake/write_variant_manifest.cmake)
-list(JOIN mixer_sources "," mixer_list)
+foreach(folder mixers ops ops/portable ops/tuned train)
+  ablate_files(sources worker/engine/${folder} *.cc)
+  list(APPEND described ${sources})
+endforeach()
+set(manifest ${CMAKE_CURRENT_BINARY_DIR}/manifest.inc)
+set(manifest_script ${PROJECT_SOURCE_DIR}/cmake/write_manifest.cmake)
+list(JOIN described "," described_list)
 add_custom_command(OUTPUT ${manifest}
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${manifest} -DSOURCES=${mixer_list} -P ${manifest_script}
-  DEPENDS ${mixer_sources} ${manifest_script}
-  COMMENT "Writing the variant manifest" VERBATIM)
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${manifest} -DSOURCES=${described_list} -P ${manifest_script}
+  DEPENDS ${described} ${manifest_script}
+  COMMENT "Writing the engine's manifest" VERBATIM)
 add_custom_target(ablate_variant_manifest DEPENDS ${manifest})
 
 ablate_folder(common/core USES common/base)

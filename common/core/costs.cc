@@ -5,14 +5,15 @@
 #include <limits>
 #include <map>
 #include <ranges>
+#include <set>
+#include <tuple>
 
 #include "ablate/variants.h"
+#include "common/core/formula.h"
+#include "common/core/manifest.h"
 
 namespace ablate {
 namespace {
-
-constexpr double kFloatBytes = 4;
-constexpr double kHalfBytes = 2;
 
 // The layers of one variant that get the same sequences cost the same.
 struct LayerKind {
@@ -22,21 +23,21 @@ struct LayerKind {
 };
 
 std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
-  // The fixed stream is one more sequence below the last variant layer.
-  const bool has_stream = FixedStreamOf(model) != FixedStream::kNone;
-  std::map<std::pair<std::string_view, int64_t>, double> counts;
-  int64_t with_stream = sequences;
+  // A fixed stream is one more sequence below the last layer that reads it.
+  std::set<FixedStream> streams;
+  std::map<std::tuple<std::string_view, int64_t, int64_t>, double> counts;
   for (const std::string& mixer : std::views::reverse(model.layer_mixers)) {
-    counts[{mixer, with_stream}] += 1;
-    if (has_stream && mixer != kStandardVariant) with_stream = sequences + 1;
+    const FixedStream own = VariantNamed(mixer).fixed_stream;
+    const int64_t passing = sequences + std::ssize(streams);
+    // A variant's formulas already count the stream that it reads.
+    counts[{mixer, passing, passing - (streams.contains(own) ? 1 : 0)}] += 1;
+    if (own != FixedStream::kNone) streams.insert(own);
   }
   std::vector<LayerKind> kinds;
   for (const auto& [kind, count] : counts) {
-    const auto& [mixer, passing] = kind;
-    const bool standard = mixer == kStandardVariant;
-    // A variant's own formulas already count the stream.
+    const auto& [mixer, passing, mixed] = kind;
     kinds.push_back({count, static_cast<double>(passing * model.context),
-                     CostOf(VariantNamed(mixer), model, standard ? passing : sequences)});
+                     CostOf(VariantNamed(mixer), model, mixed)});
   }
   return kinds;
 }
@@ -70,60 +71,54 @@ double StepFlops(const RunSpec& run, const Execution& execution) {
           (rest > 0 ? ForwardFlops(model, rest) : 0));
 }
 
-// docs/engine.md lists the terms.
 MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
   const ModelConfig& model = run.model;
   const bool on_gpu = execution.device == "cuda";
   const bool half = run.recipe.precision == "bf16";
-  const bool tuned = on_gpu || !half;
-  const double number = half ? kHalfBytes : kFloatBytes;
-  const auto hidden = static_cast<double>(model.hidden);
-  const auto ffn = static_cast<double>(model.ffn);
-  const auto vocabulary = static_cast<double>(model.vocabulary);
-  const auto parameters = static_cast<double>(CountParameters(model));
   const int64_t sequences = MicroBatch(run, execution);
-  const auto tokens = static_cast<double>(sequences * model.context);
-
-  // In bytes a token. The portable kernels keep what the tuned ones compute again.
-  const auto norm = [&](double width) {
-    return width * (kFloatBytes + (tuned ? 0 : number + kFloatBytes));
+  const int64_t parameters = CountParameters(model);
+  const int64_t table = model.vocabulary * model.hidden;
+  FormulaVariables sizes = {
+      {"d", model.hidden},
+      {"f", model.ffn},
+      {"V", model.vocabulary},
+      {"P", parameters},
+      {"M", parameters - (model.tie_embeddings ? 1 : 2) * table},
+      {"qk", model.qk_norm ? (model.heads + model.kv_heads) * model.head_dim() : 0},
+      {"n", half ? 2 : 4},
+      {"half", half},
+      {"gpu", on_gpu},
+      {"T", sequences * model.context}};
+  const auto cost = [&](std::string_view part, const char* term) {
+    return EvaluateFormula(EngineManifest().at("costs").at(part).at(term).get<std::string>(),
+                           sizes);
   };
-  const double kept_more = tuned ? 1 : 2;
-  const auto q_and_k = static_cast<double>((model.heads + model.kv_heads) * model.head_dim());
-  const double beside_mixer =
-      2 * norm(hidden) + (model.qk_norm ? norm(q_and_k) : 0) + kept_more * 2 * ffn * number;
+  const std::string_view kernels = on_gpu || !half ? "tuned kernels" : "portable kernels";
+  const std::string_view optimizer = "adamw";
 
-  double all_layers = 0;
-  double all_inputs = 0;
+  sizes["logits"] = cost("head", "logits");
+  const double loss = cost("head", "loss") + cost(kernels, "loss");
+  double kept = cost(kernels, "norm");
   double largest_layer = 0;
-  double in_flight = 0;  // The gradients that a layer's backward pass holds at once.
+  double backward = 0;
   for (const LayerKind& kind : LayerKinds(model, sequences)) {
-    const double mixer = kept_more * kind.mixer.activations * number;
-    const double layer = kind.tokens * beside_mixer + mixer;
-    all_layers += kind.count * layer;
-    all_inputs += kind.count * kind.tokens * hidden * (kFloatBytes + number);
+    sizes["T"] = kind.tokens;
+    sizes["activations"] = kind.mixer.activations;
+    const double layer = cost(kernels, "layer");
+    kept += kind.count * (execution.recompute ? cost("recomputation", "layer") : layer);
     largest_layer = std::max(largest_layer, layer);
-    in_flight = std::max(in_flight, kind.tokens * kept_more * (ffn + 3 * hidden) * number);
+    backward = std::max(backward, cost(kernels, "backward"));
   }
-  const double kept = (execution.recompute ? all_inputs : all_layers) + tokens * norm(hidden);
-  const double backward =
-      (execution.recompute ? largest_layer : 0) + in_flight + 2 * ffn * hidden * kFloatBytes;
+  if (execution.recompute) backward += largest_layer;
 
-  const double logits = std::min(tokens * vocabulary * number, on_gpu ? 0x1p30 : 0x1p26);
-  const double head = vocabulary * hidden;
-  // In bf16 the head is copied. The portable loss also has its gradient in bf16, and the logits and
-  // log-probabilities in float32.
-  const double head_copy = half ? head * kHalfBytes : 0;
-  const double loss = logits + head_copy + 2 * tokens * hidden * number +
-                      (tuned ? 0 : 2 * logits * kFloatBytes / number + head_copy);
-
-  // Weights, gradients and Adam's two moments, and in bf16 a copy of the layers' weights.
-  const bool copies = half && !execution.recompute;
-  const double state = parameters * 4 * kFloatBytes + (copies ? parameters - head : 0) * kHalfBytes;
+  // The weights and their gradients, and in bf16 a copy of the weights but for the head.
+  const int64_t copied = half && !execution.recompute ? parameters - table : 0;
+  const auto weights = static_cast<double>(8 * parameters + 2 * copied);
   const double process = on_gpu ? 1e9 : 150e6;
-  // A head's first values pass through a copy on the host.
-  const double passing = std::max(kept + std::max(backward, loss), on_gpu ? 0 : head * kFloatBytes);
-  return {kept, process + state + passing};
+  const double state = cost(optimizer, "state");
+  const double passing = std::max(
+      {kept + std::max(backward, loss), cost("head", "start"), cost(optimizer, "working")});
+  return {kept, state, process + weights + state + passing};
 }
 
 bool FitsMemory(const RunSpec& run, const Execution& execution, double memory_bytes) {

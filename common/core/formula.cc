@@ -1,5 +1,6 @@
 #include "common/core/formula.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -24,37 +25,23 @@ class Evaluator {
  private:
   double Sum() {
     double value = Product();
-    while (true) {
-      if (Take("+")) {
-        value += Product();
-      } else if (Take("-")) {
-        value -= Product();
-      } else {
-        return value;
-      }
-    }
+    while (const char sign = TakeAnyOf("+-")) value += sign == '+' ? Product() : -Product();
+    return value;
   }
 
   double Product() {
     double value = Factor();
-    while (true) {
-      if (Take("*")) {
-        value *= Factor();
-      } else if (Take("/")) {
-        value /= Factor();
-      } else {
-        return value;
-      }
-    }
+    while (const char sign = TakeAnyOf("*/"))
+      value = sign == '*' ? value * Factor() : value / Factor();
+    return value;
   }
 
   double Factor() {
-    if (Take("round(")) return std::round(Bracketed());
-    if (Take("(")) return Bracketed();
-    size_t length = 0;
-    while (length < rest_.size() && std::isalpha(static_cast<unsigned char>(rest_[length]))) {
-      ++length;
-    }
+    if (Take("round(")) return std::round(SumBefore(")"));
+    if (Take("min(")) return std::min({SumBefore(","), SumBefore(")")});  // Braces fix the order.
+    if (Take("(")) return SumBefore(")");
+    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+    const size_t length = std::ranges::find_if_not(rest_, is_letter) - rest_.begin();
     if (const auto found = variables_.find(rest_.substr(0, length)); found != variables_.end()) {
       rest_.remove_prefix(length);
       return found->second;
@@ -66,10 +53,16 @@ class Evaluator {
     return number;
   }
 
-  double Bracketed() {
+  double SumBefore(std::string_view end) {
     const double value = Sum();
-    if (!Take(")")) Fail("')'");
+    if (!Take(end)) Fail(std::format("'{}'", end));
     return value;
+  }
+
+  // 0 if none comes next.
+  char TakeAnyOf(std::string_view signs) {
+    const auto* found = std::ranges::find_if(signs, [&](char sign) { return Take({&sign, 1}); });
+    return found == signs.end() ? '\0' : *found;
   }
 
   bool Take(std::string_view token) {

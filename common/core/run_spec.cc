@@ -5,21 +5,12 @@
 #include <type_traits>
 
 #include "ablate/keys.h"
-#include "ablate/variant_options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/json_fields.h"
+#include "common/core/mixer_fields.h"
 
 namespace ablate {
-
-template <>
-struct FieldsOf<PythonMixer> {
-  static void Visit(auto& mixer, auto& field) {
-    field("source", mixer.source);
-    field("parameters", mixer.parameters);
-    field.Omitted("modules", mixer.modules, {});
-  }
-};
 
 template <typename Part>
 void VisitKeys(Part& part, auto& field) {
@@ -34,9 +25,7 @@ template <>
 struct FieldsOf<ModelConfig> {
   static void Visit(auto& model, auto& field) {
     VisitKeys(model, field);
-    field("layer_mixers", model.layer_mixers);
-    field.AnyObject("variant_options", model.variant_options);
-    field.Omitted("python", model.python, {});
+    VisitMixers(model, field);
   }
 };
 
@@ -101,34 +90,8 @@ void ValidateKeys(const auto& part) {
   });
 }
 
-// Whether `value` can stand in for an option's default.
-bool IsOfKind(const Json& value, const Json& fallback) {
-  if (fallback.is_number_integer()) return value.is_number_integer();
-  if (fallback.is_number()) return value.is_number();
-  return fallback.is_null() || value.type() == fallback.type();
-}
-
-// A Python variant takes any options. A built-in one would pass over those that it does not know.
-void ValidateOptions(const ModelConfig& model) {
-  if (!model.python.source.empty()) return;
-  Require(model.python == PythonMixer(), "a Python variant's modules and size need its source");
-  if (model.variant_options == "{}") return;
-  const Json options = ParseJson(model.variant_options, "the variant's options");
-  for (const auto& option : options.items()) {
-    const auto takes_it = [&](const std::string& variant) {
-      const Json& declared = DeclaredOptions(variant);
-      return declared.contains(option.key()) && IsOfKind(option.value(), declared[option.key()]);
-    };
-    Require(std::ranges::any_of(model.layer_mixers, takes_it),
-            std::format("in this ablate no variant of the model takes the option {} with that "
-                        "value; use one release of ablate everywhere",
-                        option.key()));
-  }
-}
-
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
-  ValidateOptions(spec.model);
   ValidateKeys(spec.recipe);
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
@@ -174,6 +137,10 @@ bool ModelConfig::is_hybrid() const {
   return standard > 0 && standard < layers();
 }
 
+bool ModelConfig::has_python() const {
+  return std::ranges::count(layer_mixers, kPythonVariant) > 0;
+}
+
 void Validate(const ModelConfig& model) {
   ValidateKeys(model);
   RequireRange("model.layers", model.layers(), 1, kMaxLayers);
@@ -188,11 +155,10 @@ void Validate(const ModelConfig& model) {
       std::format("heads ({}) must be a multiple of kv_heads ({})", model.heads, model.kv_heads));
   Require(model.norm_epsilon > 0 && model.norm_epsilon < 1,
           "the norms' epsilon must be between 0 and 1");
-  const bool python_layers = std::ranges::count(model.layer_mixers, kPythonVariant) > 0;
-  Require(python_layers != model.python.source.empty(),
-          "a model has a Python variant's source if, and only if, a layer uses it");
-  RequireRange("the Python variant's parameter count", model.python.parameters, 0,
-               int64_t{1} << 48);
+  int64_t without_source = std::ranges::count(model.layer_mixers, kPythonVariant);
+  for (const MixerConfig& mixer : model.mixer_configs)
+    without_source -= mixer.variant == kPythonVariant ? std::ssize(mixer.layers) : 0;
+  Require(without_source == 0, "every Python layer needs its source");
 }
 
 std::string Serialize(const RunSpec& spec) { return WithFormat(spec, kRunSpecFormat); }

@@ -5,16 +5,15 @@
 #include <format>
 #include <map>
 
+#include "ablate/variant_options.h"
+#include "ablate/version.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/core/formula.h"
+#include "common/core/manifest.h"
 
 namespace ablate {
 namespace {
-
-constexpr std::string_view kManifest =
-#include "variant_manifest.inc"
-    ;
 
 FixedStream FixedStreamNamed(const std::string& name) {
   if (name == "none") return FixedStream::kNone;
@@ -25,7 +24,7 @@ FixedStream FixedStreamNamed(const std::string& name) {
 
 std::vector<Variant> ReadManifest() {
   std::vector<Variant> variants;
-  for (const Json& entry : ParseJson(kManifest, "the variant manifest")) {
+  for (const Json& entry : EngineManifest().at("variant")) {
     variants.push_back({.name = entry.at("name"),
                         .version = entry.at("version"),
                         .aliases = entry.value("aliases", std::vector<std::string>()),
@@ -69,6 +68,13 @@ FormulaVariables VariablesOf(const ModelConfig& model, int64_t sequences) {
 
 }  // namespace
 
+const Json& EngineManifest() {
+  static const Json manifest = Json::parse(
+#include "manifest.inc"
+  );
+  return manifest;
+}
+
 const std::vector<Variant>& Variants() {
   static const std::vector<Variant> variants = ReadManifest();
   return variants;
@@ -105,7 +111,7 @@ int64_t CountParameters(const ModelConfig& model) {
   const int64_t embeddings = (model.tie_embeddings ? 1 : 2) * model.vocabulary * model.hidden;
   const int64_t beside_mixer = 3 * model.hidden * model.ffn + 2 * model.hidden;
   int64_t count = embeddings + model.layers() * beside_mixer + model.hidden;
-  count += model.python.parameters;
+  for (const MixerConfig& mixer : model.mixer_configs) count += mixer.python.parameters;
   std::map<std::string_view, int64_t> layers;
   for (const std::string& name : model.layer_mixers) ++layers[name];
   const FormulaVariables variables = VariablesOf(model, 1);
@@ -114,12 +120,46 @@ int64_t CountParameters(const ModelConfig& model) {
   return count;
 }
 
-FixedStream FixedStreamOf(const ModelConfig& model) {
-  for (const std::string& name : model.layer_mixers) {
-    const FixedStream stream = VariantNamed(name).fixed_stream;
-    if (stream != FixedStream::kNone) return stream;
+std::set<FixedStream> FixedStreamsOf(const ModelConfig& model) {
+  std::set<FixedStream> streams;
+  for (const std::string& name : model.layer_mixers)
+    streams.insert(VariantNamed(name).fixed_stream);
+  streams.erase(FixedStream::kNone);
+  return streams;
+}
+
+std::map<std::string, int> VariantVersions(const ModelConfig& model) {
+  std::map<std::string, int> versions;
+  for (const std::string& name : model.layer_mixers) versions[name] = VariantNamed(name).version;
+  return versions;
+}
+
+void RequireSameVersions(const RunSpec& run) {
+  bool same = run.numerics_version == kNumericsVersion;
+  for (const auto& [name, version] : run.variant_versions) {
+    const int known = VariantNamed(name).version;
+    // A Python variant keeps an earlier version where the later ones would not change its result.
+    same &= version <= known && version >= (name == kPythonVariant ? 1 : known);
   }
-  return FixedStream::kNone;
+  if (same) return;
+  throw BadInput(
+      std::format("the run was planned for other versions of the variants or the numerics than "
+                  "ablate {} has; use one release everywhere and submit again",
+                  ProductVersion()));
+}
+
+const Json& DeclaredOptions(std::string_view variant) {
+  static const Json none = Json::object();
+  const Json& variants = EngineManifest().at("variant");
+  const auto found = variants.find(variant);
+  return found != variants.end() && found->contains("options") ? found->at("options") : none;
+}
+
+Json OptionsOf(std::string_view variant, const ModelConfig& model) {
+  Json options = DeclaredOptions(variant);
+  const auto own = std::ranges::find(model.mixer_configs, variant, &MixerConfig::variant);
+  if (own != model.mixer_configs.end()) options.update(Json::parse(own->options));
+  return options;
 }
 
 }  // namespace ablate

@@ -17,9 +17,12 @@ double StepFlops(const RunSpec& run, const Execution& execution);
 
 struct MemoryEstimate {
   double activation_bytes = 0;  // What one micro-batch keeps for its backward pass.
+  double optimizer_bytes = 0;   // Its state, which checkpoints hold too.
   double peak_bytes = 0;        // Of one rank, all included.
 };
 
+// The kernels, the head and the optimizer state their own bytes, in raw strings whose delimiter is
+// `costs`. docs/engine.md has the variables of those formulas.
 MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution);
 
 // Whether the estimate leaves room for its own error of a quarter.

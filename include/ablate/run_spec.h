@@ -8,23 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/mixers.h"
+
 namespace ablate {
 
-inline constexpr std::string_view kStandardVariant = "standard";
-// What `layer_mixers` calls any variant from a user's Python file, whose name is no part of
-// identity.
-inline constexpr std::string_view kPythonVariant = "python";
-
 inline constexpr int64_t kMaxLayers = 1024;
-
-struct PythonMixer {
-  std::string source;      // The file's text. Empty for a model without such a variant.
-  int64_t parameters = 0;  // Of all its layers together, as `ablate check` counted them.
-  // The text of what it imports from outside the installed packages, by relative path.
-  std::map<std::string, std::string> modules;
-
-  bool operator==(const PythonMixer&) const = default;
-};
 
 // A key's row declares its member; see ablate/keys.h.
 #define ABLATE_KEY(section, member, Type, fallback, ...) \
@@ -34,8 +22,8 @@ struct PythonMixer {
 struct ModelConfig {
 #include "ablate/keys/model.inc"
   std::vector<std::string> layer_mixers;  // A variant's name for each layer.
-  std::string variant_options = "{}";     // A JSON object with sorted keys, for the one variant.
-  PythonMixer python;
+  // Those mixers that have options or code, as PlaceMixer keeps them.
+  std::vector<MixerConfig> mixer_configs;
 
   // Only a folder from Hugging Face sets these; no run does.
   int64_t head_size = 0;  // 0 for hidden / heads.
@@ -48,6 +36,7 @@ struct ModelConfig {
   int64_t head_dim() const { return head_size > 0 ? head_size : hidden / heads; }
   // Has both standard and variant layers, and so metrics under skip.
   bool is_hybrid() const;
+  bool has_python() const;
   bool operator==(const ModelConfig&) const = default;
 };
 

@@ -12,7 +12,7 @@ namespace ablate {
 // An object, which is empty for a variant that takes none.
 const Json& DeclaredOptions(std::string_view variant);
 
-// Those, with the model's values in place of the defaults.
+// Those, with a layer's values in place of the defaults. `model` is that layer's MixerSite::model.
 Json OptionsOf(std::string_view variant, const ModelConfig& model);
 
 }  // namespace ablate

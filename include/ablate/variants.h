@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,8 +49,13 @@ MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t seque
 int64_t StandardMixerParameters(const ModelConfig& model);
 int64_t CountParameters(const ModelConfig& model);
 
-// How the model's fixed stream starts, if it has one.
-FixedStream FixedStreamOf(const ModelConfig& model);
+// Those that a layer of the model reads.
+std::set<FixedStream> FixedStreamsOf(const ModelConfig& model);
+
+// This build's, for RunSpec::variant_versions.
+std::map<std::string, int> VariantVersions(const ModelConfig& model);
+// Throws BadInput unless this build has the code that the run's identity names.
+void RequireSameVersions(const RunSpec& run);
 
 // `execution.micro_batch`, or else as many sequences as make about 4,096 tokens on a CPU and 16,384
 // on a GPU, or fewer where those would not fit 80 GB; never more than a rank's share of the batch.

@@ -50,7 +50,7 @@ bool IsExactlyCausal(Decoder& model) {
 
 void RequireCausal(Decoder& model) {
   // A user's code may leak in training mode alone, or behind a gate that starts closed.
-  if (model.config().python.source.empty() && IsExactlyCausal(model)) return;
+  if (!model.config().has_python() && IsExactlyCausal(model)) return;
 
   const Kernels& own = model.kernels();
   // Not the tuned ones: a Python mixer would keep their products, which a resumed attempt lacks.

@@ -19,8 +19,7 @@ namespace {
 
 // Without a prefix, the tensors have the names that their author gave them.
 std::unique_ptr<Mixer> MixerAt(const ProbeSite& site, Parameters& parameters) {
-  return MakeMixer(site.model.layer_mixers.at(site.layer),
-                   {site.model, site.kernels, parameters, "", site.layer});
+  return MakeMixer({site.model, site.kernels, parameters, "", site.layer});
 }
 
 // Every pass in training mode draws the same random numbers.
@@ -49,7 +48,8 @@ MixerProbe::MixerProbe(const ProbeSite& site)
     const Tensor small = Normal(values.sizes()) * 0.02;
     values.add_((values.dim() < 2 ? small.abs() : small) * (values == 0));
   }
-  if (FixedStreamOf(model()) != FixedStream::kNone) fixed_ = RandomOutput(1, model().context);
+  if (VariantNamed(model().layer_mixers[site.layer]).fixed_stream != FixedStream::kNone)
+    fixed_ = RandomOutput(1, model().context);
 }
 
 Tensor MixerProbe::Normal(at::IntArrayRef sizes) {

@@ -11,22 +11,22 @@
 namespace ablate {
 namespace {
 
-std::vector<int64_t> LayersToCheck(const ModelConfig& model) {
-  std::vector<int64_t> layers;
-  for (int64_t layer = 0; layer < model.layers(); ++layer) {
-    if (model.layer_mixers[layer] != kStandardVariant) layers.push_back(layer);
-  }
+std::vector<int64_t> LayersToCheck(const MixerConfig& mixer) {
+  if (mixer.variant == kStandardVariant) return {mixer.layers.front()};
   // Built-in variants have their own tests, and are checked before every sweep.
-  if (model.python.source.empty() && layers.size() > 2) return {layers.front(), layers.back()};
-  return layers.empty() ? std::vector<int64_t>{0} : layers;
+  if (mixer.variant == kPythonVariant || mixer.layers.size() <= 2) return mixer.layers;
+  return {mixer.layers.front(), mixer.layers.back()};
 }
 
 // All that a mixer can know.
 std::string KeyOf(const ProbeSite& site) {
+  MixerConfig own = MixerOf(site.model, site.layer);
+  own.layers = {site.layer};
+  own.python.parameters = 0;
   RunSpec spec{.model = site.model};
-  std::ranges::fill(spec.model.layer_mixers, site.model.layer_mixers[site.layer]);
-  spec.model.python.parameters = 0;
-  return std::format("{} {}", site.layer, Serialize(spec));
+  std::ranges::fill(spec.model.layer_mixers, own.variant);
+  spec.model.mixer_configs = {own};
+  return Serialize(spec);
 }
 
 ModelConfig Narrowed(ModelConfig model) {
@@ -56,7 +56,6 @@ void KeepWorst(const LayerFindings& findings, const std::string& where, MixerRep
 
 PythonSurvey Survey(const ModelConfig& model, const std::vector<int64_t>& layers,
                     const Kernels& kernels) {
-  if (model.python.source.empty()) return {};
   const ModelConfig narrow = Narrowed(model);
   const PythonSurvey survey = SurveyPythonLayers(narrow, layers, kernels);
   return survey.ran || narrow == model ? survey : SurveyPythonLayers(model, layers, kernels);
@@ -87,33 +86,46 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
   MixerReport report;
   for (int check = 0; check <= static_cast<int>(MixerCheck::kBf16); ++check)
     report.checks[static_cast<MixerCheck>(check)] = {};
+  for (const MixerConfig& mixer : MixersOf(model)) {
+    if (AnyFailed(report.checks) || (mixer.variant == kStandardVariant && model.is_hybrid()))
+      continue;
+    CheckMixer(model, mixer, evaluation_context, report);
+  }
+  return report;
+}
+
+void VariantChecker::CheckMixer(const ModelConfig& model, const MixerConfig& mixer,
+                                int64_t evaluation_context, MixerReport& report) {
   MixerFinding& loading = report.checks[MixerCheck::kLoading];
-  const std::vector<int64_t> layers = LayersToCheck(model);
+  const bool is_python = mixer.variant == kPythonVariant;
+  const bool is_first = !report.first_layer;
+  const std::vector<int64_t> layers = LayersToCheck(mixer);
   try {
     // First, since a layer that lacks what another would have handed it fails in obscure ways.
-    const PythonSurvey survey = Survey(model, layers, kernels_);
+    const PythonSurvey survey = is_python ? Survey(model, layers, kernels_) : PythonSurvey();
     if (!survey.shared_state.empty()) throw BadInput(survey.shared_state);
     if (!survey.nondeterminism.empty())
       report.checks[MixerCheck::kDeterminism] = {MixerStatus::kFailed, survey.nondeterminism};
     for (const int64_t layer : layers) {
       const ProbeSite site{model, layer, kernels_};
-      report.layers.push_back(Census(site));
-      if (scope_ == ProbeScope::kAll && !model.python.source.empty() && report.python_version == 1)
+      if (!report.first_layer) report.first_layer = Census(site);
+      if (!is_python) continue;
+      report.python_layers.push_back(Census(site));
+      if (scope_ == ProbeScope::kAll && report.python_version == 1)
         report.python_version = PythonVersion(site);
     }
     loading = {MixerStatus::kPassed, "built without an error"};
   } catch (const BadInput& error) {
     loading = {MixerStatus::kFailed, error.what()};
-    return report;
   }
   // Outputs that are random would mislead the other checks.
-  if (AnyFailed(report.checks)) return report;
+  if (AnyFailed(report.checks)) return;
 
   const ModelConfig narrow = Narrowed(model);
   std::optional<std::vector<std::string>> unread;
   for (size_t i = 0; i < layers.size(); ++i) {
     // Two of a user's, which may alternate.
-    const size_t thorough = model.python.source.empty() ? 1 : 2;
+    const size_t thorough = is_python ? 2 : 1;
     const ProbeDepth depth = i < thorough ? ProbeDepth::kThorough : ProbeDepth::kQuick;
     const LayerFindings* findings = &Findings({narrow, layers[i], kernels_}, depth);
     // The mixer may just need its true width, and its author expects its true sizes in a message.
@@ -125,8 +137,9 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
         failed(MixerCheck::kDeterminism)) {
       findings = &Findings({model, layers[i], kernels_}, depth);
     }
-    KeepWorst(*findings, i == 0 ? "" : std::format("with config.layer = {}, ", layers[i]), report);
-    if (AnyFailed(report.checks)) return report;
+    const std::string where = std::format("with config.layer = {}, ", layers[i]);
+    KeepWorst(*findings, is_first && i == 0 ? "" : where, report);
+    if (AnyFailed(report.checks)) return;
     if (!unread) unread = findings->unread_options;
     std::erase_if(*unread, [&](const std::string& name) {
       return std::ranges::count(findings->unread_options, name) == 0;
@@ -134,7 +147,7 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
   }
   if (narrow != model)
     KeepWorst(Findings({model, layers[0], kernels_}, ProbeDepth::kGlance), "", report);
-  if (!model.python.source.empty() && evaluation_context > model.context)
+  if (is_python && evaluation_context > model.context)
     KeepWorst(CheckBeyondContext({model, layers[0], kernels_}, evaluation_context), "", report);
   if (scope_ == ProbeScope::kAll && !unread->empty()) {
     loading = {MixerStatus::kFailed,
@@ -142,7 +155,6 @@ MixerReport VariantChecker::Check(const ModelConfig& model, int64_t evaluation_c
                            "config.{0} in __init__",
                            unread->front())};
   }
-  return report;
 }
 
 }  // namespace ablate

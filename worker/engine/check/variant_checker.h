@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,13 +11,14 @@ namespace ablate {
 
 struct MixerReport {
   std::map<MixerCheck, MixerFinding> checks;  // Every one, as the layer that did worst had it.
-  std::vector<MixerCensus> layers;            // Each that was checked.
+  std::optional<MixerCensus> first_layer;
+  std::vector<MixerCensus> python_layers;
   bool has_map = false;
   int python_version = 1;  // See OldestPythonVersion. Found with ProbeScope::kAll alone.
 };
 
-// Checks the variant layers of a model, or the first layer of a standard one. What several models
-// have in common is done once.
+// Checks each variant's layers in a model, or the first layer of a standard one. What several
+// models have in common is done once.
 //
 // A wide model's layers are checked with two heads of the same size, if the mixer takes that, and
 // only the first also at full width. So the time depends little on the model's size.
@@ -29,6 +31,8 @@ class VariantChecker {
   MixerReport Check(const ModelConfig& model, int64_t evaluation_context = 0);
 
  private:
+  void CheckMixer(const ModelConfig& model, const MixerConfig& mixer, int64_t evaluation_context,
+                  MixerReport& report);
   const MixerCensus& Census(const ProbeSite& site);
   int PythonVersion(const ProbeSite& site);
   const LayerFindings& Findings(const ProbeSite& site, ProbeDepth depth);

@@ -63,18 +63,19 @@ Json ReportToJson(const NamedRun& run, MixerReport report) {
   Json json = {{"name", run.name},
                {"passed", passed},
                {"parameters", 0},
-               {"mixer_parameters", report.layers.empty() ? 0 : report.layers.front().parameters},
+               {"mixer_parameters", report.first_layer.value_or(MixerCensus()).parameters},
                {"standard_parameters", StandardMixerParameters(run.spec.model)},
                {"has_map", report.has_map},
                {"checks", checks}};
-  if (run.spec.model.python.source.empty() || report.layers.empty()) return json;
+  if (report.python_layers.empty()) return json;
   MixerCensus sum;
-  for (const MixerCensus& layer : report.layers) {
+  for (const MixerCensus& layer : report.python_layers) {
     sum.parameters += layer.parameters;
     sum.shared_start += layer.shared_start;
   }
   json["parameters"] = sum.parameters;
-  json["shared_initial_values"] = sum.shared_start / static_cast<double>(report.layers.size());
+  json["shared_initial_values"] =
+      sum.shared_start / static_cast<double>(report.python_layers.size());
   json["version"] = report.python_version;
   return json;
 }
@@ -95,7 +96,7 @@ int CheckCommand(std::span<char*> words) {
   for (const NamedRun& run : runs) {
     if (!checker || run.folder != folder) checker.emplace(*kernels, ProbeScope::kAll);
     folder = run.folder;
-    const bool is_python = !run.spec.model.python.source.empty();
+    const bool is_python = run.spec.model.has_python();
     if (is_python) BeginGathering(folder);
     Json report = ReportToJson(run, checker->Check(run.spec.model, run.evaluation_context));
     if (is_python) {

@@ -4,23 +4,17 @@
 #include <iostream>
 #include <sstream>
 
-#include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/eval/evaluate.h"
-#include "worker/engine/runtime/device.h"
 
 namespace ablate {
 
 int EvaluateCommand(std::span<char*> words) {
-  const Arguments arguments(words,
-                            {"--evaluations", "--kernels", "--device", "--precision", "--threads"},
-                            {"--allow-code"});
+  const Arguments arguments = ModelArguments(words, {"--evaluations", "--threads"});
   if (!arguments.Has("--evaluations")) throw BadInput("evaluate needs --evaluations FILE");
-  PrepareProcess(arguments.Has("--threads") ? std::stoi(arguments.Get("--threads"))
-                                            : UsableCores());
   const OpenedModel opened = OpenModel(arguments);
 
   std::istringstream lines(ReadFile(arguments.Get("--evaluations"), UINT64_MAX));

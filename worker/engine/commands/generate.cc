@@ -1,12 +1,10 @@
 #include <iostream>
 
-#include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/eval/generation.h"
-#include "worker/engine/runtime/device.h"
 
 namespace ablate {
 namespace {
@@ -28,11 +26,9 @@ const char* NameOf(GenerationEnd end) {
 }  // namespace
 
 int GenerateCommand(std::span<char*> words) {
-  const Arguments arguments(
-      words, {"--tokens", "--tokens-name", "--settings", "--kernels", "--device", "--precision"},
-      {"--skip", "--allow-code"});
+  const Arguments arguments =
+      ModelArguments(words, {"--tokens", "--tokens-name", "--settings"}, {"--skip"});
   const GenerationSettings settings = ParseSettings(arguments.Get("--settings"));
-  PrepareProcess(UsableCores());
   const auto [kernels, model] = OpenModel(arguments);
   const std::vector<Sequence> prompts = ReadSequences(arguments, model->config(), /*spare_ids=*/0);
   for (const Sequence& prompt : prompts) {

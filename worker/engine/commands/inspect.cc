@@ -2,21 +2,16 @@
 #include <format>
 #include <iostream>
 
-#include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
 #include "worker/engine/eval/indicators.h"
-#include "worker/engine/runtime/device.h"
 
 namespace ablate {
 
 int InspectCommand(std::span<char*> words) {
-  const Arguments arguments(words,
-                            {"--tokens", "--tokens-name", "--kernels", "--device", "--precision"},
-                            {"--allow-code"});
-  PrepareProcess(UsableCores());
+  const Arguments arguments = ModelArguments(words, {"--tokens", "--tokens-name"});
   const auto [kernels, model] = OpenModel(arguments);
   const std::vector<Sequence> inputs = ReadSequences(arguments, model->config(), /*spare_ids=*/0);
   int64_t longest = 0;

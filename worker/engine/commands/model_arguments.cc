@@ -3,6 +3,7 @@
 #include <format>
 #include <sstream>
 
+#include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
@@ -32,7 +33,15 @@ Sequence ParseSequence(const std::string& line, const ModelConfig& model) {
 
 }  // namespace
 
+Arguments ModelArguments(std::span<char*> words, std::set<std::string> options,
+                         std::set<std::string> flags) {
+  options.insert({"--kernels", "--device", "--precision"});
+  flags.insert("--allow-code");
+  return {words, options, flags};
+}
+
 OpenedModel OpenModel(const Arguments& arguments) {
+  PrepareProcess(std::stoi(arguments.Get("--threads", std::to_string(UsableCores()))));
   auto kernels =
       MakeKernels(arguments.kernel_choice(), OpenDevice(arguments.Get("--device", "auto")),
                   PrecisionNamed(arguments.Get("--precision", "float32")));
@@ -51,8 +60,7 @@ std::string TokensName(const Arguments& arguments) {
 std::vector<Sequence> ReadSequences(const Arguments& arguments, const ModelConfig& model,
                                     int64_t spare_ids) {
   if (!arguments.Has("--tokens")) throw BadInput("the command needs --tokens FILE");
-  const bool is_limited =
-      LayersOf(arguments) == Layers::kAll && FixedStreamOf(model) != FixedStream::kNone;
+  const bool is_limited = LayersOf(arguments) == Layers::kAll && !FixedStreamsOf(model).empty();
   const int64_t most = model.context + spare_ids;
   std::vector<Sequence> sequences;
   std::istringstream lines(ReadFile(arguments.Get("--tokens")));

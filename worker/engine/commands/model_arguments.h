@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,7 +17,11 @@ struct OpenedModel {
   std::unique_ptr<Decoder> model;
 };
 
-// From the path, --kernels, --device, --precision and --allow-code. It comes after PrepareProcess.
+// A command's own options and flags, and those that OpenModel reads.
+Arguments ModelArguments(std::span<char*> words, std::set<std::string> options,
+                         std::set<std::string> flags = {});
+
+// Prepares the process, with --threads if the command takes that, and loads the path's model.
 OpenedModel OpenModel(const Arguments& arguments);
 
 // From --skip.

@@ -2,13 +2,11 @@
 
 #include <iostream>
 
-#include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/output_file.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/commands/model_arguments.h"
-#include "worker/engine/runtime/device.h"
 #include "worker/engine/storage/safetensors.h"
 
 namespace ablate {
@@ -59,10 +57,7 @@ void ScoreAll(Decoder& model, const std::vector<Sequence>& sequences, Layers lay
 }  // namespace
 
 int ScoreCommand(std::span<char*> words) {
-  const Arguments arguments(words,
-                            {"--tokens", "--gradients", "--kernels", "--device", "--precision"},
-                            {"--skip", "--allow-code"});
-  PrepareProcess(UsableCores());
+  const Arguments arguments = ModelArguments(words, {"--tokens", "--gradients"}, {"--skip"});
   const auto [kernels, model] = OpenModel(arguments);
   const Layers layers = LayersOf(arguments);
   // A line's last id is a target and no input.

@@ -5,6 +5,7 @@
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
+#include <algorithm>
 #include <format>
 
 #include "common/base/error.h"
@@ -22,10 +23,7 @@ constexpr const char* kFixedTokens = "model.fixed_tokens";
 }  // namespace
 
 Decoder::Decoder(ModelConfig config, const Kernels& kernels)
-    : config_(std::move(config)),
-      kernels_(kernels),
-      parameters_(kernels.device()),
-      fixed_stream_(FixedStreamOf(config_)) {
+    : config_(std::move(config)), kernels_(kernels), parameters_(kernels.device()) {
   const auto add_table = [&](const char* name) {
     return parameters_.AddMatrix({{name, config_.vocabulary}}, config_.hidden);
   };
@@ -35,10 +33,10 @@ Decoder::Decoder(ModelConfig config, const Kernels& kernels)
   // The tables come first, so that the layers' gradients can be reduced without waiting for them.
   embedding_ = add_table("model.embed_tokens.weight");
   head_ = config_.tie_embeddings ? embedding_ : add_table("lm_head.weight");
-  for (const std::string& variant : config_.layer_mixers) {
-    const std::string prefix = std::format("model.layers.{}.", layers_.size());
-    const MixerSite site{config_, kernels, parameters_, prefix + "self_attn.", std::ssize(layers_)};
-    layers_.push_back({add_gain(prefix + "input_layernorm"), MakeMixer(variant, site),
+  for (int64_t layer = 0; layer < config_.layers(); ++layer) {
+    const std::string prefix = std::format("model.layers.{}.", layer);
+    layers_.push_back({add_gain(prefix + "input_layernorm"),
+                       MakeMixer({config_, kernels, parameters_, prefix + "self_attn.", layer}),
                        add_gain(prefix + "post_attention_layernorm"),
                        GatedMlp({config_, kernels, parameters_, prefix + "mlp."}, config_.ffn)});
   }
@@ -46,44 +44,61 @@ Decoder::Decoder(ModelConfig config, const Kernels& kernels)
   parameters_.Allocate();
 
   const auto options = at::device(kernels.device());
-  if (fixed_stream_ == FixedStream::kRandomEmbeddings) {
-    fixed_start_ = at::zeros({config_.context, config_.hidden}, options.dtype(at::kFloat));
-  } else if (fixed_stream_ == FixedStream::kText) {
-    fixed_start_ = at::zeros({config_.context}, options.dtype(at::kLong));
+  for (size_t layer = layers_.size(); layer-- > 0;) {
+    const FixedStream kind = VariantNamed(config_.layer_mixers[layer]).fixed_stream;
+    if (kind == FixedStream::kNone || std::ranges::count(streams_, kind, &Stream::kind) > 0)
+      continue;
+    streams_.push_back(
+        {kind, layer,
+         kind == FixedStream::kText
+             ? at::zeros({config_.context}, options.dtype(at::kLong))
+             : at::zeros({config_.context, config_.hidden}, options.dtype(at::kFloat))});
   }
 }
 
 void Decoder::Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens) {
   parameters_.Initialize(seed);
-  if (fixed_stream_ == FixedStream::kRandomEmbeddings) {
-    fixed_start_.copy_(InitialMatrix(seed, kFixedEmbeddings, config_.context, config_.hidden));
-  } else if (fixed_stream_ == FixedStream::kText) {
-    fixed_start_.copy_(at::tensor(at::IntArrayRef(fixed_tokens.data(), fixed_tokens.size())));
+  for (const Stream& stream : streams_) {
+    stream.start.copy_(
+        stream.kind == FixedStream::kText
+            ? at::tensor(at::IntArrayRef(fixed_tokens.data(), fixed_tokens.size()))
+            : InitialMatrix(seed, kFixedEmbeddings, config_.context, config_.hidden));
   }
 }
 
 NamedTensors Decoder::Tensors() const {
   NamedTensors tensors = parameters_.Named(parameters_.values());
   tensors.insert(parameters_.constants().begin(), parameters_.constants().end());
-  if (fixed_start_.defined()) {
-    tensors[fixed_stream_ == FixedStream::kText ? kFixedTokens : kFixedEmbeddings] = fixed_start_;
-  }
+  for (const Stream& stream : streams_)
+    tensors[stream.kind == FixedStream::kText ? kFixedTokens : kFixedEmbeddings] = stream.start;
   return tensors;
 }
 
-size_t Decoder::FixedStreamEnd() const {
-  size_t end = fixed_start_.defined() ? layers_.size() : 0;
-  while (end > 0 && !IsVariant(end - 1)) --end;
-  return end;
+Tensor Decoder::WithStreams(std::vector<Tensor> sequences, int64_t length) const {
+  for (const Stream& stream : streams_) {
+    if (length > config_.context) {
+      throw BadInput(std::format("an input of {} tokens is longer than the fixed stream of {}",
+                                 length, config_.context));
+    }
+    const Tensor start = stream.start.narrow(0, 0, length).unsqueeze(0);
+    sequences.push_back(stream.kind == FixedStream::kText ? Embed(embedding_, start) : start);
+  }
+  return sequences.size() == 1 ? sequences[0] : at::cat(sequences);
 }
 
-Tensor Decoder::FixedStart(int64_t length) const {
-  if (length > config_.context) {
-    throw BadInput(std::format("an input of {} tokens is longer than the fixed stream of {}",
-                               length, config_.context));
+Tensor Decoder::MixWithStreams(int64_t batch, size_t layer, MixerInput& input,
+                               Tensor& residual) const {
+  const FixedStream kind = VariantNamed(config_.layer_mixers[layer]).fixed_stream;
+  if (const auto stream = std::ranges::find(streams_, kind, &Stream::kind);
+      stream != streams_.end()) {
+    const int64_t row = batch + (stream - streams_.begin());
+    input.fixed = input.x.narrow(0, row, 1);
+    if (layer == stream->last_reader && row > 0) {
+      input.x = input.x.narrow(0, 0, row);
+      residual = residual.narrow(0, 0, row);
+    }
   }
-  const Tensor start = fixed_start_.narrow(0, 0, length).unsqueeze(0);
-  return fixed_stream_ == FixedStream::kText ? Embed(embedding_, start) : start;
+  return layers_[layer].mixer->Forward(input);
 }
 
 RotaryTable Decoder::Rotary(int64_t length) {
@@ -93,19 +108,25 @@ RotaryTable Decoder::Rotary(int64_t length) {
   return {rotary_.cos.narrow(0, 0, length), rotary_.sin.narrow(0, 0, length)};
 }
 
-Tensor Decoder::Pass(Tensor residual, const Tensor& embeddings, const RotaryTable& rotary,
-                     Layers layers, size_t end, const MixInto& mix, bool recompute) const {
+Tensor Decoder::Pass(const Tensor& embeddings, const RotaryTable& rotary, Layers layers, size_t end,
+                     const MixInto& mix, bool recompute) const {
   const double epsilon = config_.norm_epsilon;
+  Tensor residual = embeddings;
   // Each update is added by the norm that follows it, which saves a pass over the residual.
   Tensor update;
   for (size_t index = 0; index < end; ++index) {
-    if (IsVariant(index) && layers == Layers::kSkipVariants) continue;
+    if (layers == Layers::kSkipVariants && config_.layer_mixers[index] != kStandardVariant)
+      continue;
     // With recomputation it runs again after this call has returned, so it holds copies.
     const auto run = [=, this](const std::vector<Tensor>& in) -> std::vector<Tensor> {
       const Layer& layer = layers_[index];
       NormedSum step = kernels_.AddAndNorm(in[1], in[2], layer.mixer_gain, epsilon);
-      MixerInput input{step.normed, rotary,
-                       [&] { return kernels_.Norm(in[0], layer.mixer_gain, epsilon); }};
+      MixerInput input{step.normed, rotary};
+      input.embeddings = [&] {
+        const int64_t rows = input.x.size(0);  // Fewer once a stream has ended.
+        return kernels_.Norm(rows < in[0].size(0) ? in[0].narrow(0, 0, rows) : in[0],
+                             layer.mixer_gain, epsilon);
+      };
       const Tensor mixed = mix(index, input, step.sum);
       step = kernels_.AddAndNorm(step.sum, mixed, layer.mlp_gain, epsilon);
       const Tensor next_update = layer.mlp.Forward(step.normed);
@@ -121,27 +142,16 @@ Tensor Decoder::Pass(Tensor residual, const Tensor& embeddings, const RotaryTabl
 }
 
 Tensor Decoder::Hidden(const Tensor& ids, Layers layers) {
-  const int64_t batch = ids.size(0);
   const RotaryTable rotary = Rotary(ids.size(1));
   const Tensor embeddings = Embed(embedding_, ids);
-  // The fixed stream is one more sequence of the batch, as long as a layer ahead needs it.
-  const size_t fixed_end = layers == Layers::kAll ? FixedStreamEnd() : 0;
-  const auto mix = [=, this](size_t layer, MixerInput& input, Tensor& residual) {
-    if (layer < fixed_end && IsVariant(layer)) input.fixed = input.x.narrow(0, batch, 1);
-    if (layer + 1 == fixed_end) {
-      input.x = input.x.narrow(0, 0, batch);
-      residual = residual.narrow(0, 0, batch);
-    }
-    return layers_[layer].mixer->Forward(input);
-  };
-  return Pass(fixed_end > 0 ? at::cat({embeddings, FixedStart(ids.size(1))}) : embeddings,
-              embeddings, rotary, layers, layers_.size(), mix, recompute_);
+  return Pass(layers == Layers::kAll ? WithStreams({embeddings}, ids.size(1)) : embeddings, rotary,
+              layers, layers_.size(), std::bind_front(&Decoder::MixWithStreams, this, ids.size(0)),
+              recompute_);
 }
 
 Tensor Decoder::HiddenBy(const Mix& mix, const Tensor& ids, const RotaryTable& rotary,
                          Layers layers) const {
-  const Tensor embeddings = Embed(embedding_, ids);
-  return Pass(embeddings, embeddings, rotary, layers, layers_.size(),
+  return Pass(Embed(embedding_, ids), rotary, layers, layers_.size(),
               [&](size_t layer, MixerInput& input, Tensor& /*residual*/) {
                 return mix(layer, *layers_[layer].mixer, input);
               });
@@ -149,12 +159,12 @@ Tensor Decoder::HiddenBy(const Mix& mix, const Tensor& ids, const RotaryTable& r
 
 std::vector<Tensor> Decoder::FixedInputs(int64_t length) {
   std::vector<Tensor> inputs(layers_.size());
-  if (FixedStreamEnd() == 0) return inputs;
-  const Tensor start = FixedStart(length);
-  Pass(start, start, Rotary(length), Layers::kAll, FixedStreamEnd(),
-       [&](size_t layer, MixerInput& input, Tensor& /*residual*/) {
-         if (IsVariant(layer)) inputs[layer] = input.fixed = input.x;
-         return layers_[layer].mixer->Forward(input);
+  if (streams_.empty()) return inputs;
+  Pass(WithStreams({}, length), Rotary(length), Layers::kAll, streams_.front().last_reader + 1,
+       [&](size_t layer, MixerInput& input, Tensor& residual) {
+         Tensor mixed = MixWithStreams(0, layer, input, residual);
+         inputs[layer] = input.fixed;
+         return mixed;
        });
   return inputs;
 }

@@ -21,7 +21,7 @@ class Decoder {
   // Its tensors are zeros until they are initialised or loaded. `kernels` must outlive it.
   Decoder(ModelConfig config, const Kernels& kernels);
 
-  // `fixed_tokens` has `context` ids if the model's fixed stream starts from text.
+  // `fixed_tokens` has `context` ids if a fixed stream of the model starts from text.
   void Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens);
 
   const ModelConfig& config() const { return config_; }
@@ -31,7 +31,7 @@ class Decoder {
   // From now on a pass keeps only each layer's input, and its backward pass runs the layer again.
   void Recompute() { recompute_ = true; }
 
-  // Views of all that the model folder holds: the parameters, and the fixed stream's start.
+  // Views of all that the model folder holds: the parameters, and the fixed streams' starts.
   NamedTensors Tensors() const;
 
   // ids [B, L] to the input of the head, [B, L, D].
@@ -61,16 +61,23 @@ class Decoder {
     GatedMlp mlp;
   };
 
+  // A fixed stream passes the layers as one more sequence of the batch, while one ahead reads it.
+  struct Stream {
+    FixedStream kind;
+    size_t last_reader;
+    Tensor start;  // Embeddings [context, D] or ids [context].
+  };
+
   // Runs a layer's mixer. It may drop sequences from the residual, if it does from its result.
   using MixInto = std::function<Tensor(size_t layer, MixerInput& input, Tensor& residual)>;
   // Through the layers before `end`, and the last norm.
-  Tensor Pass(Tensor residual, const Tensor& embeddings, const RotaryTable& rotary, Layers layers,
-              size_t end, const MixInto& mix, bool recompute = false) const;
+  Tensor Pass(const Tensor& embeddings, const RotaryTable& rotary, Layers layers, size_t end,
+              const MixInto& mix, bool recompute = false) const;
 
-  bool IsVariant(size_t layer) const { return config_.layer_mixers[layer] != kStandardVariant; }
-  // The first layer from which on none needs the fixed stream.
-  size_t FixedStreamEnd() const;
-  Tensor FixedStart(int64_t length) const;
+  // Joins the `sequences`, which are embeddings [B, L, D], and after them each stream's start.
+  Tensor WithStreams(std::vector<Tensor> sequences, int64_t length) const;
+  // A MixInto for `batch` such sequences.
+  Tensor MixWithStreams(int64_t batch, size_t layer, MixerInput& input, Tensor& residual) const;
 
   ModelConfig config_;
   const Kernels& kernels_;
@@ -79,8 +86,7 @@ class Decoder {
   Tensor head_;
   std::vector<Layer> layers_;
   Tensor final_gain_;
-  FixedStream fixed_stream_;
-  Tensor fixed_start_;  // Embeddings [context, D] or ids [context].
+  std::vector<Stream> streams_;  // Each ends before the one in front of it.
   RotaryTable rotary_;
   bool recompute_ = false;
 };

@@ -32,8 +32,13 @@ bool RegisterMixer(std::string_view description, MixerFactory factory) {
   return Factories().emplace(name, factory).second;
 }
 
-std::unique_ptr<Mixer> MakeMixer(const std::string& variant, const MixerSite& site) {
-  return Factories().at(VariantNamed(variant).name)(site);
+std::unique_ptr<Mixer> MakeMixer(const MixerSite& site) {
+  const auto model = std::make_shared<ModelConfig>(site.model);
+  model->mixer_configs = {MixerOf(site.model, site.layer)};
+  const MixerFactory make = Factories().at(VariantNamed(model->mixer_configs[0].variant).name);
+  auto mixer = make({*model, site.kernels, site.parameters, site.prefix, site.layer});
+  mixer->site_model_ = model;
+  return mixer;
 }
 
 }  // namespace ablate

@@ -16,7 +16,7 @@ namespace ablate {
 
 // What a mixer is built from. It declares its parameters under `prefix`, which ends in a dot.
 struct MixerSite {
-  const ModelConfig& model;
+  const ModelConfig& model;  // Its `mixer_configs` has this layer's alone.
   const Kernels& kernels;
   Parameters& parameters;
   std::string prefix;
@@ -70,6 +70,10 @@ class Mixer {
   virtual std::optional<AttentionMap> Map(const MixerInput& /*input*/) const { return {}; }
 
   virtual MixerAudit Audit() const { return {}; }
+
+ private:
+  friend std::unique_ptr<Mixer> MakeMixer(const MixerSite& site);
+  std::shared_ptr<const ModelConfig> site_model_;  // So that a mixer may keep a reference to it.
 };
 
 using MixerFactory = std::unique_ptr<Mixer> (*)(const MixerSite&);
@@ -85,6 +89,7 @@ bool RegisterMixer(std::string_view description) {
   });
 }
 
-std::unique_ptr<Mixer> MakeMixer(const std::string& variant, const MixerSite& site);
+// The mixer of `site.layer`. Here `site.model` is the whole model.
+std::unique_ptr<Mixer> MakeMixer(const MixerSite& site);
 
 }  // namespace ablate

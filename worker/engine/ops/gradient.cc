@@ -117,6 +117,10 @@ Tensors Recomputed(const std::function<Tensors(const Tensors&)>& function, const
   });
 }
 
+// Of a layer it keeps the residual and the update.
+[[maybe_unused]] constexpr const char* kRecomputedCosts =
+    R"costs({"name": "recomputation", "layer": "T*d*(4 + n)"})costs";
+
 void OnGradientReady(const at::Tensor& leaf, std::function<void()> hook) {
   torch::autograd::impl::set_post_acc_grad_hooks(
       leaf, hook ? std::make_unique<ReadyHook>(std::move(hook)) : nullptr);

@@ -88,4 +88,12 @@ Tensor ScoreTargets(const Kernels& kernels, const Tensor& hidden, const Tensor& 
   return log_probabilities;
 }
 
+// A block of logits, the working copy, and x with its gradient. First values pass through the host.
+[[maybe_unused]] constexpr const char* kHeadCosts = R"costs({
+  "name": "head",
+  "logits": "min(T*V, (64 + 960*gpu)*1024*1024/n)",
+  "loss": "n*(logits + half*V*d + 2*T*d)",
+  "start": "(1 - gpu)*4*V*d"
+})costs";
+
 }  // namespace ablate

@@ -13,28 +13,15 @@
 namespace ablate {
 namespace {
 
-// Each layer adds its own index.
-Json PythonConfig(const ModelConfig& model) {
-  return {{"hidden", model.hidden},
-          {"heads", model.heads},
-          {"kv_heads", model.kv_heads},
-          {"head_dim", model.head_dim()},
-          {"context", model.context},
-          {"layers", model.layers()},
-          {"qk_norm", model.qk_norm},
-          {"rope_theta", model.rope_theta},
-          {"norm_epsilon", model.norm_epsilon},
-          {"options", ParseJson(model.variant_options, "the variant's options")}};
-}
-
-// Runs `site.model.python.source`, and wraps the `Mixer` that it defines. Here and in the mixer's
+// Runs the layer's Python source, and wraps the `Mixer` that it defines. Here and in the mixer's
 // methods, an error in that code is BadInput with its traceback.
 class EmbeddedMixer : public Mixer {
  public:
   explicit EmbeddedMixer(const MixerSite& site) : prefix_(site.prefix) {
-    const PythonAnswer created = CallPython({{"action", "create"},
-                                             {"site", PreparePythonSite(site.model, site.kernels)},
-                                             {"index", site.layer}});
+    const PythonAnswer created =
+        CallPython({{"action", "create"},
+                    {"site", PreparePythonSite(site.model, site.layer, site.kernels)},
+                    {"index", site.layer}});
     id_ = created.fields.at("layer");
     has_map_ = created.fields.at("has_map");
     for (size_t i = 0; i < created.tensors.size(); ++i)
@@ -116,12 +103,23 @@ const bool kRegistered = RegisterMixer<EmbeddedMixer>(R"({"name": "python"})");
 
 }  // namespace
 
-Json PreparePythonSite(const ModelConfig& model, const Kernels& kernels) {
+Json PreparePythonSite(const ModelConfig& model, int64_t layer, const Kernels& kernels) {
   const bool tuned = kernels.name() == "tuned" && OpenedGpu() == nullptr;  // The CPU's set.
   OfferOperators(tuned);
-  return {{"source", model.python.source},
-          {"modules", model.python.modules},
-          {"settings", PythonConfig(model)},
+  const MixerConfig mixer = MixerOf(model, layer);
+  const Json settings = {{"hidden", model.hidden},
+                         {"heads", model.heads},
+                         {"kv_heads", model.kv_heads},
+                         {"head_dim", model.head_dim()},
+                         {"context", model.context},
+                         {"layers", model.layers()},
+                         {"qk_norm", model.qk_norm},
+                         {"rope_theta", model.rope_theta},
+                         {"norm_epsilon", model.norm_epsilon},
+                         {"options", ParseJson(mixer.options, "the variant's options")}};
+  return {{"source", mixer.python.source},
+          {"modules", mixer.python.modules},
+          {"settings", settings},
           {"device", kernels.device().str()},
           {"bf16", kernels.dtype() == at::kBFloat16},
           {"tuned", tuned}};

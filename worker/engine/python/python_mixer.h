@@ -12,8 +12,8 @@ namespace ablate {
 // What tracebacks call the user's file.
 inline constexpr std::string_view kPythonSourceName = "<mixer>";
 
-// Offers Python the engine's operators, and returns the `site` of a request about this model.
-Json PreparePythonSite(const ModelConfig& model, const Kernels& kernels);
+// Offers Python the engine's operators, and returns the `site` of a request about a layer's mixer.
+Json PreparePythonSite(const ModelConfig& model, int64_t layer, const Kernels& kernels);
 
 // The versions of Python and of the installed packages that it has imported so far, by the names
 // that import them. Empty, without loading Python, where no variant has needed it.

@@ -4,6 +4,7 @@
 #include <ATen/ops/randn.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "ablate/variants.h"
 #include "common/base/error.h"
@@ -24,8 +25,9 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
           .to(kernels.device());
   const MixerInput input{.x = x, .embeddings = [kept = x] { return kept; }};
   const OfferedInput offered(input);
-  const Json request = {
-      {"action", "survey"}, {"site", PreparePythonSite(model, kernels)}, {"indices", layers}};
+  const Json request = {{"action", "survey"},
+                        {"site", PreparePythonSite(model, layers[0], kernels)},
+                        {"indices", layers}};
   const Json found = CallPython(request, {x}).fields;
   NoteWork();
   return {found.at("ran"), found.value("shared_state", ""), found.value("nondeterminism", "")};
@@ -33,12 +35,12 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
 
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels) {
   Parameters parameters(kernels.device());
-  MakeMixer(std::string(kPythonVariant), {model, kernels, parameters, "", layer});
+  MakeMixer({model, kernels, parameters, "", layer});
   for (const auto& [standard, own] : PairWithStandard(parameters, "", model)) {
     if (own->parts.front().name != standard) return 2;
   }
   const Json request = {
-      {"action", "compare"}, {"site", PreparePythonSite(model, kernels)}, {"index", layer}};
+      {"action", "compare"}, {"site", PreparePythonSite(model, layer, kernels)}, {"index", layer}};
   return CallPython(request).fields.at("corrected").get<bool>() ? 2 : 1;
 }
 
@@ -46,16 +48,15 @@ void RequireSameMeaning(const RunSpec& run, const Kernels& kernels) {
   const auto planned = run.variant_versions.find(std::string(kPythonVariant));
   if (planned == run.variant_versions.end()) return;
   if (planned->second == VariantNamed(kPythonVariant).version) return;
-  int tested = 0;
-  for (int64_t layer = 0; layer < run.model.layers() && tested < 2; ++layer) {
-    if (run.model.layer_mixers[layer] != kPythonVariant) continue;
-    ++tested;
-    if (OldestPythonVersion(run.model, layer, kernels) > planned->second) {
+  for (const MixerConfig& mixer : run.model.mixer_configs) {
+    if (mixer.variant != kPythonVariant) continue;
+    for (const int64_t layer : std::views::take(mixer.layers, 2)) {
+      NoteWork();
+      if (OldestPythonVersion(run.model, layer, kernels) <= planned->second) continue;
       throw BadInput(
           "the run was planned by an earlier ablate, which gave its Python variant other initial "
           "values or weight decay; submit the sweep again, which trains that variant anew");
     }
-    NoteWork();
   }
 }
 

@@ -18,6 +18,7 @@ struct PythonSurvey {
   std::string nondeterminism;
 };
 
+// `layers` are those of one mixer.
 PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int64_t>& layers,
                                 const Kernels& kernels);
 
@@ -25,8 +26,8 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
 // of a run's identity, so a correction repeats only the runs that it changes. Throws BadInput.
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels);
 
-// Throws BadInput for a run that was planned under an older version than its first two Python
-// layers need. It would be trained as another model than the finished runs beside it.
+// Throws BadInput for a run that was planned under an older version than the first two layers of a
+// Python mixer need. It would be trained as another model than the finished runs beside it.
 void RequireSameMeaning(const RunSpec& run, const Kernels& kernels);
 
 struct GatheredImports {

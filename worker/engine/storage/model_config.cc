@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <format>
-#include <set>
+#include <utility>
 
 #include "ablate/variants.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/core/mixer_fields.h"
 #include "worker/engine/storage/rotary_scaling.h"
 
 namespace ablate {
 namespace {
 
-constexpr int kModelFormat = 1;
+// A folder has the oldest format that can describe it. 2 added "mixers".
+constexpr int kModelFormat = 2;
 
 void RequireIfSet(const Json& json, const char* key, const Json& implemented) {
   if (const Json value = json.value(key, Json()); !value.is_null() && value != implemented) {
@@ -38,12 +40,7 @@ std::vector<std::string> LayerMixersOf(const Json& json) {
   if (std::ssize(mixers) != layers) {
     throw BadInput(std::format("layer_mixers has {} entries for {} layers", mixers.size(), layers));
   }
-  std::set<std::string> variants;
-  for (const std::string& name : mixers) {
-    if (name != kStandardVariant) variants.insert(VariantNamed(name).name);
-  }
-  if (variants.size() > 1)
-    throw BadInput("layer_mixers may have one variant beside standard, not several");
+  std::ranges::for_each(mixers, VariantNamed);
   return mixers;
 }
 
@@ -108,15 +105,40 @@ void RefuseWhatIsNotImplemented(const Json& json) {
   RequireIfSet(json, "mlp_bias", false);
 }
 
-void ReadVariant(const Json& json, const std::filesystem::path& dir, ModelConfig& model) {
-  if (IsSet(json, "variant_options")) {
-    if (!json["variant_options"].is_object()) throw BadInput("variant_options must be an object");
-    model.variant_options = DumpJson(json["variant_options"]);
+// Its source is in STEM.py, and its modules are a JSON object of texts in STEM_modules.json.
+std::string FileStemOf(const MixerConfig& mixer, bool is_listed) {
+  return is_listed ? std::format("mixer_{}", mixer.layers.at(0)) : "mixer";
+}
+
+void ReadMixers(const Json& json, const std::filesystem::path& dir, ModelConfig& model) {
+  const bool is_listed = IsSet(json, "mixers");
+  for (const Json& entry : is_listed ? json["mixers"] : Json::array({json})) {
+    MixerConfig mixer =
+        is_listed ? MixerConfig{entry.at("variant"), entry.at("layers")} : MainMixerOf(model);
+    if (IsSet(entry, "variant_options")) {
+      if (!entry["variant_options"].is_object())
+        throw BadInput("variant_options must be an object");
+      mixer.options = DumpJson(entry["variant_options"]);
+    }
+    if (mixer.variant == kPythonVariant) {
+      const std::string stem = dir / FileStemOf(mixer, is_listed);
+      mixer.python = {ReadFile(stem + ".py"), WholeNumber(entry, "python_parameters")};
+      if (Flag(entry, "python_modules", false))
+        ReadJsonFile(stem + "_modules.json").get_to(mixer.python.modules);
+    }
+    PlaceMixer(model, std::move(mixer));
   }
-  if (std::ranges::count(model.layer_mixers, kPythonVariant) == 0) return;
-  model.python = {ReadFile(dir / kMixerFile), WholeNumber(json, "python_parameters")};
-  if (Flag(json, "python_modules", false))
-    ReadJsonFile(dir / kMixerModulesFile).get_to(model.python.modules);
+}
+
+void WriteMixers(const ModelConfig& model, Json& json) {
+  for (const MixerConfig& mixer : model.mixer_configs) {
+    Json& entry = ListsMixers(model) ? json["mixers"].emplace_back(Json{{"variant", mixer.variant},
+                                                                        {"layers", mixer.layers}})
+                                     : json;
+    if (mixer.options != "{}") entry["variant_options"] = Json::parse(mixer.options);
+    if (mixer.variant == kPythonVariant) entry["python_parameters"] = mixer.python.parameters;
+    if (!mixer.python.modules.empty()) entry["python_modules"] = true;
+  }
 }
 
 ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
@@ -149,11 +171,11 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
                     .qkv_bias = type != "llama",
                     .norm_epsilon = RealNumber(json, "rms_norm_eps", 1e-6)};
   if (IsSet(json, "head_dim")) model.head_size = WholeNumber(json, "head_dim");
-  ReadVariant(json, dir, model);
+  ReadMixers(json, dir, model);
   Validate(model);
   try {
     ReadRotaryScaling(rope, model);
-    if (!model.rotary_scales.empty() && !model.python.source.empty())
+    if (!model.rotary_scales.empty() && model.has_python())
       throw BadInput("rotary scaling is not implemented for a Python variant");
   } catch (const BadInput& error) {
     throw BadInput(std::format("{}: {}", RotaryKeyOf(json), error.what()));
@@ -167,8 +189,19 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
 
 }  // namespace
 
+std::map<std::string, std::string> CodeFilesOf(const ModelConfig& model) {
+  std::map<std::string, std::string> files;
+  for (const MixerConfig& mixer : model.mixer_configs) {
+    const std::string stem = FileStemOf(mixer, ListsMixers(model));
+    if (mixer.variant == kPythonVariant) files[stem + ".py"] = mixer.python.source;
+    if (!mixer.python.modules.empty())
+      files[stem + "_modules.json"] = DumpJson(mixer.python.modules, 2) + "\n";
+  }
+  return files;
+}
+
 Json ConfigToJson(const ModelConfig& model) {
-  Json json = {{"ablate_format", kModelFormat},
+  Json json = {{"ablate_format", ListsMixers(model) ? 2 : 1},
                {"model_type", "ablate"},
                {"hidden_size", model.hidden},
                {"intermediate_size", model.ffn},
@@ -186,10 +219,7 @@ Json ConfigToJson(const ModelConfig& model) {
                {"qk_norm", model.qk_norm},
                {"dtype", "float32"},
                {"layer_mixers", model.layer_mixers}};
-  if (model.variant_options != "{}")
-    json["variant_options"] = ParseJson(model.variant_options, "the variant's options");
-  if (!model.python.source.empty()) json["python_parameters"] = model.python.parameters;
-  if (!model.python.modules.empty()) json["python_modules"] = true;
+  WriteMixers(model, json);
   if (std::ranges::count(model.layer_mixers, kStandardVariant) == model.layers()) {
     json["model_type"] = model.qk_norm ? "qwen3" : "qwen2";
     json["architectures"] = {model.qk_norm ? "Qwen3ForCausalLM" : "Qwen2ForCausalLM"};

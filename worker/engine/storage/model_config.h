@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <string>
 
 #include "ablate/run_spec.h"
 #include "common/base/json.h"
@@ -8,10 +10,8 @@
 // A model folder's config.json, in Hugging Face's terms.
 namespace ablate {
 
-// Beside config.json, it has a Python variant's source.
-inline constexpr const char* kMixerFile = "mixer.py";
-// The modules that it imports, if there are any: a JSON object of their texts by relative path.
-inline constexpr const char* kMixerModulesFile = "mixer_modules.json";
+// The texts of its Python mixers and of their modules, by their files' names beside config.json.
+std::map<std::string, std::string> CodeFilesOf(const ModelConfig& model);
 
 // Of a run's model.
 Json ConfigToJson(const ModelConfig& model);

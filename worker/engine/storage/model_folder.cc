@@ -141,10 +141,8 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
   for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
     WriteFileAtomically(dir / name, ReadFile(dataset_dir / name));
   }
-  if (const std::string& source = model.config().python.source; !source.empty())
-    WriteFileAtomically(dir / kMixerFile, source);
-  if (const auto& modules = model.config().python.modules; !modules.empty())
-    WriteFileAtomically(dir / kMixerModulesFile, DumpJson(modules, 2) + "\n");
+  for (const auto& [name, text] : CodeFilesOf(model.config()))
+    WriteFileAtomically(dir / name, text);
   Json config = ConfigToJson(model.config());
   config["eos_token_id"] = EndOfTextId(dataset_dir);
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
@@ -159,17 +157,18 @@ std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& ker
         (dir / kAdapterFile).string()));
   }
   ModelConfig config = ReadModelConfig(dir / kConfigFile);
-  if (!config.python.source.empty() && !allowed.any && config.python.source != allowed.source) {
-    throw BadInput(std::format(
-        "{}: this model's variant is Python code, which would run with your rights; read it{}, and "
-        "pass --allow-code if you trust it",
-        (dir / kMixerFile).string(),
-        config.python.modules.empty() ? "" : std::format(" and {}", kMixerModulesFile)));
+  if (config.has_python() && !allowed.any && config.mixer_configs != allowed.mixers) {
+    std::string files;
+    for (const auto& [name, text] : CodeFilesOf(config)) files += name + ", ";
+    throw BadInput(
+        std::format("{}: this model has Python code, which would run with your rights; read {}and "
+                    "pass --allow-code if you trust it",
+                    dir.string(), files));
   }
   const StoredWeights weights(dir);
   const std::string& origin = weights.origin();
   // Before a wrong size in the configuration can ask for all the machine's memory.
-  const bool stores_stream = FixedStreamOf(config) == FixedStream::kRandomEmbeddings;
+  const bool stores_stream = FixedStreamsOf(config).contains(FixedStream::kRandomEmbeddings);
   if (CountParameters(config) + (stores_stream ? config.context * config.hidden : 0) >
       weights.bytes()) {
     throw BadInput(
@@ -177,7 +176,7 @@ std::unique_ptr<Decoder> LoadModelFolder(const fs::path& dir, const Kernels& ker
   }
 
   // A Python variant's tensors may have any names.
-  NamedTensors stored = config.python.source.empty() ? UnderUsualNames(weights) : weights.tensors();
+  NamedTensors stored = config.has_python() ? weights.tensors() : UnderUsualNames(weights);
   SettleTiedHead(stored, config);
   auto model = std::make_unique<Decoder>(config, kernels);
   CopyByName(stored, model->Tensors(), origin);

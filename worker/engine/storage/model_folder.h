@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <memory>
-#include <string>
+#include <vector>
 
 #include "worker/engine/model/decoder.h"
 
@@ -16,7 +16,7 @@ void SaveModelFolder(const Decoder& model, const std::filesystem::path& dataset_
 // The Python code that a folder may bring and have run.
 struct AllowedCode {
   bool any = false;
-  std::string source;  // Or else just this.
+  std::vector<MixerConfig> mixers;  // Or else just that of a model with these `mixer_configs`.
 };
 
 // Throws BadInput for a damaged folder, for code that is not allowed, and by name for a feature

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "ablate/costs.h"
+#include "ablate/variants.h"
 #include "ablate/version.h"
 #include "common/base/error.h"
 #include "worker/engine/check/causality.h"
@@ -170,7 +171,7 @@ class Attempt {
   // After the last step, so that the first does not wait for it. Nor is it worth the result.
   Metrics UseOfDevice() {
     const Kernels& kernels = trainer_.model().kernels();
-    const bool has_formulas = spec_.run.model.python.source.empty();
+    const bool has_formulas = !spec_.run.model.has_python();
     Metrics metrics;
     try {
       if (const std::optional<int64_t> bytes = PeakMemoryBytes(kernels.device())) {
@@ -215,20 +216,6 @@ class Attempt {
 };
 
 }  // namespace
-
-void RequireSameVersions(const RunSpec& run) {
-  bool same = run.numerics_version == kNumericsVersion;
-  for (const auto& [name, version] : run.variant_versions) {
-    // A Python variant has the oldest version under which it means the same.
-    const int known = VariantNamed(name).version;
-    same &= name == kPythonVariant ? version >= 1 && version <= known : version == known;
-  }
-  if (!same) {
-    throw BadInput(
-        "the run was planned for other versions of the variants or the numerics than this engine "
-        "has; use one release of ablate everywhere and submit again");
-  }
-}
 
 Started StartedAt(int64_t step, const AttemptSpec& spec, const Kernels& kernels) {
   Started started{step,

@@ -20,9 +20,6 @@ struct AttemptHooks {
 
 Started StartedAt(int64_t step, const AttemptSpec& spec, const Kernels& kernels);
 
-// Throws BadInput unless this engine has the code that the run's identity names.
-void RequireSameVersions(const RunSpec& run);
-
 // One rank of one attempt: resumes from the run's folder, trains, saves, validates and writes the
 // model. Rank 0 alone uses that folder and reports curves. The caller reports the result.
 Finished RunAttempt(const AttemptSpec& spec, const Kernels& kernels, Group& group,

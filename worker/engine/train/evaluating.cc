@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ablate/token_shard.h"
+#include "ablate/variants.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "worker/engine/eval/evaluate.h"
@@ -48,7 +49,7 @@ Finished RunEvaluations(const AttemptSpec& spec, const fs::path& model_dir, cons
   RequireSameVersions(spec.run);
   const int64_t step = spec.run.recipe.steps;
   const std::unique_ptr<Decoder> model =
-      LoadModelFolder(model_dir, kernels, {.source = spec.run.model.python.source});
+      LoadModelFolder(model_dir, kernels, {.mixers = spec.run.model.mixer_configs});
   hooks.report(StartedAt(step, spec, kernels));  // Now that a Python variant has imported.
 
   std::string failures;

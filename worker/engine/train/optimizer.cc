@@ -12,6 +12,8 @@ namespace ablate {
 namespace {
 
 constexpr double kAdamEpsilon = 1e-8;
+[[maybe_unused]] constexpr const char* kAdamCosts =
+    R"costs({"name": "adamw", "state": "8*P", "working": "0"})costs";
 
 // By rows first: one float32 sum over millions of squares would lose digits on the CPU.
 at::Tensor NormOf(const at::Tensor& flat) {

@@ -60,7 +60,7 @@ float Trainer::GradientScale() const {
 bool Trainer::StartReplaying(const Shortcuts& shortcuts) {
   // A graph would freeze whatever a user's Python decides from one pass to the next. A last pass of
   // another size would need its memory beside the graph's.
-  if (shortcuts.Allows(Shortcut::kReplay) && run_.model.python.source.empty() &&
+  if (shortcuts.Allows(Shortcut::kReplay) && !run_.model.has_python() &&
       run_.recipe.batch % micro_batch_ == 0) {
     replayed_.emplace(model_, micro_batch_, GradientScale(), shortcuts);
   }

@@ -72,4 +72,14 @@ Tensor Kernels::CrossEntropy(Tensor& logits, const Tensor& targets,
   return picked.squeeze(1);
 }
 
+// Autograd keeps a norm's result in both precisions, and about twice the tuned kernels' other
+// numbers. The loss has two float32 copies of its logits, and in bf16 the head's gradient.
+[[maybe_unused]] constexpr const char* kPortableCosts = R"costs({
+  "name": "portable kernels",
+  "norm": "T*d*(8 + n)",
+  "layer": "T*(2*d + qk)*(8 + n) + 2*n*(2*T*f + activations)",
+  "backward": "2*n*T*(f + 3*d) + 8*f*d",
+  "loss": "8*logits + half*n*V*d"
+})costs";
+
 }  // namespace ablate

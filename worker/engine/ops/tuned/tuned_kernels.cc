@@ -199,4 +199,13 @@ Tensor TunedKernels::AttentionBy(const AttentionPrimitive& forward,
   })[0];
 }
 
+// A norm keeps its float32 input, and the feed-forward part its gate and up projections.
+[[maybe_unused]] constexpr const char* kTunedCosts = R"costs({
+  "name": "tuned kernels",
+  "norm": "4*T*d",
+  "layer": "4*T*(2*d + qk) + n*(2*T*f + activations)",
+  "backward": "n*T*(f + 3*d) + 8*f*d",
+  "loss": "0"
+})costs";
+
 }  // namespace ablate
