@@ -1,11 +1,15 @@
 // An attempt from its start to its outcome, which follows from those of its ranks.
 
 #include <algorithm>
+#include <format>
 
 #include "server/scheduler/scheduler.h"
 
 namespace ablate::server {
 namespace {
+
+constexpr const char* kLeftOut =
+    "the engine left evaluations out; use one build of ablate on the coordinator and its workers";
 
 bool IsListed(const Attempt& attempt, int rank) {
   return !attempt.ranks[rank].outcome && (rank == 0 || attempt.rendezvous_port != 0);
@@ -16,6 +20,15 @@ bool HasListedRank(const Attempt& attempt) {
     if (IsListed(attempt, rank)) return true;
   }
   return false;
+}
+
+std::string CauseOf(const Attempt& attempt, const RankFinished& input) {
+  std::string cause =
+      input.report.message.empty() ? "the engine gave no cause" : input.report.message;
+  if (!attempt.evaluations.empty()) return "its model is stored, but evaluating failed: " + cause;
+  if (attempt.ranks.size() == 1) return cause;
+  return std::format("rank {} on worker {}: {}", input.id.rank,
+                     attempt.ranks[input.id.rank].worker.name, cause);
 }
 
 }  // namespace
@@ -29,11 +42,11 @@ const Rank* Scheduler::FindListedRank(const RankId& id) const {
 }
 
 void Scheduler::StartAttempt(Entry& entry, const Placement& placement) {
-  const bool on_gpu = placement.fleet->device == kCuda && NextExecution(entry.run).device != kCpu;
+  const bool on_gpu = placement.fleet->device == kCuda && entry.run.NextExecution().device != kCpu;
   const bool shares = on_gpu && JoinTenants(placement.ranks.front());
   Update(entry, [&](Run& run) {
-    UndoDoubtfulHalving(entry, placement);
-    Execution execution = NextExecution(run);
+    health_.UndoDoubtfulHalving(entry, placement);
+    Execution execution = run.NextExecution();
     if (execution.device == kAnyDevice) execution.device = placement.fleet->device;
     execution.threads = placement.threads;
     if (!run.has_result()) run.settled = execution;
@@ -44,7 +57,7 @@ void Scheduler::StartAttempt(Entry& entry, const Placement& placement) {
                           .execution = execution,
                           .ranks = placement.ranks,
                           .rendezvous_host = placement.rendezvous_host,
-                          .evaluations = DueEvaluations(entry),
+                          .evaluations = entry.DueEvaluations(),
                           .shared_gpu = shares};
     int index = 0;
     for (const Rank& rank : placement.ranks) pool_.Book(rank, {run.id, run.attempts, index++});
@@ -89,13 +102,13 @@ void Scheduler::Handle(const RankAdvanced& input) {
   run.step = step;
   std::vector<Crash> crashed_on;
   if (saved) {
-    IndexAsWitness(run, false);
+    health_.Index(run, false);
     run.saved_step = input.saved_step;
     run.crashes = 0;
     crashed_on.swap(run.crashed_on);
   }
   effects_.emplace_back(RunChanged{run, run.state});
-  if (saved) CreditProgress(run.attempt->ranks, crashed_on);
+  if (saved && health_.CreditProgress(run.attempt->ranks, crashed_on)) needs_dispatch_ = true;
 }
 
 void Scheduler::Handle(const RankFinished& input) {
@@ -104,11 +117,12 @@ void Scheduler::Handle(const RankFinished& input) {
   const std::vector<Rank> ranks = entry.run.attempt->ranks;
   const std::vector<Crash> before = entry.run.crashed_on;
   Update(entry, [&](Run& /*run*/) { FinishRank(entry, input); });
-  if (entry.run.result_attempt == input.id.attempt) CreditProgress(ranks, before);
+  if (entry.run.result_attempt == input.id.attempt) health_.CreditProgress(ranks, before);
   const std::vector<Crash>& after = entry.run.crashed_on;
-  if (after.size() > before.size() && !after.back().counts) {
-    SetAside(Site(after.back().site), input.report.message);
-  }
+  if (after.size() <= before.size() || after.back().counts) return;
+  const Site site = after.back().site;
+  if (health_.SetAside(site, input.report.message, now_))
+    TakeBackPromises(*pool_.Find(site.worker));
 }
 
 void Scheduler::FinishRank(Entry& entry, const RankFinished& input) {
@@ -119,28 +133,24 @@ void Scheduler::FinishRank(Entry& entry, const RankFinished& input) {
     case Outcome::kSucceeded:
     case Outcome::kDiverged:
       if (index != 0) break;
-      if (run.has_result()) {
-        EndIncomplete(entry, input.id);
-      } else {
-        EndTraining(entry, report);
-      }
-      return;
+      if (!run.has_result()) return EndTraining(entry, report);
+      // Its last evaluation would have ended the attempt, and another one would fare no better.
+      return EndBadly(entry, {input.id, {.outcome = Outcome::kRefused, .message = kLeftOut}});
     case Outcome::kInterrupted:
       // Rank 0 may still be saving, unless the gang never got as far as a step.
-      if (index == 0 || report.step == 0) {
-        EndInterrupted(entry, report.message, index);
-        return;
-      }
+      if (index == 0 || report.step == 0) return EndInterrupted(entry, report.message, index);
       StopAttempt(run, "");
       break;
     case Outcome::kPeerLost:
-      AwaitCause(entry, input);
+      // The first to lose a peer is the likeliest to know why, so its words are kept.
+      if (entry.wake_at) break;
+      entry.wake_at = now_ + WaitForCause();
+      if (!run.attempt->stop) run.message = CauseOf(*run.attempt, input);
       break;
     case Outcome::kOutOfMemory:
     case Outcome::kRefused:
     case Outcome::kCrashed:
-      EndBadly(entry, input);
-      return;
+      return EndBadly(entry, input);
   }
 
   Rank& rank = run.attempt->ranks[index];
@@ -154,13 +164,41 @@ void Scheduler::FinishRank(Entry& entry, const RankFinished& input) {
 void Scheduler::EndTraining(Entry& entry, const Finished& report) {
   Run& run = entry.run;
   EndAttempt(entry, OutcomeName(report.outcome), report.message, 0);
-  ForgetCrashes(entry);
+  entry.ForgetCrashes();
   run.result_attempt = run.attempts;
   run.step = std::min(report.step, run.steps);
   run.message = report.message;
   if (report.outcome == Outcome::kDiverged) run.state = RunState::kDiverged;
   effects_.emplace_back(ResultReached{run.id, report});
   DropFulfilledClaims(entry);
+}
+
+void Scheduler::EndBadly(Entry& entry, const RankFinished& input) {
+  const Attempt attempt = *entry.run.attempt;
+  const std::string cause = CauseOf(attempt, input);
+  const bool more_is_due = !attempt.evaluations.HasAll(entry.DueEvaluations());
+  EndAttempt(entry, OutcomeName(input.report.outcome), cause, input.id.rank);
+  // Evaluations that were asked for meanwhile have not had their turn.
+  if (entry.run.state != RunState::kQueued || more_is_due) return;
+  entry.run.message = cause;
+  health_.Judge(entry, attempt, input, now_);
+}
+
+// Some ranks lost a peer, and no rank or worker has turned out to be the cause.
+void Scheduler::EndWithoutCause(Entry& entry) {
+  Run& run = entry.run;
+  const std::vector<Rank>& ranks = run.attempt->ranks;
+  const auto index = static_cast<int>(std::ranges::find(ranks, Outcome::kPeerLost, &Rank::outcome) -
+                                      ranks.begin());
+  if (run.attempt->stop) return EndInterrupted(entry, "", index);
+  const bool spans_hosts = run.attempt->rendezvous_host != kRendezvousOnOneHost;
+  const std::string cause = std::format(
+      "{}{}it lost touch with its peers, though none of them failed{}", run.message,
+      run.message.empty() ? "" : "; ",
+      spans_hosts ? ", so check that the workers can reach each other on any port" : "");
+  EndAttempt(entry, OutcomeName(Outcome::kCrashed), cause, index);
+  run.message = cause;
+  health_.RecordCrash(entry, std::nullopt, now_);
 }
 
 void Scheduler::StopAttempt(Run& run, const std::string& why) {

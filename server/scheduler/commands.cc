@@ -37,25 +37,28 @@ RunState ResumedState(const Run& run) {
 
 void Scheduler::Handle(const SweepSubmitted& input) {
   LiveSweep& sweep = sweeps_[input.name];
-  Unlist(input.name);
-  const LiveSweep before = std::exchange(sweep, {.priority = input.priority});
-  queue_.SetPriority(input.name, input.priority);
-
-  SweepDefined counts = Append(input.name, input.runs);
-  std::unordered_set<const Run*> dropped(before.runs.begin(), before.runs.end());
+  Unlist(sweep);
+  const std::vector<const Run*> before = std::move(sweep.runs);
+  SweepDefined counts = Append(Define(input.name, input.priority), input.runs);
+  std::unordered_set<const Run*> dropped(before.begin(), before.end());
   for (const Run* run : sweep.runs) dropped.erase(run);
   counts.dropped = std::ssize(dropped);
-  for (const Run* run : before.runs) FollowClaims(runs_.at(run->id));
+  for (const Run* run : before) FollowClaims(runs_.at(run->id));
   effects_.emplace_back(counts);
 }
 
 void Scheduler::Handle(const SweepExtended& input) {
-  if (FindUncancelled(input.name) != nullptr) effects_.emplace_back(Append(input.name, input.runs));
+  LiveSweep* sweep = FindUncancelled(input.name);
+  if (sweep != nullptr) effects_.emplace_back(Append(*sweep, input.runs));
 }
 
-SweepDefined Scheduler::Append(const std::string& name,
-                               const std::vector<SweepSubmitted::Wanted>& runs) {
-  LiveSweep& sweep = sweeps_.at(name);
+LiveSweep& Scheduler::Define(const std::string& name, int priority) {
+  queue_.SetPriority(name, priority);
+  const bool may_start = policy_.only_sweep.empty() || name == policy_.only_sweep;
+  return sweeps_[name] = {.name = name, .priority = priority, .may_start = may_start};
+}
+
+SweepDefined Scheduler::Append(LiveSweep& sweep, const std::vector<SweepSubmitted::Wanted>& runs) {
   SweepDefined counts;
   for (const SweepSubmitted::Wanted& wanted : runs) {
     const auto [found, is_new] = runs_.try_emplace(wanted.id);
@@ -68,29 +71,30 @@ SweepDefined Scheduler::Append(const std::string& name,
         if (entry.claims.empty() && !run.attempt) DropFulfilledClaims(entry);
         return;
       }
-      entry.claims.push_back({name, std::ssize(sweep.runs)});
+      entry.claims.push_back({&sweep, std::ssize(sweep.runs)});
       if (sweep.paused && entry.claims.size() > 1) return;  // It is the other sweeps' affair.
       run.id = wanted.id;
       run.steps = wanted.steps;
       run.needs_code = wanted.needs_code;
       Ask(run, wanted.execution);
-      if (HasEnded(run.state)) ForgetCrashes(entry);
+      if (HasEnded(run.state)) entry.ForgetCrashes();
       run.state = sweep.paused ? RunState::kPaused : ResumedState(run);
     });
     sweep.runs.push_back(&entry.run);
   }
   // The slots that are being cleared for less urgent runs are open to this sweep.
-  while (!promised_.empty() && promised_.rbegin()->first.first < sweep.priority) {
-    Reconsider(*promised_.rbegin()->second);
+  const auto& promised = preemption_.promised();
+  while (!promised.empty() && promised.rbegin()->first.first < sweep.priority) {
+    Reconsider(*promised.rbegin()->second);
   }
   return counts;
 }
 
 void Scheduler::Handle(const RemoveSweep& input) {
-  if (!sweeps_.contains(input.name)) return;
-  Unlist(input.name);
-  for (const Run* run : sweeps_.at(input.name).runs) FollowClaims(runs_.at(run->id));
-  sweeps_.erase(input.name);
+  const auto removed = sweeps_.extract(input.name);
+  if (!removed) return;
+  Unlist(removed.mapped());
+  for (const Run* run : removed.mapped().runs) FollowClaims(runs_.at(run->id));
   queue_.RemoveSweep(input.name);
   effects_.emplace_back(SweepRemoved{input.name});
 }
@@ -102,7 +106,7 @@ void Scheduler::Handle(const CancelSweep& input) {
   effects_.emplace_back(SweepCancelled{input.name});
   for (const Run* run : sweep->runs) {
     Entry& entry = runs_.at(run->id);
-    DropClaim(entry, input.name);
+    DropClaim(entry, *sweep);
     FollowClaims(entry);
   }
 }
@@ -128,7 +132,7 @@ void Scheduler::Handle(const ResumeSweep& input) {
   const bool was_paused = std::exchange(sweep->paused, false);
   if (was_paused) effects_.emplace_back(SweepPaused{input.name, false});
   for (const Run* run : sweep->runs) {
-    if (!IsClaimed(runs_.at(run->id), input.name)) continue;
+    if (!runs_.at(run->id).IsClaimedBy(*sweep)) continue;
     Handle(ResumeRun{run->id});
     // Its evaluations had no turn in an attempt that failed meanwhile.
     if (was_paused && run->has_result()) Handle(RetryRun{run->id});
@@ -145,7 +149,7 @@ void Scheduler::Handle(const RetrySweep& input) {
   const LiveSweep* sweep = FindUncancelled(input.name);
   if (sweep == nullptr) return;
   for (const Run* run : sweep->runs) {
-    if (IsClaimed(runs_.at(run->id), input.name)) Handle(RetryRun{run->id});
+    if (runs_.at(run->id).IsClaimedBy(*sweep)) Handle(RetryRun{run->id});
   }
 }
 
@@ -155,48 +159,44 @@ void Scheduler::Handle(const RetryRun& input) {
   Entry& entry = found->second;
   if (entry.run.state != RunState::kFailed || entry.claims.empty()) return;
   Update(entry, [&](Run& run) {
-    ForgetCrashes(entry);
-    run.state = RevivedState(entry);
+    entry.ForgetCrashes();
+    run.state = entry.RevivedState();
   });
 }
 
 void Scheduler::Handle(const ForgetRuns& input) {
   for (const std::string& id : input.ids) {
     const auto found = runs_.find(id);
-    if (found == runs_.end() || !IsUnwanted(found->second)) continue;
+    if (found == runs_.end() || !found->second.IsUnwanted()) continue;
     Index(found->second, false);
     runs_.erase(found);
     effects_.emplace_back(RunForgotten{id});
   }
 }
 
-Scheduler::LiveSweep* Scheduler::FindUncancelled(const std::string& name) {
+LiveSweep* Scheduler::FindUncancelled(const std::string& name) {
   const auto found = sweeps_.find(name);
   return found == sweeps_.end() || found->second.cancelled ? nullptr : &found->second;
 }
 
-void Scheduler::Unlist(const std::string& sweep) {
-  for (const Run* run : sweeps_.at(sweep).runs) {
+void Scheduler::Unlist(const LiveSweep& sweep) {
+  for (const Run* run : sweep.runs) {
     Entry& entry = runs_.at(run->id);
     --entry.listings;
     DropClaim(entry, sweep);
   }
 }
 
-void Scheduler::DropClaim(Entry& entry, const std::string& sweep) {
+void Scheduler::DropClaim(Entry& entry, const LiveSweep& sweep) {
   Update(entry, [&](Run& /*run*/) {
-    std::erase_if(entry.claims, [&](const Claim& claim) { return claim.sweep == sweep; });
+    std::erase_if(entry.claims, [&](const Claim& claim) { return claim.sweep == &sweep; });
   });
-}
-
-bool Scheduler::IsClaimed(const Entry& entry, const std::string& sweep) {
-  return std::ranges::count(entry.claims, sweep, &Claim::sweep) > 0;
 }
 
 void Scheduler::FollowClaims(Entry& entry) {
   if (entry.claims.empty()) {
     Halt(entry, RunState::kCancelled);
-  } else if (RevivedState(entry) == RunState::kPaused) {
+  } else if (entry.RevivedState() == RunState::kPaused) {
     Halt(entry, RunState::kPaused);
   }
 }
@@ -208,19 +208,5 @@ void Scheduler::Halt(Entry& entry, RunState state) {
     if (run.attempt) StopAttempt(run, "");
   });
 }
-
-void Scheduler::ForgetCrashes(Entry& entry) {
-  entry.run.crashes = 0;
-  entry.run.message.clear();
-  entry.run.crashed_on.clear();
-  if (!entry.run.attempt) entry.wake_at.reset();
-}
-
-RunState Scheduler::RevivedState(const Entry& entry) const {
-  const auto is_paused = [&](const Claim& claim) { return sweeps_.at(claim.sweep).paused; };
-  return std::ranges::all_of(entry.claims, is_paused) ? RunState::kPaused : RunState::kQueued;
-}
-
-bool Scheduler::IsUnwanted(const Entry& entry) { return entry.listings == 0 && !entry.run.attempt; }
 
 }  // namespace ablate::server

@@ -24,4 +24,14 @@ struct Demand {
   auto operator<=>(const Demand&) const = default;
 };
 
+// Of the run's next attempt, without the wishes that may give way.
+inline Demand FirmDemandOf(const Run& run) {
+  const Execution next = run.NextExecution();
+  return {.device = next.device,
+          .ranks = next.ranks,
+          .threads = next.threads,
+          .needs_code = run.needs_code,
+          .whole_gpus = next.ranks > 1};
+}
+
 }  // namespace ablate::server

@@ -13,23 +13,6 @@ constexpr size_t kMaxRecentSuites = 1024;
 
 }  // namespace
 
-const Suite& Scheduler::WantedBy(const Claim& claim) const {
-  return sweeps_.at(claim.sweep).suites[claim.position];
-}
-
-// A paused sweep's have to wait, unless the run was resumed for their sake.
-Suite Scheduler::DueEvaluations(const Entry& entry) const {
-  if (!entry.run.has_result()) return {};
-  Suite active;
-  Suite paused;
-  for (const Claim& claim : entry.claims) {
-    if (!MayStart(claim)) continue;
-    Suite& wanted = sweeps_.at(claim.sweep).paused ? paused : active;
-    wanted = wanted.With(WantedBy(claim));
-  }
-  return (active.empty() ? paused : active).Without(entry.run.evaluated);
-}
-
 void Scheduler::Handle(const RankEvaluated& input) {
   if (FindListedRank(input.id) == nullptr) return;
   Entry& entry = runs_.at(input.id.run);
@@ -51,30 +34,22 @@ void Scheduler::Handle(const RankEvaluated& input) {
     DropFulfilledClaims(entry);
   });
   // Another evaluation may be what crashed, so nobody is blamed while one is left.
-  CreditProgress(ranks, entry.run.attempt ? std::vector<Crash>() : crashed_on);
+  health_.CreditProgress(ranks, entry.run.attempt ? std::vector<Crash>() : crashed_on);
 }
 
 void Scheduler::DropFulfilledClaims(Entry& entry) {
   Run& run = entry.run;
-  const size_t dropped = std::erase_if(
-      entry.claims, [&](const Claim& claim) { return Fulfils(run, WantedBy(claim)); });
+  const size_t dropped =
+      std::erase_if(entry.claims, [&](const Claim& claim) { return Fulfils(run, claim.wanted()); });
   if (run.state == RunState::kDiverged) return;
   if (entry.claims.empty()) {
     // The rest of its evaluations are wanted no more, and it has nothing to save.
     if (run.attempt) EndAttempt(entry, OutcomeName(Outcome::kSucceeded), "", 0);
     run.state = RunState::kSucceeded;
-  } else if (dropped > 0 && !HasEnded(run.state) && RevivedState(entry) == RunState::kPaused) {
+  } else if (dropped > 0 && !HasEnded(run.state) && entry.RevivedState() == RunState::kPaused) {
     run.state = RunState::kPaused;
     if (run.attempt) StopAttempt(run, "");
   }
-}
-
-// Its last evaluation would have ended the attempt, and another one would fare no better.
-void Scheduler::EndIncomplete(Entry& entry, const RankId& id) {
-  EndBadly(entry, {id,
-                   {.outcome = Outcome::kRefused,
-                    .message = "the engine left evaluations out; use one build of ablate on the "
-                               "coordinator and its workers"}});
 }
 
 }  // namespace ablate::server

@@ -38,6 +38,12 @@ std::string Offer::NameOfSite(int site) const {
   return std::format("GPU {} (slot{} {})", gpus[site], own.size() > 1 ? "s" : "", list);
 }
 
+int64_t SlotsHeld(const std::vector<Rank>& ranks) {
+  int64_t slots = 0;
+  for (const Rank& rank : ranks) slots += rank.outcome ? 0 : std::ssize(rank.slots);
+  return slots;
+}
+
 bool Fulfils(const Run& run, const Suite& wanted) {
   return run.state == RunState::kDiverged || (run.has_result() && run.evaluated.HasAll(wanted));
 }

@@ -95,6 +95,8 @@ struct Rank {
   bool operator==(const Rank&) const = default;
 };
 
+int64_t SlotsHeld(const std::vector<Rank>& ranks);
+
 struct Attempt {
   int number = 0;
   Execution execution;
@@ -140,6 +142,10 @@ struct Run {
 
   bool has_result() const { return result_attempt > 0; }
   int training_attempts() const { return has_result() ? result_attempt : attempts; }
+  // Of how a run was trained, evaluating keeps only the kind of device.
+  Execution NextExecution() const {
+    return has_result() ? Execution{.threads = asked.threads, .device = settled.device} : settled;
+  }
   bool operator==(const Run&) const = default;
 };
 
@@ -177,6 +183,28 @@ struct WorkerSummary {
   Time silent{};
   Condition condition;
   int set_aside_slots = 0;  // But for those that are still busy.
+};
+
+struct HealthPolicy {
+  int strikes = 3;  // The different runs that must fail at a site before it is set aside.
+  // How long it then stays aside. That doubles each time, once a run that failed there has worked
+  // elsewhere; until then the runs may be the ones that are broken.
+  Time first_term{30'000};
+  Time longest_term{30 * 60'000};
+  // The crashes of one run that may cost no retry, between two of its checkpoints. So a broken run
+  // fails in the end, whatever company it keeps.
+  int max_pardons = 8;
+};
+
+struct SchedulerPolicy {
+  Time lease{30'000};
+  int max_retries = 3;        // After crashes with no new checkpoint between them.
+  Time first_backoff{1'000};  // Doubles with each further crash.
+  // If set, only the runs of this sweep start. Other sweeps keep their state, and wait.
+  std::string only_sweep;
+  HealthPolicy health;
+  // Slurm starts workers as runs need them, so those at hand do not show what is feasible.
+  bool elastic = false;
 };
 
 // All that outlives a coordinator.

@@ -95,12 +95,12 @@ std::string RendezvousHost(const Offer& first, int machines) {
 
 }  // namespace
 
-Choices ChoicesFor(const WorkerPool& pool, const Demand& demand) {
+Choices Placer::ChoicesFor(const Demand& demand) const {
   // Moving to another model only changes the rounding; staying on a bad worker fails the run.
   for (Choices choices{.demand = demand};;) {
     for (const bool keep_model : {true, false}) {
       choices.demand.device_model = keep_model ? demand.device_model : "";
-      choices.fleets = FleetsFor(pool, choices.demand);
+      choices.fleets = FleetsFor(pool_, choices.demand);
       if (!choices.fleets.empty()) return choices;
     }
     if (!choices.demand.shunned_workers.empty()) {
@@ -133,13 +133,38 @@ int64_t LargestGang(const WorkerPool& pool, const Demand& demand) {
   return largest;
 }
 
-std::optional<Placement> Place(const WorkerPool& pool, const Choices& choices) {
-  if (pool.free_slots() < choices.demand.ranks) return std::nullopt;
+bool Placer::EndRollCall(Time now) {
+  return roll_call_end_ && *roll_call_end_ <= now && std::exchange(roll_call_end_, std::nullopt);
+}
+
+bool Placer::IsVacant(const Placement& placement) const {
+  return std::ranges::all_of(placement.ranks, [&](const Rank& rank) {
+    const auto& booked = pool_.Find(rank.worker.name)->booked;
+    return std::ranges::none_of(rank.slots, [&](int slot) { return booked.contains(slot); });
+  });
+}
+
+std::optional<Placement> Placer::Place(const Choices& choices,
+                                       const std::vector<Crash>& crashes) const {
+  if (crashes.empty()) return Place(choices);
+  Choices other_worker = choices;
+  Choices other_site = choices;
+  for (const Crash& crash : crashes) {
+    other_worker.demand.shunned_workers.insert(crash.site.worker);
+    other_site.demand.shunned_sites.insert(crash.site);
+  }
+  if (auto placement = Place(other_worker)) return placement;
+  if (auto placement = Place(other_site)) return placement;
+  return Place(choices);
+}
+
+std::optional<Placement> Placer::Place(const Choices& choices) const {
+  if (pool_.free_slots() < choices.demand.ranks) return std::nullopt;
   const auto cost = [](const Placement& one) { return std::pair(one.machines, one.tenants); };
   std::optional<Placement> best;
   for (const Fleet* fleet : choices.fleets) {
     if (best && (cost(*best) == std::pair(1, 0) || best->fleet->device != fleet->device)) break;
-    const Room room(pool, *fleet, choices.demand);
+    const Room room(pool_, *fleet, choices.demand);
     if (!room.IsEnough()) continue;
     Placement placement = room.Place();
     if (!best || cost(placement) < cost(*best)) best = std::move(placement);

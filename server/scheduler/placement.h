@@ -32,8 +32,6 @@ struct Placement {
   std::string rendezvous_host;
 };
 
-Choices ChoicesFor(const WorkerPool& pool, const Demand& demand);
-
 // Whether the slots in service could hold the demand, with all its wishes, if they were idle.
 bool CouldHold(const WorkerPool& pool, const Demand& demand);
 
@@ -41,8 +39,33 @@ bool CouldHold(const WorkerPool& pool, const Demand& demand);
 // shunned.
 int64_t LargestGang(const WorkerPool& pool, const Demand& demand);
 
-// In free slots, if there are enough.
-std::optional<Placement> Place(const WorkerPool& pool, const Choices& choices);
+// Finds free slots for a run.
+class Placer {
+ public:
+  // After a restart, workers that have not called yet may still be there until `roll_call_end`.
+  explicit Placer(const WorkerPool& pool, std::optional<Time> roll_call_end = {})
+      : pool_(pool), roll_call_end_(roll_call_end) {}
+
+  Choices ChoicesFor(const Demand& demand) const;
+  // Whether the choices are of another model of device, while the run's own may yet turn up.
+  bool AwaitsItsModel(const Demand& demand, const Choices& choices) const {
+    return roll_call_end_ && demand.device_model != choices.demand.device_model;
+  }
+  // True once, as the roll call ends.
+  bool EndRollCall(Time now);
+
+  // In free slots, if there are enough: on other workers than those of the crashes, else on other
+  // sites, else anywhere.
+  std::optional<Placement> Place(const Choices& choices, const std::vector<Crash>& crashes) const;
+  // Whether no rank holds any of its slots.
+  bool IsVacant(const Placement& placement) const;
+
+ private:
+  std::optional<Placement> Place(const Choices& choices) const;
+
+  const WorkerPool& pool_;
+  std::optional<Time> roll_call_end_;
+};
 
 // A fleet's free slots, with those of attempts that could make way. Making one costs a walk over
 // the workers with a free slot; for a single rank, only as far as the first that holds it.

@@ -67,6 +67,44 @@ std::string WhyNoRoom(const WorkerPool& pool, const Choices& choices) {
   return why;
 }
 
+std::string WhyInfeasible(const WorkerPool& pool, const Run& run, const Demand& demand) {
+  Demand but_for_code = demand;
+  but_for_code.needs_code = false;
+  const int64_t largest = LargestGang(pool, but_for_code);
+  std::string why;
+  if (largest >= demand.ranks) {
+    why = std::format(
+        "its variant is Python code, and {} that; start {} with `ablate worker --allow-code`",
+        demand.ranks > 1 ? "too few workers allow" : "no suitable worker allows",
+        demand.ranks > 1 ? "more" : "one");
+  } else if (demand.ranks > 1 && demand.device != kCpu &&
+             SomeWorker(pool, [](const auto& shape) { return shape.has_mig_slices; })) {
+    why = std::format(
+        "it can never fit these workers: it needs {} ranks, and NCCL does not join MIG slices; add "
+        "workers with whole GPUs, or set resources.ranks to 1",
+        demand.ranks);
+  } else if (largest == 0) {
+    why =
+        std::format("it {} a GPU, and no worker has one; set resources.device to cpu to do without",
+                    run.asked.device == kCuda ? "needs" : "started on");
+  } else {
+    const bool wide = demand.device != kCuda && demand.threads > 1;
+    why = std::format(
+        "it can never fit these workers: it needs {} ranks{} on one model of {}, and they hold {} "
+        "at most; add workers or lower resources.ranks{}",
+        demand.ranks, wide ? std::format(" of {} threads", demand.threads) : "",
+        demand.device == kCuda ? "GPU" : "device", largest, wide ? " or resources.threads" : "");
+    if (demand.device != kCpu &&
+        SomeWorker(pool, [](const auto& shape) { return shape.sites < shape.slots; })) {
+      why += " (each rank needs a GPU of its own, however many slots there are)";
+    }
+  }
+  if (std::ssize(pool.all()) > pool.workers()) {
+    why += " (some workers are not taking runs; see `ablate workers`)";
+  }
+  return why;
+}
+
 }  // namespace
 
 const Run* Scheduler::FindRun(const std::string& id) const {
@@ -95,7 +133,7 @@ std::vector<const Run*> Scheduler::RunsStartingWith(const std::string& prefix, s
 std::vector<const Run*> Scheduler::UnwantedRuns() const {
   std::vector<const Run*> runs;
   for (const auto& [id, entry] : runs_) {
-    if (IsUnwanted(entry)) runs.push_back(&entry.run);
+    if (entry.IsUnwanted()) runs.push_back(&entry.run);
   }
   std::ranges::sort(runs, {}, &Run::id);
   return runs;
@@ -107,7 +145,7 @@ std::vector<WorkerSummary> Scheduler::Workers() const {
   for (const auto& [name, worker] : pool_.all()) {
     std::string reason;
     for (const int site : worker.set_aside) {
-      reason += (reason.empty() ? "" : "; ") + WhySetAside({name, site});
+      reason += (reason.empty() ? "" : "; ") + health_.WhySetAside({name, site});
     }
     summaries.push_back({.name = name,
                          .offer = worker.offer,
@@ -128,13 +166,13 @@ std::vector<std::string> Scheduler::Notices() const {
       notices.emplace_back("On workers, more slots are set aside; `ablate workers` lists them");
       break;
     }
-    notices.push_back(std::format("On worker {}, {}", site.worker, WhySetAside(site)));
+    notices.push_back(std::format("On worker {}, {}", site.worker, health_.WhySetAside(site)));
   }
   return notices;
 }
 
 Load Scheduler::CurrentLoad() const {
-  Load load{.workers = Workers(), .progress = progress_};
+  Load load{.workers = Workers(), .progress = health_.progress()};
   for (const auto& [demand, runs] : needs_) {
     load.queued.push_back({demand.device, demand.ranks, demand.threads, demand.needs_code, runs});
   }
@@ -175,7 +213,7 @@ std::string Scheduler::WhyWaiting(const Run& run) const {
 
 std::string Scheduler::WhyNotStarted(const Entry& entry) const {
   const Run& run = entry.run;
-  if (std::ranges::none_of(entry.claims, [&](const Claim& claim) { return MayStart(claim); })) {
+  if (!entry.MayStart()) {
     return std::format("this coordinator runs sweep {} alone", policy_.only_sweep);
   }
   if (entry.wake_at) {
@@ -186,8 +224,8 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
   }
   if (entry.promise) return "it starts as soon as the runs in its slots have saved";
 
-  const Demand demand = DemandOf(entry);
-  const Choices choices = ChoicesFor(pool_, demand);
+  const Demand demand = health_.DemandOf(run);
+  const Choices choices = placer_.ChoicesFor(demand);
   if (choices.fleets.empty() && LargestGang(pool_, choices.demand) >= demand.ranks) {
     return "it needs slots that are set aside, and waits until they are tried again";
   }
@@ -197,13 +235,13 @@ std::string Scheduler::WhyNotStarted(const Entry& entry) const {
                        run.needs_code ? " --allow-code" : "");
   }
   if (pool_.workers() == 0) return "no worker is taking runs; `ablate workers` shows their state";
-  if (choices.fleets.empty()) return WhyInfeasible(run, choices.demand);
-  if (AwaitsItsModel(demand, choices)) {
+  if (choices.fleets.empty()) return WhyInfeasible(pool_, run, choices.demand);
+  if (placer_.AwaitsItsModel(demand, choices)) {
     return std::format("the coordinator has just restarted, and waits for workers with {} to call",
                        demand.device_model);
   }
   std::string why = WhyNoRoom(pool_, choices);
-  if (!victims_.empty() && std::get<int>(victims_.rbegin()->first) > PriorityOf(entry)) {
+  if (preemption_.IsOutranked(entry.Priority())) {
     why += "; a sweep of a higher priority is running";
   }
   return why;
@@ -219,51 +257,11 @@ bool Scheduler::WaitAlike(const Run& one, const Run& other) const {
   const auto sole_sweep = [&](const Run& run) {
     const Entry& entry = runs_.at(run.id);
     const bool is_plain = run.attempts == 0 && !entry.promise && entry.claims.size() == 1;
-    return is_plain ? &entry.claims.front().sweep : nullptr;
+    return is_plain ? entry.claims.front().sweep : nullptr;
   };
-  const std::string* sweep = sole_sweep(one);
-  const std::string* other_sweep = sole_sweep(other);
-  return sweep != nullptr && other_sweep != nullptr && *sweep == *other_sweep &&
-         one.asked == other.asked && one.settled == other.settled &&
-         one.needs_code == other.needs_code;
-}
-
-std::string Scheduler::WhyInfeasible(const Run& run, const Demand& demand) const {
-  Demand but_for_code = demand;
-  but_for_code.needs_code = false;
-  const int64_t largest = LargestGang(pool_, but_for_code);
-  std::string why;
-  if (largest >= demand.ranks) {
-    why = std::format(
-        "its variant is Python code, and {} that; start {} with `ablate worker --allow-code`",
-        demand.ranks > 1 ? "too few workers allow" : "no suitable worker allows",
-        demand.ranks > 1 ? "more" : "one");
-  } else if (demand.ranks > 1 && demand.device != kCpu &&
-             SomeWorker(pool_, [](const auto& shape) { return shape.has_mig_slices; })) {
-    why = std::format(
-        "it can never fit these workers: it needs {} ranks, and NCCL does not join MIG slices; add "
-        "workers with whole GPUs, or set resources.ranks to 1",
-        demand.ranks);
-  } else if (largest == 0) {
-    why =
-        std::format("it {} a GPU, and no worker has one; set resources.device to cpu to do without",
-                    run.asked.device == kCuda ? "needs" : "started on");
-  } else {
-    const bool wide = demand.device != kCuda && demand.threads > 1;
-    why = std::format(
-        "it can never fit these workers: it needs {} ranks{} on one model of {}, and they hold {} "
-        "at most; add workers or lower resources.ranks{}",
-        demand.ranks, wide ? std::format(" of {} threads", demand.threads) : "",
-        demand.device == kCuda ? "GPU" : "device", largest, wide ? " or resources.threads" : "");
-    if (demand.device != kCpu &&
-        SomeWorker(pool_, [](const auto& shape) { return shape.sites < shape.slots; })) {
-      why += " (each rank needs a GPU of its own, however many slots there are)";
-    }
-  }
-  if (std::ssize(pool_.all()) > pool_.workers()) {
-    why += " (some workers are not taking runs; see `ablate workers`)";
-  }
-  return why;
+  const LiveSweep* sweep = sole_sweep(one);
+  return sweep != nullptr && sweep == sole_sweep(other) && one.asked == other.asked &&
+         one.settled == other.settled && one.needs_code == other.needs_code;
 }
 
 }  // namespace ablate::server

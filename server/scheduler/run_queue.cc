@@ -20,14 +20,14 @@ void RunQueue::Charge(const std::string& sweep, int64_t slots) {
 }
 
 void RunQueue::Add(const Claim& claim, const Demand& demand, const Run& run) {
-  Line& line = lines_.at(claim.sweep);
+  Line& line = lines_.at(claim.sweep->name);
   auto& runs = line.lanes[demand];
-  if (runs.empty()) sweeps_by_lane_[demand][line.standing] = claim.sweep;
+  if (runs.empty()) sweeps_by_lane_[demand][line.standing] = claim.sweep->name;
   runs[claim.position] = &run;
 }
 
 void RunQueue::Remove(const Claim& claim, const Demand& demand) {
-  Line& line = lines_.at(claim.sweep);
+  Line& line = lines_.at(claim.sweep->name);
   auto& runs = line.lanes.at(demand);
   runs.erase(claim.position);
   if (!runs.empty()) return;

@@ -7,15 +7,9 @@
 #include <vector>
 
 #include "server/scheduler/demand.h"
-#include "server/scheduler/model.h"
+#include "server/scheduler/entry.h"
 
 namespace ablate::server {
-
-// A sweep's wish for a run.
-struct Claim {
-  std::string sweep;
-  int64_t position = 0;
-};
 
 // Orders the waiting runs: by their sweep's priority, then the sweep that holds the fewest slots,
 // then the one whose last start is longest ago, and within a sweep by position. Runs wait in a lane

@@ -11,17 +11,6 @@
 
 namespace ablate::server {
 
-struct HealthPolicy {
-  int strikes = 3;  // The different runs that must fail at a site before it is set aside.
-  // How long it then stays aside. That doubles each time, once a run that failed there has worked
-  // elsewhere; until then the runs may be the ones that are broken.
-  Time first_term{30'000};
-  Time longest_term{30 * 60'000};
-  // The crashes of one run that may cost no retry, between two of its checkpoints. So a broken run
-  // fails in the end, whatever company it keeps.
-  int max_pardons = 8;
-};
-
 // What speaks against each site since a run last got anywhere on it, and which sites are set aside
 // until when. A site that nothing speaks against takes no memory.
 class SlotHealth {

@@ -144,15 +144,9 @@ void WorkerPool::Release(const Rank& rank) {
   });
 }
 
-void WorkerPool::Promise(const Rank& rank, const std::string& run) {
+void WorkerPool::SetPromised(const Rank& rank, const std::string& run, bool promised) {
   Update(workers_.at(rank.worker.name), [&](Worker& worker) {
-    for (const int slot : rank.slots) worker.promised[slot] = run;
-  });
-}
-
-void WorkerPool::Unpromise(const Rank& rank) {
-  Update(workers_.at(rank.worker.name), [&](Worker& worker) {
-    for (const int slot : rank.slots) worker.promised.erase(slot);
+    for (const int slot : rank.slots) Put(worker.promised, slot, run, promised);
   });
 }
 

@@ -91,9 +91,8 @@ class WorkerPool {
 
   void Book(const Rank& rank, const RankId& id);
   void Release(const Rank& rank);
-  // Keeps the slots, booked or not, from all other runs.
-  void Promise(const Rank& rank, const std::string& run);
-  void Unpromise(const Rank& rank);
+  // Keeps the slots, booked or not, from all other runs, or no longer does.
+  void SetPromised(const Rank& rank, const std::string& run, bool promised);
 
   // Of the workers that take runs, those with a slot in service and those without.
   int workers() const { return workers_in_service_; }

@@ -51,8 +51,7 @@ void Scheduler::Handle(const DrainWorkers& input) {
       TakeBackPromises(*worker);
       Vacate(*worker, "was drained");
     } else {
-      GiveNewChance(name);
-      ForgetCrashesOn(name);
+      health_.GiveNewChance(name);
     }
   }
   needs_dispatch_ = true;
@@ -71,7 +70,7 @@ void Scheduler::RemoveWorker(const Worker& worker, std::string_view outcome,
       EndAttempt(entry, outcome, std::format("worker {} {}", name, cause), id.rank);
     });
   }
-  for (const Site& site : health_.RecordedAt(name)) health_.Reset(site);
+  health_.ForgetWorker(name);
   pool_.Remove(name);
   needs_dispatch_ = true;
 }

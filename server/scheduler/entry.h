@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "server/scheduler/model.h"
+#include "server/scheduler/placement.h"
+
+namespace ablate::server {
+
+struct LiveSweep {
+  std::string name;
+  int priority = 0;
+  bool cancelled = false;
+  bool paused = false;
+  bool may_start = true;  // See SchedulerPolicy::only_sweep.
+  std::vector<const Run*> runs;
+  std::vector<Suite> suites;  // For each of the runs. See StateFor.
+};
+
+// A sweep's wish for a run.
+struct Claim {
+  const LiveSweep* sweep = nullptr;
+  int64_t position = 0;
+
+  const Suite& wanted() const { return sweep->suites[position]; }
+};
+
+// A run, and what the scheduler knows of it that does not outlive the coordinator.
+struct Entry {
+  // The first halving of its micro-batch on a GPU since its last checkpoint.
+  struct Halving {
+    Site site;
+    int64_t micro_batch_before = 0;
+    Execution asked;
+    int64_t saved_step = 0;
+    bool undone = false;
+  };
+
+  int Priority() const;
+  bool MayStart() const;
+  bool IsClaimedBy(const LiveSweep& sweep) const;
+  bool IsUnwanted() const { return listings == 0 && !run.attempt; }
+  // Paused if all the sweeps that want the run are, and else queued.
+  RunState RevivedState() const;
+  // A paused sweep's have to wait, unless the run was resumed for their sake.
+  Suite DueEvaluations() const;
+  void ForgetCrashes();
+
+  Run run;
+  std::vector<Claim> claims;  // Of the sweeps that want it, and that it does not yet fulfil.
+  int listings = 0;           // The sweeps that have it, cancelled ones too.
+  // When its back-off ends or, during an attempt, the wait for why its ranks lost a peer.
+  std::optional<Time> wake_at;
+  std::optional<Placement> promise;  // Where it starts once the runs there have saved.
+  std::string jumped;  // The run that its attempt or promise went ahead of, and makes way for.
+  std::optional<Halving> halving;
+};
+
+// By id. No answer or effect may depend on their order.
+using Entries = std::unordered_map<std::string, Entry>;
+using RunChange = std::function<void(Run&)>;
+
+}  // namespace ablate::server
