@@ -37,10 +37,7 @@ int64_t ToThreeDigits(int64_t count) {
 }  // namespace
 
 DataChoice SweepData::Choose(const Settings& settings, const Location& file, int64_t run_tokens) {
-  const Setting* origin = settings.Find("data.text");
-  for (const std::string_view key : {"data.source", "data.dataset"}) {
-    if (origin == nullptr) origin = settings.Find(key);
-  }
+  const Setting* origin = settings.FindLast({"data.text", "data.source", "data.dataset"});
   if (origin == nullptr) {
     file.Fail(
         "data.text is missing; name the files, folders or globs to train on, a public corpus with "
@@ -53,7 +50,7 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
                  {"data.source_tokens", "data.field", "data.skip_bad", "data.tokenizer",
                   "data.tokenizer.train_bpe", "data.validation_tokens"},
                  "which is tokenized and split already");
-    request.folder = paths_.FindFolder(std::get<UserPaths>(origin->value).front(), origin->key);
+    request.folder = paths_.FindFolder(origin->paths.front(), origin->key);
   } else {
     ChooseText(*origin, settings, run_tokens, request);
     ChooseTokenizer(settings, file, request.text);
@@ -62,9 +59,9 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
   if (is_new) AddSource(*origin, settings, std::move(request));
 
   DataChoice choice{.source = known->second, .where = origin->where};
-  if (const std::optional<UserPaths> fixed = settings.Get<UserPaths>("data.fixed_text")) {
-    choice.fixed_text = paths_.FindFile(fixed->front(), "data.fixed_text");
-    choice.fixed_text_where = fixed->front().where;
+  if (const Setting* fixed = settings.Find("data.fixed_text")) {
+    choice.fixed_text = paths_.FindFile(fixed->paths.front(), "data.fixed_text");
+    choice.fixed_text_where = fixed->where;
   }
   return choice;
 }
@@ -73,14 +70,15 @@ void SweepData::ChooseText(const Setting& origin, const Settings& settings, int6
                            Request& request) {
   request.text.validation_tokens = settings.Get<int64_t>("data.validation_tokens");
   request.text.skip_bad = settings.Get<bool>("data.skip_bad").value_or(false);
-  if (const auto* patterns = std::get_if<UserPaths>(&origin.value)) {
+  if (!origin.paths.empty()) {
     RefuseBeside(origin, settings, {"data.source_tokens"}, "all of which is read");
-    for (const UserPath& pattern : *patterns) request.text.files.push_back(paths_.Resolve(pattern));
+    for (const UserPath& pattern : origin.paths)
+      request.text.files.push_back(paths_.Resolve(pattern));
     request.text.field = settings.Get<std::string>("data.field").value_or(request.text.field);
     return;
   }
   RefuseBeside(origin, settings, {"data.field"}, "whose field is known");
-  request.corpus = std::get<std::string>(origin.value);
+  request.corpus = origin.value.get<std::string>();
   const hub::Source& corpus = *hub::FindSource(hub::Kind::kCorpus, request.corpus);
   request.text.field = corpus.field;
   if (!corpus.has_parts()) return;
@@ -98,18 +96,18 @@ void SweepData::ChooseText(const Setting& origin, const Settings& settings, int6
 
 void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
                                 DatasetRequest& text) const {
-  const Setting* tokenizer = settings.Find("data.tokenizer");
-  if (tokenizer == nullptr) tokenizer = settings.Find("data.tokenizer.train_bpe");
+  const Setting* tokenizer = settings.FindLast({"data.tokenizer", "data.tokenizer.train_bpe"});
   if (tokenizer == nullptr) {
     file.Fail(
         "data.tokenizer is missing; name pythia or a tokenizer.json, or write {train_bpe: 2048}");
   }
-  if (const auto* paths = std::get_if<UserPaths>(&tokenizer->value)) {
-    text.tokenizer = paths_.FindFile(paths->front(), tokenizer->key);
-  } else if (const auto* name = std::get_if<std::string>(&tokenizer->value)) {
-    text.tokenizer = *name;
+  const Json& value = tokenizer->value;
+  if (!tokenizer->paths.empty()) {
+    text.tokenizer = paths_.FindFile(tokenizer->paths.front(), tokenizer->key);
+  } else if (value.is_string()) {
+    text.tokenizer = value.get<std::string>();
   } else {
-    text.train_bpe = std::get<int64_t>(tokenizer->value);
+    text.train_bpe = value.is_number() ? value : value["train_bpe"];
   }
 }
 
@@ -117,7 +115,7 @@ void SweepData::AddSource(const Setting& origin, const Settings& settings, Reque
   Source source{.request = std::move(request.text), .folder = std::move(request.folder)};
   source.vocabulary = source.request.train_bpe;
   if (origin.key == "data.text") {
-    const std::vector<FileList> lists = paths_.ListAll(std::get<UserPaths>(origin.value));
+    const std::vector<FileList> lists = paths_.ListAll(origin.paths);
     CorpusFiles files = origin.where.Blame([&] {
       return SortCorpusFiles(lists, Content::kText,
                              [&](std::string_view note) { notes_.Add(std::string(note)); });
@@ -131,7 +129,7 @@ void SweepData::AddSource(const Setting& origin, const Settings& settings, Reque
   // A path that was found has a folder before it, so it is never such a name.
   if (const auto* known =
           hub::FindSource(hub::Kind::kTokenizer, source.request.tokenizer.native())) {
-    const std::vector<fs::path> files = Fetched({known}, settings.LastOf({"data.tokenizer"}));
+    const std::vector<fs::path> files = Fetched({known}, settings.Find("data.tokenizer")->where);
     if (!files.empty()) source.request.tokenizer = files.front();
     source.vocabulary = known->vocabulary;
   }

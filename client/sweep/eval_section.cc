@@ -46,7 +46,7 @@ void ReadEvalKey(const Entry& entry, EvalSection& eval) {
   if (key == "eval.task_dir") {
     eval.task_dir = UserPath{ReadText(value, key), value.where};
   } else if (key == "eval.limit") {
-    eval.limit = Fold(value.text) == "all" ? 0 : ReadAs<int64_t>(key, value);
+    eval.limit = Fold(value.text) == "all" ? 0 : ReadSetting(key, value).value.get<int64_t>();
   } else if (!value.is_list() || !value.items.empty()) {
     for (const Node& item : ReadList(value, key)) {
       eval.contexts.emplace(

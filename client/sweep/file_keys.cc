@@ -27,7 +27,7 @@ std::string ReadChoice(const Node& node, std::string_view key, const Range::Choi
   node.where.Fail(UnknownName(key, node.text, Nearest(node.text, names), names));
 }
 
-SettingValue ReadInRange(const Node& node, std::string_view key, const Range& range) {
+Json ReadInRange(const Node& node, std::string_view key, const Range& range) {
   using enum Range::Kind;
   if (range.kind == kFlag) return ReadFlag(node, key);
   if (range.kind == kChoice) return ReadChoice(node, key, range.choices);
@@ -41,39 +41,40 @@ SettingValue ReadInRange(const Node& node, std::string_view key, const Range& ra
   return (range.kind == kCount ? ReadCount : ReadSize)(node, key, std::llround(range.low), high);
 }
 
-SettingValue ReadByteSize(const Node& node, std::string_view key) { return ReadBytes(node, key); }
+void ReadByteSize(const Node& node, Setting& size) { size.value = ReadBytes(node, size.key); }
 
-SettingValue ReadBetas(const Node& node, std::string_view key) {
-  if (node.items.size() != 2) FailExpected(node, key, "two numbers, as in [0.9, 0.95]");
-  return Betas{std::get<double>(ReadInRange(node.items[0], key, SpecKey("train.beta1").range)),
-               std::get<double>(ReadInRange(node.items[1], key, SpecKey("train.beta2").range))};
+void ReadBetas(const Node& node, Setting& betas) {
+  if (node.items.size() != 2) FailExpected(node, betas.key, "two numbers, as in [0.9, 0.95]");
+  betas.value = {ReadInRange(node.items[0], betas.key, SpecKey("train.beta1").range),
+                 ReadInRange(node.items[1], betas.key, SpecKey("train.beta2").range)};
 }
 
-SettingValue ReadPaths(const Node& node, std::string_view key) {
-  UserPaths paths;
-  for (const Node& item : ReadList(node, key)) paths.push_back({ReadText(item, key), item.where});
-  return paths;
+void ReadPath(const Node& node, Setting& path) {
+  path.value = path.paths.emplace_back(ReadText(node, path.key), node.where).text;
 }
 
-SettingValue ReadPath(const Node& node, std::string_view key) {
-  return UserPaths{{ReadText(node, key), node.where}};
+void ReadPaths(const Node& node, Setting& setting) {
+  Json texts;
+  for (const Node& item : ReadList(node, setting.key)) {
+    ReadPath(item, setting);
+    texts.push_back(setting.value);
+  }
+  if (texts.size() > 1) setting.value = texts;
 }
 
-// A public tokenizer's name, a path, or the size of a vocabulary to learn.
-SettingValue ReadTokenizer(const Node& node, std::string_view key) {
+// A public tokenizer's name, a path, or {train_bpe: N}.
+void ReadTokenizer(const Node& node, Setting& tokenizer) {
   if (node.is_scalar()) {
-    const bool is_name = node.text.find_first_of("/.") == node.text.npos &&
-                         FindKey(key)->range.Contains(Fold(node.text));
-    return is_name ? Fold(node.text) : ReadPath(node, key);
+    tokenizer.value = Fold(node.text);
+    const bool is_name = FindKey(tokenizer.key)->range.Contains(Fold(node.text));
+    if (!is_name || node.text.find_first_of("/.") != node.text.npos) ReadPath(node, tokenizer);
+  } else if (node.entries.empty()) {
+    FailExpected(node, tokenizer.key, "a tokenizer.json or {train_bpe: 2048}");
   }
-  for (const Entry& entry : node.entries) {
-    if (entry.key != "train_bpe") {
-      entry.where.Fail(
-          std::format("unknown key {} under {}; did you mean 'train_bpe'?", Quote(entry.key), key));
-    }
+  for (const auto& [key, where, value] : node.entries) {
+    if (key != "train_bpe") where.Fail(UnknownName("key", key, "train_bpe", {"train_bpe"}));
+    tokenizer.value[key] = ReadSetting("data.tokenizer.train_bpe", value).value;
   }
-  if (node.entries.empty()) FailExpected(node, key, "a tokenizer.json or {train_bpe: 2048}");
-  return ReadSetting("data.tokenizer.train_bpe", node.entries.front().value).value;
 }
 
 // With kOther, they are only what an editor suggests.
@@ -83,59 +84,50 @@ Range Named(const std::vector<std::string>& names, Range::Kind kind = Range::Kin
   return range;
 }
 
-// Name, range, help and default. ReadSweep reads those of the top of the file and of eval.
+// Name, range, help and default. ReadSweep reads those at the top of the file, and eval's.
 std::vector<FileKey> PlanningKeys() {
   using enum Range::Kind;
+  const Range any;
+  const Range tokens = Range::Count(1, kMaxTokens);
   std::vector<std::string> variants;
   for (const Variant& variant : Variants()) variants.push_back(variant.name);
   return {
-      {{"name", {}, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
-      {{"variants", Named(variants),
-        "[Built-in variants](variants.md), or [Python files](#variants-in-python)", "required"}},
-      {{"options", {kSection}, "[Each variant's options](#options), under its name"}},
-      {{"placements", Named(PlacementNames()),
-        "[Which layers keep standard attention](#placements)", "`uniform`"}},
-      {{"seeds",
-        {},
-        "A count (`3` is 0, 1 and 2), a list (`[7]` is seed 7), or [adaptive "
-        "seeds](#adaptive-seeds)",
-        "1"}},
-      {{"baseline", Range::Flag(), "Adds standard attention for each seed and grid point",
-        "`true`"}},
+      {{"name", any, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
+      {{"variants", Named(variants), "[Built-in variants](variants.md), or .py files", "required"}},
+      {{"options", {kSection}, "Each variant's options, under its name"}},
+      {{"placements", Named(PlacementNames()), "Which layers stay standard", "`uniform`"}},
+      {{"seeds", any, "A count (`3` is 0, 1 and 2), a list (`[7]`), or `{min: 3, max: 12}`", "1"}},
+      {{"baseline", Range::Flag(), "Adds standard attention at each grid point", "`true`"}},
       {{"priority", Range::Count(-1e6, 1e6),
-        "Higher runs start first, and [preempt](scheduling.md#priorities-and-preemption) lower "
-        "ones",
+        "Higher runs start first, and [preempt](scheduling.md#priorities-and-preemption) others",
         "0"}},
       {{"format", Range::Size(1, 1), "The version of the file's format", "1"}},
       {{"grid", {kSection}, "[Further axes](#the-grid), as in `train.lr: [1e-3, 3e-3]`"}},
-      {{"model", {kSection}, "[The decoder](#model)", "required"}},
-      {{"data", {kSection}, "[The text and its tokenizer](#data)", "required"}},
-      {{"train", {kSection}, "[The recipe](#train)", Key::kRequired}},
-      {{"eval", {kSection}, "[What to measure on each run](#eval)"}},
-      {{"resources", {kSection}, "[How a run is carried out](#resources)"}},
+      {{"model", {kSection}, "The decoder", "required"}},
+      {{"data", {kSection}, "The text and its tokenizer", "required"}},
+      {{"train", {kSection}, "The recipe", Key::kRequired}},
+      {{"eval", {kSection}, "What to measure on each run"}},
+      {{"resources", {kSection}, "How a run is carried out"}},
 
       {{"seeds.min", Range::Count(2, kMaxAdaptiveSeeds), "The seeds that every cell gets", "3"}},
       {{"seeds.max", Range::Count(2, kMaxAdaptiveSeeds), "The most that a cell gets", "required"}},
       {{"seeds.margin", Range::AtLeast(0), "A difference within it is `equivalent`", "0"}},
-      {{"seeds.metric", {}, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`"}},
+      {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`"}},
 
       {{"model.preset", Named(PresetNames(), kChoice), "[One of the paper's sizes](#presets)"},
        {.before = "model.hidden"}},
       {{"model.layers", Range::Size(1, kMaxLayers), "The depth", Key::kRequired},
        {.before = "model.heads"}},
 
-      {{"data.text", {}, "[Files, folders or globs](text.md)"}, {ReadPaths}},
+      {{"data.text", any, "[Files, folders or globs](text.md)"}, {ReadPaths}},
       {{"data.source", Named(hub::NamesOf(hub::Kind::kCorpus), kChoice),
         "[A public corpus](downloads.md#sources)"},
        {.instead_of = "data.text"}},
-      {{"data.dataset", {}, "A folder from `ablate data prepare` or `data import`"},
-       {ReadPath, "data.text"}},
-      {{"data.source_tokens", Range::Count(1, kMaxTokens),
-        "How much of `source` to take, [in whole files](downloads.md#amounts)",
+      {{"data.dataset", any, "From `ablate data prepare` or `import`"}, {ReadPath, "data.text"}},
+      {{"data.source_tokens", tokens, "[How much](downloads.md#amounts) of `source` to take",
         "the run's length"}},
-      {{"data.field", {}, "The field or column of `text` that holds a document", "`text`"}},
-      {{"data.skip_bad", Range::Flag(),
-        "Leaves out and counts the rows and files that cannot be read", "`false`"}},
+      {{"data.field", any, "The field or column of `text` that holds a document", "`text`"}},
+      {{"data.skip_bad", Range::Flag(), "Leaves out and counts what cannot be read", "`false`"}},
       {{"data.tokenizer", Named(hub::NamesOf(hub::Kind::kTokenizer)),
         "`pythia`, `gpt2`, a `tokenizer.json`, or `{train_bpe: N}`", "required"},
        {ReadTokenizer}},
@@ -144,37 +136,22 @@ std::vector<FileKey> PlanningKeys() {
        {.instead_of = "data.tokenizer"}},
       {{"data.validation_tokens", Range::Count(2, kMaxTokens), "Tokens held out from training",
         "scales with the corpus"}},
-      {{"data.fixed_text",
-        {},
-        "A file that starts with the constant text of `fixed_seq_qk`",
+      {{"data.fixed_text", any, "A file that starts with the constant text of `fixed_seq_qk`",
         "the training data"},
        {ReadPath}},
 
-      {{"train.tokens", Range::Count(1, kMaxTokens),
-        "In place of `steps`; it is rounded up to whole steps of `batch` × `context`"},
+      {{"train.tokens", tokens, "In place of `steps`, and rounded up to whole ones"},
        {.instead_of = "train.steps", .before = "train.batch"}},
-      {{"train.betas", {}, "AdamW's β₁ and β₂", "`[0.9, 0.9999]`"},
+      {{"train.betas", any, "AdamW's β₁ and β₂", "`[0.9, 0.9999]`"},
        {.read = ReadBetas, .before = "train.weight_decay"}},
 
-      {{"eval.tasks", Named(tasks::BuiltInTasks()),
-        "Built-in tasks, `all` for the nine, or your own from `task_dir`"}},
-      {{"eval.task_dir",
-        {},
-        "The folder of `TASK.jsonl` or `TASK.parquet`, and of your templates",
-        "the one that `ablate data fetch tasks` fills"}},
-      {{"eval.contexts",
-        {},
-        "Further lengths for the perplexity tasks. Their metrics end in `@LENGTH`."}},
+      {{"eval.tasks", Named(tasks::BuiltInTasks()), "Built-in tasks, `all` of them, or your own"}},
+      {{"eval.task_dir", any, "The folder of the tasks' rows and your templates", "the cache's"}},
+      {{"eval.contexts", any, "Further lengths for perplexity tasks; metrics end in `@LENGTH`"}},
       {{"eval.limit", Range::Count(1, 1e9), "Scores only the first rows of each task", "`all`"}},
-      {{"eval.indicators",
-        {},
-        "The attention indicators, on 8 sequences of the validation text. Or `false`, or another "
-        "number of sequences.",
-        "`true`"}},
+      {{"eval.indicators", any, "Validation sequences for the indicators, or `false`", "8"}},
 
-      {{"resources.memory",
-        {},
-        "What one rank may use: `512MB`, `24GB`, `16GiB`",
+      {{"resources.memory", any, "What one rank may use: `512MB`, `24GB`, `16GiB`",
         "80 GB on a GPU, and no limit on a CPU"},
        {ReadByteSize}},
   };
@@ -228,8 +205,10 @@ Setting ReadSetting(std::string_view name, const Node& node) {
     FailExpected(node, name, "one value",
                  std::format("for several values, put {} under grid", name));
   }
-  return {std::string(name), key.read ? key.read(node, name) : ReadInRange(node, name, key.range),
-          node.where};
+  Setting setting{std::string(name), key.read ? Json() : ReadInRange(node, name, key.range),
+                  node.where};
+  if (key.read) key.read(node, setting);
+  return setting;
 }
 
 }  // namespace ablate::sweep

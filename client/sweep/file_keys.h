@@ -10,8 +10,8 @@
 namespace ablate::sweep {
 
 struct KeyUsage {
-  // For a value that the key's range does not describe.
-  SettingValue (*read)(const Node& node, std::string_view key) = nullptr;
+  // For a value that the key's range does not describe. The setting has its key and place already.
+  void (*read)(const Node& node, Setting& setting) = nullptr;
   std::string_view instead_of;  // The key that says the same thing in another way.
   std::string_view before;      // Its place in the manual, if that is not the last.
 };
@@ -28,11 +28,7 @@ bool InSettings(std::string_view name);
 // Whether two keys are the same, or say one thing in two ways as train.steps and train.tokens do.
 bool Overlap(std::string_view a, std::string_view b);
 
-// Both throw BadInput for a value that does not suit the key.
-Setting ReadSetting(std::string_view key, const Node& node);
-template <typename T>
-T ReadAs(std::string_view key, const Node& node) {
-  return std::get<T>(ReadSetting(key, node).value);
-}
+// Throws BadInput for a value that does not suit the key.
+Setting ReadSetting(std::string_view name, const Node& node);
 
 }  // namespace ablate::sweep

@@ -1,45 +1,16 @@
 #include "client/sweep/grid.h"
 
 #include <algorithm>
-#include <format>
-#include <set>
-
-#include "common/base/json.h"
 
 namespace ablate::sweep {
-namespace {
-
-Json ToJson(const Setting& setting) {
-  const auto convert = []<typename T>(const T& value) {
-    if constexpr (std::is_same_v<T, UserPaths>) {
-      Json paths = Json::array();
-      for (const UserPath& path : value) paths.push_back(path.text);
-      return paths.size() == 1 ? paths.front() : paths;
-    } else if constexpr (std::is_same_v<T, JsonText>) {
-      return ParseJson(value.text, "an option");
-    } else {
-      return Json(value);
-    }
-  };
-  Json json = std::visit(convert, setting.value);
-  if (setting.key == "data.tokenizer" && json.is_number()) return {{"train_bpe", json}};
-  return json;
-}
-
-}  // namespace
 
 void DropRepeats(std::vector<Axis>& grid, Notes& notes) {
   for (Axis& axis : grid) {
-    std::set<std::string> seen;
+    Repeats repeats(notes);
     Axis distinct;
-    for (Setting& setting : axis) {
-      const std::string value = DumpJson(ToJson(setting));
-      if (seen.insert(value).second) {
-        distinct.push_back(std::move(setting));
-      } else {
-        notes.Add(std::format("{}: {} {} is listed twice, and counts once", setting.where.Text(),
-                              setting.key, value));
-      }
+    for (const Setting& setting : axis) {
+      if (repeats.IsNew(setting.key + " " + DumpJson(setting.value), setting.where))
+        distinct.push_back(setting);
     }
     axis = std::move(distinct);
   }
@@ -62,7 +33,7 @@ GridPoint PointAt(const std::vector<Axis>& grid, int64_t index) {
 
 std::string GridLabel(const GridPoint& point) {
   Json label = Json::object();
-  for (const Setting* setting : point) label[setting->key] = ToJson(*setting);
+  for (const Setting* setting : point) label[setting->key] = setting->value;
   return DumpJson(label);
 }
 

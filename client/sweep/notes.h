@@ -6,6 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include "common/base/yaml/node.h"
+
 namespace ablate::sweep {
 
 // Remarks for the user. A grid would repeat them at every point, so each is said once, and only
@@ -27,6 +29,22 @@ class Notes {
 
   std::function<void(std::string_view)> say_;
   std::set<std::string> said_;
+};
+
+// Tells whether each item of a list is new, and notes those that are not.
+class Repeats {
+ public:
+  explicit Repeats(Notes& notes) : notes_(notes) {}
+
+  bool IsNew(const std::string& item, const Location& where) {
+    if (seen_.insert(item).second) return true;
+    notes_.Add(where.Text() + ": " + item + " is listed twice, and counts once");
+    return false;
+  }
+
+ private:
+  Notes& notes_;
+  std::set<std::string> seen_;
 };
 
 }  // namespace ablate::sweep

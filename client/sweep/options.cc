@@ -75,9 +75,8 @@ void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant)
   const auto read = [&](const Node& node) {
     const Json value = variant.is_python() ? ReadAnyValue(node, key)
                                            : ReadDeclaredValue(node, key, declared.at(name));
-    JsonText json{DumpJson(value)};
-    longest = std::max(longest, std::ssize(json.text));
-    return Setting{key, std::move(json), node.where};
+    longest = std::max(longest, std::ssize(DumpJson(value)));
+    return Setting{key, value, node.where};
   };
   if (InGrid(entry)) {
     Axis& axis = variant.option_axes.emplace_back();
@@ -94,12 +93,8 @@ void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant)
 
 std::string OptionsAt(const VariantChoice& variant, const GridPoint& point, const Json& declared) {
   Json options = Json::object();
-  const auto set = [&](const Setting& option) {
-    options[NameOfOption(option.key)] =
-        ParseJson(std::get<JsonText>(option.value).text, option.key);
-  };
-  for (const Setting& option : variant.options) set(option);
-  for (const Setting* option : point) set(*option);
+  for (const Setting& option : variant.options) options[NameOfOption(option.key)] = option.value;
+  for (const Setting* option : point) options[NameOfOption(option->key)] = option->value;
   for (const auto& [name, fallback] : declared.items()) {
     if (options.contains(name) && options[name] == fallback) options.erase(name);
   }

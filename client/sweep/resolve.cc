@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <format>
-#include <type_traits>
 
 #include "ablate/keys.h"
 #include "common/base/text/spelling.h"
@@ -10,18 +9,12 @@
 namespace ablate::sweep {
 namespace {
 
-[[noreturn]] void FailMissing(std::string_view key, const Location& file) {
-  file.Fail(std::format("{} is missing; a model needs hidden, layers and heads, or a preset", key));
-}
-
 // Each key has its setting, or else its default.
 template <typename Part>
-Part ResolveKeys(const Settings& settings, const Location& file) {
+Part ResolveKeys(const Settings& settings) {
   Part part;
   ForEachKey(part, [&]<typename T>(const Key& key, T& member, const T& fallback) {
-    const auto given = settings.Get<std::conditional_t<std::same_as<T, int>, int64_t, T>>(key.name);
-    if (!given && key.by_default == Key::kRequired) FailMissing(key.name, file);
-    member = given ? static_cast<T>(*given) : fallback;
+    member = settings.Get<T>(key.name).value_or(fallback);
   });
   return part;
 }
@@ -34,10 +27,10 @@ int64_t ResolveSteps(const Settings& settings, const Location& file, int64_t ste
   if (!steps) file.Fail("train.steps is missing; give the length of a run in steps or tokens");
   const int64_t most = std::llround(SpecKey("train.steps").range.high);
   if (*steps > most || (!tokens && *steps > kMaxTokens / step_tokens)) {
-    settings.LastOf({"train.steps", "train.tokens"})
-        .Fail(std::format("{} steps of {} tokens pass the limit of {} steps or {} tokens",
-                          WithCommas(*steps), WithCommas(step_tokens), WithCommas(most),
-                          WithCommas(kMaxTokens)));
+    settings.FindLast({"train.steps", "train.tokens"})
+        ->where.Fail(std::format("{} steps of {} tokens pass the limit of {} steps or {} tokens",
+                                 WithCommas(*steps), WithCommas(step_tokens), WithCommas(most),
+                                 WithCommas(kMaxTokens)));
   }
   return *steps;
 }
@@ -45,13 +38,16 @@ int64_t ResolveSteps(const Settings& settings, const Location& file, int64_t ste
 }  // namespace
 
 ModelConfig ResolveModel(const Settings& settings, const Location& file) {
-  auto model = ResolveKeys<ModelConfig>(settings, file);
-  const std::optional<int64_t> layers = settings.Get<int64_t>("model.layers");
-  if (!layers) FailMissing("model.layers", file);
-  model.layer_mixers.assign(*layers, std::string(kStandardVariant));
+  for (const char* key : {"model.hidden", "model.layers", "model.heads"}) {
+    if (settings.Find(key) != nullptr) continue;
+    file.Fail(
+        std::format("{} is missing; a model needs hidden, layers and heads, or a preset", key));
+  }
+  auto model = ResolveKeys<ModelConfig>(settings);
+  model.layer_mixers.assign(*settings.Get<int>("model.layers"), std::string(kStandardVariant));
   // Each value is in its range, so what can be wrong is how the heads divide.
   const bool splits = model.hidden % (2 * model.heads) == 0;
-  settings.LastOf({"model.heads", splits ? "model.kv_heads" : "model.hidden"}).Blame([&] {
+  settings.FindLast({"model.heads", splits ? "model.kv_heads" : "model.hidden"})->where.Blame([&] {
     Validate(model);
   });
   return model;
@@ -60,10 +56,10 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
 Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes) {
   const int64_t batch = settings.Get<int64_t>("train.batch").value_or(Recipe().batch);
   settings.Set({"train.steps", ResolveSteps(settings, file, batch * context), file});
-  auto recipe = ResolveKeys<Recipe>(settings, file);
-  if (const std::optional<Betas> betas = settings.Get<Betas>("train.betas")) {
-    recipe.beta1 = (*betas)[0];
-    recipe.beta2 = (*betas)[1];
+  auto recipe = ResolveKeys<Recipe>(settings);
+  if (const Setting* betas = settings.Find("train.betas")) {
+    recipe.beta1 = betas->value[0];
+    recipe.beta2 = betas->value[1];
   }
   if (recipe.warmup > recipe.steps) {
     notes.Add(std::format(
@@ -74,12 +70,13 @@ Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, N
 }
 
 Execution ResolveExecution(const Settings& settings, int64_t batch) {
-  auto execution = ResolveKeys<Execution>(settings, {});
+  auto execution = ResolveKeys<Execution>(settings);
   if (execution.ranks > batch) {
-    settings.LastOf({"train.batch", "resources.ranks"})
-        .Fail(std::format("resources.ranks ({}) is more than train.batch ({}), the sequences in a "
-                          "step over all ranks; raise the batch or use fewer ranks",
-                          WithCommas(execution.ranks), WithCommas(batch)));
+    settings.FindLast({"train.batch", "resources.ranks"})
+        ->where.Fail(
+            std::format("resources.ranks ({}) is more than train.batch ({}), the sequences in a "
+                        "step over all ranks; raise the batch or use fewer ranks",
+                        WithCommas(execution.ranks), WithCommas(batch)));
   }
   return execution;
 }

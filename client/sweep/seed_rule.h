@@ -1,12 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "common/base/yaml/node.h"
+#include "client/sweep/settings.h"
 #include "common/study/submission.h"
 
 // Adaptive seeds, as in `seeds: {min: 3, max: 12, margin: 0.02}`.
@@ -20,9 +19,9 @@ struct SeedSection {
   Location metric_where;
 };
 
-// From the entries with its keys, if there are any. A plain count of `seeds` beside them, as an
-// override leaves it, is the default of `min`. Throws BadInput.
-std::optional<SeedSection> ReadSeedSection(const std::vector<Entry>& entries);
+// From the settings of seeds.min and the like, if there are any. A `plain` count of seeds beside
+// them, as an override leaves it, is the default of `min`. Throws BadInput.
+std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node* plain);
 
 // Throws BadInput unless the rule's metric is one of training's or of `task_metrics`.
 void CheckSeedMetric(const SeedSection& seeds, const std::vector<std::string>& task_metrics);

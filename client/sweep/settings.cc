@@ -1,7 +1,7 @@
 #include "client/sweep/settings.h"
 
 #include <algorithm>
-#include <stdexcept>
+#include <array>
 
 #include "client/sweep/file_keys.h"
 
@@ -40,36 +40,28 @@ Settings Settings::WithPreset() const {
   const Setting* name = Find("model.preset");
   if (name == nullptr) return *this;
   const Preset& preset =
-      *std::ranges::find(kPresets, std::get<std::string>(name->value), &Preset::name);
+      *std::ranges::find(kPresets, name->value.get<std::string>(), &Preset::name);
+  const Json values = {{"model.hidden", preset.hidden},
+                       {"model.ffn", preset.ffn},
+                       {"model.layers", preset.layers},
+                       {"model.heads", preset.heads},
+                       {"model.qk_norm", preset.qk_norm},
+                       {"train.tokens", preset.tokens},
+                       {"train.batch", 256},
+                       {"train.lr", preset.lr},
+                       {"train.warmup", 2000},
+                       {"train.precision", "bf16"}};
   Settings merged;
-  const auto set = [&](const char* key, SettingValue value) {
-    merged.settings_.push_back({key, std::move(value), name->where});
-  };
-  set("model.hidden", preset.hidden);
-  set("model.ffn", preset.ffn);
-  set("model.layers", preset.layers);
-  set("model.heads", preset.heads);
-  set("model.qk_norm", preset.qk_norm);
-  set("train.tokens", preset.tokens);
-  set("train.batch", int64_t{256});
-  set("train.lr", preset.lr);
-  set("train.warmup", int64_t{2000});
-  set("train.precision", std::string("bf16"));
+  for (const auto& [key, value] : values.items()) merged.Set({key, value, name->where});
   for (const Setting& setting : settings_) merged.Set(setting);
   return merged;
 }
 
-const Setting* Settings::Find(std::string_view key) const {
-  const auto found = std::ranges::find(settings_, key, &Setting::key);
-  return found == settings_.end() ? nullptr : &*found;
-}
-
-const Location& Settings::LastOf(std::initializer_list<std::string_view> keys) const {
+const Setting* Settings::FindLast(std::initializer_list<std::string_view> keys) const {
   const auto found = std::find_if(settings_.rbegin(), settings_.rend(), [&](const Setting& given) {
     return std::ranges::count(keys, given.key) > 0;
   });
-  if (found == settings_.rend()) throw std::logic_error("none of the keys is set");
-  return found->where;
+  return found == settings_.rend() ? nullptr : &*found;
 }
 
 }  // namespace ablate::sweep

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "client/sweep/paths.h"
-#include "common/base/table.h"
+#include "common/base/json.h"
 #include "common/base/yaml/node.h"
 
 // The keys of the model, data, train and resources sections, by full name, as in "train.lr".
@@ -18,14 +16,11 @@ namespace ablate::sweep {
 
 inline constexpr int64_t kMaxTokens = 1'000'000'000'000'000;
 
-using Betas = std::array<double, 2>;
-// JsonText is for a variant's options.
-using SettingValue = std::variant<bool, int64_t, double, std::string, Betas, UserPaths, JsonText>;
-
 struct Setting {
   std::string key;
-  SettingValue value;  // Of the type and in the range that the key allows.
+  Json value;  // Of the type and in the range that the key allows.
   Location where;
+  UserPaths paths;  // If the value names files.
 };
 
 // The values that one key takes across the grid.
@@ -41,16 +36,15 @@ class Settings {
   // These settings over those of the preset that they name, if any.
   Settings WithPreset() const;
 
-  const Setting* Find(std::string_view key) const;
+  const Setting* Find(std::string_view key) const { return FindLast({key}); }
   template <typename T>
   std::optional<T> Get(std::string_view key) const {
     const Setting* setting = Find(key);
-    return setting ? std::optional(std::get<T>(setting->value)) : std::nullopt;
+    return setting ? std::optional(setting->value.get<T>()) : std::nullopt;
   }
 
-  // Of several keys that do not fit together, the place of the one that was given last. One of
-  // them must be set.
-  const Location& LastOf(std::initializer_list<std::string_view> keys) const;
+  // Of several keys that do not fit together, the one that was given last is likeliest at fault.
+  const Setting* FindLast(std::initializer_list<std::string_view> keys) const;
 
  private:
   std::vector<Setting> settings_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <format>
 #include <numeric>
-#include <set>
 
 #include "ablate/variant_options.h"
 #include "client/sweep/assignments.h"
@@ -26,22 +25,6 @@ std::string ReadName(const Node& node) {
   }
   return name;
 }
-
-// Tells whether each item of a list is new, and notes those that are not.
-class Repeats {
- public:
-  explicit Repeats(Notes& notes) : notes_(notes) {}
-
-  bool IsNew(const std::string& item, const Location& where) {
-    if (seen_.insert(item).second) return true;
-    notes_.Add(std::format("{}: {} is listed twice, and counts once", where.Text(), item));
-    return false;
-  }
-
- private:
-  Notes& notes_;
-  std::set<std::string> seen_;
-};
 
 std::vector<VariantChoice> ReadVariants(const Node& node, const PathFinder& paths, Notes& notes) {
   std::vector<VariantChoice> variants;
@@ -90,10 +73,8 @@ std::vector<Placement> ReadPlacements(const Node& node, Notes& notes) {
   std::vector<Placement> placements;
   Repeats repeats(notes);
   for (const Node& item : ReadNames(node, "placements")) {
-    Placement placement = ReadPlacement(item);
-    if (repeats.IsNew("placement " + placement.name, item.where)) {
-      placements.push_back(std::move(placement));
-    }
+    const Placement placement = ReadPlacement(item);
+    if (repeats.IsNew("placement " + placement.name, item.where)) placements.push_back(placement);
   }
   return placements;
 }
@@ -139,8 +120,8 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
   SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
   std::vector<const Entry*> options;
   Location variants_where;
+  const Node* seeds = nullptr;
   for (const Entry& entry : entries) {
-    if (entry.key.starts_with(kSeedsPrefix)) continue;
     if (entry.key == "name") {
       sweep.name = ReadName(entry.value);
     } else if (entry.key == "variants") {
@@ -150,10 +131,7 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
       sweep.placements = ReadPlacements(entry.value, notes);
     } else if (entry.key == "seeds") {
       sweep.seeds = ReadSeeds(entry.value, notes);
-    } else if (entry.key == "baseline") {
-      sweep.baseline = ReadFlag(entry.value, entry.key);
-    } else if (entry.key == "priority") {
-      sweep.priority = static_cast<int>(ReadAs<int64_t>(entry.key, entry.value));
+      seeds = &entry.value;
     } else if (entry.key.starts_with(kEvalPrefix)) {
       ReadEvalKey(entry, sweep.eval ? *sweep.eval : sweep.eval.emplace());
     } else if (entry.key.starts_with(kOptionsPrefix) || entry.key.starts_with("grid.options.")) {
@@ -165,6 +143,8 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
     }
   }
 
+  sweep.baseline = sweep.settings.Get<bool>("baseline").value_or(true);
+  sweep.priority = sweep.settings.Get<int>("priority").value_or(0);
   const auto implied = [&](std::string text) {
     return Node{Node::Kind::kScalar, sweep.where, std::move(text)};
   };
@@ -178,7 +158,7 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
   for (const Entry* option : options) ReadOptionKey(*option, variants_where, sweep, notes);
   DropRepeats(sweep.grid, notes);
   for (VariantChoice& variant : sweep.variants) DropRepeats(variant.option_axes, notes);
-  sweep.adaptive = ReadSeedSection(entries);
+  sweep.adaptive = ReadSeedSection(sweep.settings, seeds);
   if (sweep.adaptive) {
     sweep.seeds.resize(sweep.adaptive->rule.max);
     std::iota(sweep.seeds.begin(), sweep.seeds.end(), 0);

@@ -33,8 +33,9 @@ void KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
 // The settings over those of a small model, unless they name a preset.
 Settings OverSmallModel(Settings settings, const Location& where) {
   if (settings.Find("model.preset") != nullptr) return settings;
-  for (const auto& [key, size] : std::initializer_list<std::pair<const char*, int64_t>>{
-           {"model.hidden", 64}, {"model.layers", 4}, {"model.heads", 2}, {"model.context", 64}}) {
+  const Json sizes = {
+      {"model.hidden", 64}, {"model.layers", 4}, {"model.heads", 2}, {"model.context", 64}};
+  for (const auto& [key, size] : sizes.items()) {
     if (settings.Find(key) == nullptr) settings.Set({key, size, where});
   }
   return settings;
