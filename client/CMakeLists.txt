@@ -12,7 +12,7 @@ ablate_folder(client/data/hub USES client/data PRIVATE CURL::libcurl OpenSSL::Cr
 ablate_folder(client/data/import HOT USES client/data)
 ablate_folder(client/data/tasks USES client/data common/base/yaml PRIVATE utf8proc::utf8proc)
 
-ablate_folder(client/sweep USES client/data/hub client/data/tasks common/study/statistics)
+ablate_folder(client/sweep USES client/data/hub client/data/tasks common/study/procedures)
 ablate_folder(client/render USES common/study/statistics PRIVATE utf8proc::utf8proc)
 ablate_folder(client/access USES client/render client/sweep server/service worker/agent)
 ablate_folder(client/watch USES client/access)

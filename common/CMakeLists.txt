@@ -29,8 +29,10 @@ ablate_folder(common/base/yaml USES common/base/text PRIVATE yaml-cpp::yaml-cpp)
 ablate_folder(common/core/identity USES common/base/digest common/core)
 
 find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
-ablate_folder(common/study/statistics USES common/core)
+ablate_folder(common/study USES common/core/identity)
+ablate_folder(common/study/statistics USES common/study)
 target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
+ablate_folder(common/study/procedures USES common/study/statistics)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/proto proto)
 ablate_folder(common/rpc USES common/core/identity

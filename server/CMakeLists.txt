@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT migrations.inc CONTENT "@migration_literals@" @ONLY)
 
 find_library(ABLATE_SQLITE_LIBRARY sqlite3 REQUIRED)
 find_path(ABLATE_SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
-ablate_folder(server/store USES common/study/statistics server/scheduler
+ablate_folder(server/store USES common/study/procedures server/scheduler
   PRIVATE ${ABLATE_SQLITE_LIBRARY} utf8proc::utf8proc)
 target_include_directories(ablate_server_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(ablate_server_store SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})

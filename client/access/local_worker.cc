@@ -38,7 +38,8 @@ int RunsLikeItOnAGpu(const SweepRun& run, double memory_bytes) {
 // The largest run decides, and every run keeps its cores. Gangs never share.
 int SlotsOnGpus(const Submission& submission, const Hardware& hardware, int threads) {
   const auto gpus = static_cast<int>(hardware.gpus.size());
-  if (submission.seed_rule && IsSpeed(submission.seed_rule->metric)) return gpus;
+  const std::optional<SeedRule>& rule = submission.design.seed_rule;
+  if (rule && IsSpeed(rule->metric)) return gpus;
   int runs_on_each = kMostRunsOnAGpu;
   int sharers = 0;
   for (const SweepRun& run : submission.runs) {

@@ -17,9 +17,13 @@ namespace {
 constexpr int kSubmissionFileFormat = 1;
 
 void ToWire(const SweepRun& run, v1::SweepRun& wire) {
-  wire.set_variant(run.variant);
-  wire.set_placement(run.placement);
-  wire.set_grid(run.grid);
+  const CellLabels& labels = run.labels;
+  wire.set_variant(labels.variant);
+  wire.set_placement(labels.placement);
+  wire.set_grid(labels.grid);
+  // The others follow from those if they can, so that a program may change those alone.
+  const CellLabels usual = UsualLabels(labels.variant, labels.placement, labels.grid, run.spec);
+  if (labels != usual) wire.set_labels(Serialize(labels, &usual));
   wire.set_spec(Serialize(run.spec));
   wire.set_execution(Serialize(run.execution));
 }
@@ -53,7 +57,7 @@ bool ForEachPart(const Submission& submission,
   part.set_sweep(submission.name);
   part.set_priority(submission.priority);
   part.set_total_runs(std::ssize(submission.runs));
-  if (submission.seed_rule) ToWire(*submission.seed_rule, *part.mutable_seed_rule());
+  if (const auto& rule = submission.design.seed_rule) ToWire(*rule, *part.mutable_seed_rule());
   v1::Origin& origin = *part.mutable_origin();
   origin.set_user(submission.origin.user);
   origin.set_path(submission.origin.path);

@@ -8,7 +8,7 @@
 
 #include "client/access/source.h"
 #include "client/render/comparison.h"
-#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/procedures/procedure.h"
 
 namespace ablate {
 
@@ -16,7 +16,6 @@ struct StoredRun {
   std::string id;
   int64_t position = 0;
   int64_t steps = 0;
-  bool is_python = false;
   RunResult result;  // Without a value.
 };
 
@@ -28,7 +27,7 @@ class SweepResults {
 
   const Reader& reader() const { return read_; }
   const std::string& sweep() const { return sweep_; }
-  // In the sweep's order. With adaptive seeds, only those that its verdicts rest on, or wait for.
+  // In the sweep's order. With procedures, only those that its verdicts rest on, or wait for.
   const std::vector<StoredRun>& runs() const { return runs_; }
 
   // Those that some run has reported, by name.
@@ -43,9 +42,7 @@ class SweepResults {
 
  private:
   void ReadRuns();
-  void ReadSeedRule();
-  void ReadSharedValues();
-  std::vector<RunResult> ValuesOf(const std::string& metric) const;
+  Results Stored() const;
   // If those values were measured on several kinds of hardware, makes each one's its `evaluation`,
   // and returns true.
   bool SplitByHardware(const std::string& metric, std::vector<RunResult>& values) const;
@@ -55,7 +52,9 @@ class SweepResults {
   std::vector<StoredRun> runs_;
   std::map<CellLabels, int64_t> parameters_;
   std::map<CellLabels, double> shared_initial_values_;
-  std::optional<AdaptiveSeeds> adaptive_;
+  std::map<CellLabels, std::string> settings_;
+  Design design_;
+  Course course_;
 };
 
 }  // namespace ablate

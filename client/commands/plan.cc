@@ -35,14 +35,8 @@ struct Cost : sweep::RunEstimate {
 
 // With adaptive seeds, whether the run starts only if a verdict needs it.
 bool IsInReserve(const Submission& submission, const SweepRun& run) {
-  return submission.seed_rule && std::cmp_greater_equal(run.spec.seed, submission.seed_rule->min);
-}
-
-// A JSON list, in which a Python variant has its own name.
-std::string NamedMixers(const SweepRun& run) {
-  std::vector<std::string> mixers = run.spec.model.layer_mixers;
-  std::ranges::replace(mixers, kPythonVariant, run.variant);
-  return DumpJson(mixers);
+  return submission.design.seed_rule &&
+         std::cmp_greater_equal(run.spec.seed, submission.design.seed_rule->min);
 }
 
 void PrintData(const Submission& submission, const std::vector<Cost>& estimates, Format format) {
@@ -56,14 +50,15 @@ void PrintData(const Submission& submission, const std::vector<Cost>& estimates,
     const Cost& cost = estimates[i];
     const auto size = [&](Value value) { return cost.has_size ? std::move(value) : Value(); };
     const auto work = [&](Value value) { return cost.has_work ? std::move(value) : Value(); };
-    table.rows.push_back({run.id.empty() ? Value() : run.id, run.variant, run.placement,
-                          static_cast<int64_t>(run.spec.seed), JsonText{run.grid},
-                          JsonText{NamedMixers(run)}, size(cost.parameters),
-                          size(cost.parameters_over_baseline), run.spec.recipe.steps, cost.tokens,
-                          work(cost.flops), work(cost.prefill_flops),
-                          work(Bytes(cost.activation_bytes)), work(Bytes(cost.memory_bytes)),
-                          work(Bytes(cost.cache_bytes)), size(Bytes(cost.disk_bytes)),
-                          size(Bytes(cost.model_bytes)), size(MicroBatch(run.spec, run.execution)),
+    table.rows.push_back({run.id.empty() ? Value() : run.id, run.labels.variant,
+                          run.labels.placement, static_cast<int64_t>(run.spec.seed),
+                          JsonText{run.labels.grid}, JsonText{run.labels.layer_mixers},
+                          size(cost.parameters), size(cost.parameters_over_baseline),
+                          run.spec.recipe.steps, cost.tokens, work(cost.flops),
+                          work(cost.prefill_flops), work(Bytes(cost.activation_bytes)),
+                          work(Bytes(cost.memory_bytes)), work(Bytes(cost.cache_bytes)),
+                          size(Bytes(cost.disk_bytes)), size(Bytes(cost.model_bytes)),
+                          size(MicroBatch(run.spec, run.execution)),
                           JsonText{DumpJson(IsInReserve(submission, run))}});
   }
   Print(table, format, std::cout);
@@ -75,7 +70,8 @@ void PrintReadable(const Submission& submission, const std::vector<Cost>& estima
   const bool has_passes = std::ranges::any_of(runs, [](const SweepRun& run) {
     return MicroBatch(run.spec, run.execution) * run.execution.ranks < run.spec.recipe.batch;
   });
-  const bool has_grid = std::ranges::count(runs, "{}", &SweepRun::grid) < std::ssize(runs);
+  const bool has_grid =
+      std::ranges::any_of(runs, [](const SweepRun& run) { return run.labels.grid != "{}"; });
   const bool has_remainder = std::ranges::any_of(estimates, [](const Cost& cost) {
     return cost.has_size && cost.parameters_over_baseline != 0;
   });
@@ -90,15 +86,15 @@ void PrintReadable(const Submission& submission, const std::vector<Cost>& estima
     const auto size = [&](const std::string& text) { return cost.has_size ? text : "-"; };
     const auto work = [&](const std::string& text) { return cost.has_work ? text : "-"; };
     const int64_t remainder = cost.has_size ? cost.parameters_over_baseline : 0;
-    rows.push_back({has_ids && run.id.empty() ? "-" : run.id, run.variant, run.placement,
-                    GridLabel(run.grid), LayerMap(DumpJson(run.spec.model.layer_mixers)),
-                    std::to_string(run.spec.seed), size(WithCommas(cost.parameters)),
-                    remainder == 0 ? "" : (remainder > 0 ? "+" : "") + WithCommas(remainder),
-                    work(std::format("{:.2e}", cost.flops)),
-                    has_passes ? size(std::to_string(MicroBatch(run.spec, run.execution))) : "",
-                    work(ReadableBytes(cost.activation_bytes)),
-                    work(ReadableBytes(cost.memory_bytes)), work(ReadableBytes(cost.cache_bytes)),
-                    size(ReadableBytes(cost.disk_bytes))});
+    rows.push_back(
+        {has_ids && run.id.empty() ? "-" : run.id, run.labels.variant, run.labels.placement,
+         GridLabel(run.labels.grid), LayerMap(run.labels.layer_mixers),
+         std::to_string(run.spec.seed), size(WithCommas(cost.parameters)),
+         remainder == 0 ? "" : (remainder > 0 ? "+" : "") + WithCommas(remainder),
+         work(std::format("{:.2e}", cost.flops)),
+         has_passes ? size(std::to_string(MicroBatch(run.spec, run.execution))) : "",
+         work(ReadableBytes(cost.activation_bytes)), work(ReadableBytes(cost.memory_bytes)),
+         work(ReadableBytes(cost.cache_bytes)), size(ReadableBytes(cost.disk_bytes))});
   }
   // The columns of text come before the seed.
   std::vector<Align> alignments(rows.front().size(), Align::kRight);
@@ -138,7 +134,7 @@ void NoteTotals(const sweep::SweepPlan& plan, std::span<const Cost> estimates) {
   if (const auto& evaluations = submission.runs.front().evaluations; !evaluations.empty()) {
     Note(std::format("eval: {} after each run", Counted(std::ssize(evaluations), "evaluation")));
   }
-  const std::optional<SeedRule>& rule = submission.seed_rule;
+  const std::optional<SeedRule>& rule = submission.design.seed_rule;
   if (!rule) {
     Note(std::format("{}: {}", submission.name, TotalsOf(estimates)));
     return;

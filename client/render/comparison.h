@@ -22,6 +22,7 @@ struct Comparison {
   std::vector<Finding> findings;
   std::optional<SeedRule> seed_rule;  // The sweep's, which may be about another metric or margin.
   std::map<CellLabels, int64_t> parameters;
+  std::map<CellLabels, std::string> settings;          // Its spec, without the seed and the mixers.
   std::map<CellLabels, double> shared_initial_values;  // Of the Python variants that report it.
   // For a speed or a peak from several kinds of hardware: each cell's `evaluation` names its own.
   bool by_hardware = false;

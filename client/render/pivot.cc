@@ -176,7 +176,7 @@ Pivot PaperPivot(const std::vector<std::string>& metrics,
     const std::string& metric = columns[i].name;
     for (const Finding& finding : compare(metric).findings) {
       const Cell& cell = finding.cell;
-      const int rank = cell.labels.is_baseline() ? 1 : (cell.labels.is_hybrid() ? 3 : 2);
+      const int rank = cell.labels.is_baseline() ? 1 : (cell.labels.has_skip ? 3 : 2);
       const std::string block = rank == 3 ? "hybrid " + cell.labels.placement : "uniform";
       builder.Add({cell.point, rank == 1 ? "" : block, VariantLabel(cell)}, rank, i, finding,
                   PaperNumber(metric, finding));

@@ -79,7 +79,8 @@ std::string ParameterExcess(const Comparison& comparison, const Finding& finding
   if (!own || !baseline || own == baseline) return "";
   // A unit of a gated MLP's width is 3 * hidden parameters, and rounding is off by half a unit.
   const CellLabels& labels = finding.cell.labels;
-  const auto hidden = ParseJson(labels.setting, "a run's spec").at("model").value("hidden", 0.0);
+  const auto hidden =
+      ParseJson(comparison.settings.at(labels), "a run's spec").at("model").value("hidden", 0.0);
   const auto layers = static_cast<double>(std::ranges::count(LayerMap(labels.layer_mixers), '.'));
   const auto excess = static_cast<double>(*own - *baseline);
   if (std::abs(excess) <= 1.5 * hidden * layers) return "";

@@ -103,7 +103,7 @@ class ContentWriter {
                    {"axes", ParseJson(finding.cell.point, "a grid point")},
                    {"layers", LayerMap(labels.layer_mixers)},
                    {"parameterExcess", ParameterExcess(comparison, finding)},
-                   {"setting", ParseJson(labels.setting, "a run's spec")},
+                   {"setting", ParseJson(comparison.settings.at(labels), "a run's spec")},
                    {"loss", ToJson(series.loss)},
                    {"divergedLoss", Json::array()},
                    {"indicators", Json::object()},

@@ -21,7 +21,7 @@ struct Cell {
   bool ReadsFixedText() const;
   // `shape` with the cell's layers, options and code. Python parameters are not counted yet.
   ModelConfig Model(ModelConfig shape) const;
-  // SweepRun::grid at a point of the sweep's grid: the axes that make a difference to this cell.
+  // CellLabels::grid at a point of the sweep's grid: the axes that make a difference to this cell.
   std::string Label(GridPoint point) const;
 };
 

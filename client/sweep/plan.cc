@@ -63,7 +63,7 @@ class Planner {
     for (const Point& point : points_) AddCells(point);
 
     Submission submission{.name = sweep_.name, .priority = sweep_.priority};
-    if (sweep_.adaptive) submission.seed_rule = sweep_.adaptive->rule;
+    if (sweep_.adaptive) submission.design.seed_rule = sweep_.adaptive->rule;
     submission.runs.reserve(sweep_.seeds.size() * cells_.size());
     for (const uint64_t seed : sweep_.seeds) {
       for (const SweepRun& cell : cells_) {
@@ -197,13 +197,14 @@ class Planner {
           FitToMemory(run.spec, run.execution, static_cast<double>(*point.memory_bytes), notes_);
         }
         cells_.push_back(std::move(run));
-      } else if (const SweepRun& first = cells_[entry->second]; first.variant != run.variant) {
+      } else if (const SweepRun& first = cells_[entry->second];
+                 first.labels.variant != run.labels.variant) {
         notes_.Add(
             std::format("{} has the code and options of {}, so they are one run, shown as {}",
-                        run.variant, first.variant, first.variant));
-      } else if (first.grid != run.grid) {
-        notes_.Add(std::format("grid point {} gives the same runs as {}, and is left out", run.grid,
-                               first.grid));
+                        run.labels.variant, first.labels.variant, first.labels.variant));
+      } else if (first.labels.grid != run.labels.grid) {
+        notes_.Add(std::format("grid point {} gives the same runs as {}, and is left out",
+                               run.labels.grid, first.labels.grid));
       }
     }
   }
@@ -234,11 +235,10 @@ class Planner {
         spec.dataset += point.data.fixed_text.string();  // Keeps the runs of two texts apart.
       }
     }
-    return {.variant = cell.variant->name,
-            .placement = cell.placement,
-            .grid = cell.Label(point.values),
-            .spec = std::move(spec),
-            .execution = point.execution};
+    return {
+        .labels = UsualLabels(cell.variant->name, cell.placement, cell.Label(point.values), spec),
+        .spec = std::move(spec),
+        .execution = point.execution};
   }
 
   void NoteShortData(const Point& point, const Dataset& dataset) {
@@ -263,15 +263,15 @@ class Planner {
       if (model.python.parameters == layers * standard) return;
       notes_.Add(
           std::format("{} has {} parameters in {} of {} layers, where standard attention has {}",
-                      run.variant, WithCommas(model.python.parameters), layers, model.layers(),
-                      WithCommas(layers * standard)));
+                      run.labels.variant, WithCommas(model.python.parameters), layers,
+                      model.layers(), WithCommas(layers * standard)));
       return;
     }
-    const int64_t own = CostOf(VariantNamed(run.variant), model, 1).parameters;
+    const int64_t own = CostOf(VariantNamed(run.labels.variant), model, 1).parameters;
     if (own == standard) return;
     notes_.Add(std::format(
         "each {} layer has a remainder of {:+} parameters: {} against standard attention's {}",
-        run.variant, own - standard, WithCommas(own), WithCommas(standard)));
+        run.labels.variant, own - standard, WithCommas(own), WithCommas(standard)));
   }
 
   Notes notes_;

@@ -5,7 +5,7 @@
 
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
-#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/procedures/procedure.h"
 
 namespace ablate::sweep {
 namespace {

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ablate/run_spec.h"
+#include "common/study/labels.h"
 
 namespace ablate {
 
@@ -14,9 +16,7 @@ inline constexpr int64_t kMaxRunsInSweep = 100'000;
 // A run as one sweep sees it. Sweeps may share a run and label it differently.
 struct SweepRun {
   std::string id;  // RunId(spec).
-  std::string variant;
-  std::string placement;
-  std::string grid = "{}";  // A JSON object: this run's value on each further axis.
+  CellLabels labels;
   RunSpec spec;
   Execution execution;
   std::vector<std::string> evaluations;  // The digests of their files. No part of its identity.
@@ -33,6 +33,17 @@ struct SeedRule {
   bool operator==(const SeedRule&) const = default;
 };
 
+// Which procedures choose among a sweep's runs. It is sent and stored as JSON.
+struct Design {
+  std::optional<SeedRule> seed_rule;
+
+  bool has_procedure() const { return seed_rule.has_value(); }
+  bool operator==(const Design&) const = default;
+};
+
+std::string Serialize(const Design& design);
+Design ParseDesign(std::string_view text);  // Throws BadInput.
+
 // Where a submission comes from. Only a sweep's sole origin may drop its runs without `replaces`.
 struct Origin {
   std::string user;  // Both are empty where a program has named no origin.
@@ -45,7 +56,7 @@ struct Submission {
   std::string name;
   std::vector<SweepRun> runs;
   int priority = 0;
-  std::optional<SeedRule> seed_rule;
+  Design design;
   Origin origin;
 };
 

@@ -70,10 +70,10 @@ Coordinator::Coordinator(const Folder& folder, const SchedulerPolicy& policy)
 Coordinator::~Coordinator() { Stop(); }
 
 SweepDefined Coordinator::Submit(const std::string& sweep, int priority,
-                                 const std::vector<RunDefinition>& runs,
-                                 const std::optional<SeedRule>& rule, const Origin& origin) {
+                                 const std::vector<RunDefinition>& runs, const Design& design,
+                                 const Origin& origin) {
   SweepDefined counts;
-  Await([&] { counts = ledger_.Submit(sweep, priority, runs, rule, origin); }, {},
+  Await([&] { counts = ledger_.Submit(sweep, priority, runs, design, origin); }, {},
         CallKind::kSubmit);
   return counts;
 }

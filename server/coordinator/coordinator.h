@@ -33,8 +33,7 @@ class Coordinator {
   ~Coordinator();
 
   SweepDefined Submit(const std::string& sweep, int priority,
-                      const std::vector<RunDefinition>& runs,
-                      const std::optional<SeedRule>& rule = std::nullopt,
+                      const std::vector<RunDefinition>& runs, const Design& design = {},
                       const Origin& origin = {});
   // Returns how many runs it had.
   int64_t Remove(const std::string& sweep);

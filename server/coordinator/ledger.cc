@@ -68,14 +68,15 @@ Effects Ledger::Apply(const Input& input) {
 }
 
 SweepDefined Ledger::Submit(const std::string& sweep, int priority,
-                            const std::vector<RunDefinition>& runs,
-                            const std::optional<SeedRule>& rule, const Origin& origin) {
+                            const std::vector<RunDefinition>& runs, const Design& design,
+                            const Origin& origin) {
   StatusBoard& board = memory().board;  // Before the store gets ahead of the scheduler.
-  RecordOrigin(Write(), sweep, origin, runs, rule);
-  DefineSweep(Write(), sweep, priority, runs, rule);
-  // The looks so far are replayed first, so that the runs that they started go on undisturbed.
+  RecordOrigin(Write(), sweep, origin, runs, design);
+  DefineSweep(Write(), sweep, priority, runs, design);
+  // The course so far is replayed first, so that the runs that it started go on undisturbed.
   const Effects effects = Apply(SweepSubmitted{
-      sweep, rule ? WantedOf(TakeUpRuns(Write(), sweep)) : WantedOf(runs), priority});
+      sweep, design.has_procedure() ? WantedOf(TakeUpRuns(Write(), sweep)) : WantedOf(runs),
+      priority});
   auto counts = std::get<SweepDefined>(*std::ranges::find_if(
       effects, [](const Effect& effect) { return std::holds_alternative<SweepDefined>(effect); }));
   counts.in_reserve = std::ssize(runs) - counts.reused - counts.added;
@@ -86,7 +87,7 @@ SweepDefined Ledger::Submit(const std::string& sweep, int priority,
   return counts;
 }
 
-void Ledger::AddSeeds(const std::string& sweep) {
+void Ledger::Advance(const std::string& sweep) {
   if (scheduler().sweeps().at(sweep).cancelled) return;
   const std::vector<RunDefinition> runs = TakeUpRuns(Write(), sweep);
   if (runs.empty()) return;
@@ -98,7 +99,7 @@ void Ledger::AddSeeds(const std::string& sweep) {
 
 Ledger::News Ledger::Commit() {
   if (!transaction_) return Conclude(write_failure_);
-  while (const std::optional<std::string> sweep = memory().board.NextAtALook()) AddSeeds(*sweep);
+  while (const std::optional<std::string> sweep = memory().board.NextAtALook()) Advance(*sweep);
   transaction_->Commit();
   const bool wrote = store_.database().RowsChanged() != rows_changed_before_;
   return Conclude(wrote ? "" : write_failure_);

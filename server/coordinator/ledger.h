@@ -48,12 +48,12 @@ class Ledger {
 
   Effects Apply(const Input& input);
   SweepDefined Submit(const std::string& sweep, int priority,
-                      const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule,
+                      const std::vector<RunDefinition>& runs, const Design& design,
                       const Origin& origin = {});
   // Rises with every change, so that a caller can tell whether it has made one.
   int64_t changes() { return inputs_ + store_.database().RowsChanged(); }
 
-  // First adds the seeds that the changes call for, so that no sweep is seen to have ended before
+  // First adds the runs that procedures now want, so that no sweep is seen to have ended before
   // it has.
   News Commit();
   // Goes back to what is on disk. The status shows `cause` until something has been written again.
@@ -69,7 +69,7 @@ class Ledger {
 
   Memory& memory();
   Time Now();
-  void AddSeeds(const std::string& sweep);
+  void Advance(const std::string& sweep);
   void Note(const Effect& effect);
   News Conclude(const std::string& write_failure);
 

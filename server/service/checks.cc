@@ -99,6 +99,33 @@ void Check(const Finished& event) {
   }
 }
 
+// SQLite's JSON functions do not take the byte-order mark that ParseJson would.
+void CheckObject(std::string_view field, const std::string& text) {
+  if (text.size() > kMaxLabelBytes || !text.starts_with('{') ||
+      text.find('\0') != std::string::npos || !ParseJson(text, field).is_object()) {
+    throw BadInput(
+        std::format("{} must be a JSON object of {} bytes at most", field, kMaxLabelBytes));
+  }
+}
+
+CellLabels LabelsOf(const v1::SweepRun& wire, const RunSpec& spec) {
+  CellLabels labels = UsualLabels(wire.variant(), wire.placement(), wire.grid(), spec);
+  if (!wire.labels().empty()) {
+    labels = ParseLabels(wire.labels(), std::move(labels));
+    const Json mixers = ParseJson(labels.layer_mixers, "layer_mixers");
+    if (!labels.layer_mixers.starts_with('[') || std::ssize(mixers) != spec.model.layers() ||
+        !std::ranges::all_of(mixers, &Json::is_string)) {
+      throw BadInput("layer_mixers must be a JSON list with a name for each layer");
+    }
+  }
+  CheckName("variant", labels.variant);
+  CheckName("placement", labels.placement, kMaxLabelBytes);
+  CheckName("arm", labels.arm, 2 * kMaxLabelBytes);
+  CheckObject("grid", labels.grid);
+  if (labels.stage != kVerdictStage) throw BadInput("its stage is none that this ablate knows");
+  return labels;
+}
+
 }  // namespace
 
 void CheckRange(std::string_view field, int64_t value, int64_t low, int64_t high) {
@@ -156,37 +183,27 @@ void SubmissionReader::AddSuite(std::vector<std::string> digests) {
   suites_.emplace_back(std::move(digests));
 }
 
-void SubmissionReader::Add(RunLabel label, std::string_view spec, std::string_view execution,
-                           int suite) {
-  bytes_ += spec.size() + label.placement.size() + label.grid.size();
+void SubmissionReader::Add(const v1::SweepRun& run) {
+  bytes_ += run.ByteSizeLong();
   if (std::ssize(runs_) == kMaxRunsInSweep || bytes_ > kMaxSubmissionBytes) {
     throw BadInput(std::format("a sweep may have {} runs and {} GiB of specs at most; split it",
                                kMaxRunsInSweep, kMaxSubmissionBytes >> 30));
   }
   try {
-    CheckRange("its suite", suite, 0, std::ssize(suites_) - 1);
-    runs_.push_back(Define(std::move(label), spec, execution));
-    runs_.back().evaluations = suites_[suite];
+    CheckRange("its suite", run.suite(), 0, std::ssize(suites_) - 1);
+    runs_.push_back(Define(run));
+    runs_.back().evaluations = suites_[run.suite()];
   } catch (const BadInput& error) {
     throw BadInput(std::format("run {} of the sweep: {}", runs_.size() + 1, error.what()));
   }
 }
 
-RunDefinition SubmissionReader::Define(RunLabel label, std::string_view spec_text,
-                                       std::string_view execution) {
-  CheckName("variant", label.variant);
-  CheckName("placement", label.placement, kMaxLabelBytes);
-  // SQLite's JSON functions do not take the byte-order mark that ParseJson would.
-  if (label.grid.size() > kMaxLabelBytes || !label.grid.starts_with('{') ||
-      label.grid.find('\0') != std::string::npos || !ParseJson(label.grid, "grid").is_object()) {
-    throw BadInput(std::format("grid must be a JSON object of {} bytes at most", kMaxLabelBytes));
+RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
+  if (runs_.empty() || wire.execution() != execution_text_) {
+    execution_ = ParseExecution(wire.execution());
+    execution_text_ = wire.execution();
   }
-
-  if (runs_.empty() || execution != execution_text_) {
-    execution_ = ParseExecution(execution);
-    execution_text_ = execution;
-  }
-  const RunSpec spec = ParseRunSpec(spec_text);
+  const RunSpec spec = ParseRunSpec(wire.spec());
   CheckVersions(spec);
   if (!std::in_range<int64_t>(spec.seed)) {
     throw BadInput("its seed must be below 2^63, as SQL's integers are");
@@ -195,9 +212,12 @@ RunDefinition SubmissionReader::Define(RunLabel label, std::string_view spec_tex
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
   }
 
-  RunDefinition run = DefineRun(std::move(label), spec, execution_);
+  RunDefinition run = DefineRun(LabelsOf(wire, spec), spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
+  if (!seeds_[run.labels].insert(spec.seed).second) {
+    throw BadInput("it has the labels and the seed of an earlier one; tell them apart in `grid`");
+  }
   return run;
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ablate/events.h"
+#include "ablate/v1/sweep_service.pb.h"
 #include "server/coordinator/datasets.h"
 #include "server/scheduler/model.h"
 #include "server/store/store.h"
@@ -33,15 +35,15 @@ class SubmissionReader {
 
   // Suites are numbered from 1, in the order they come.
   void AddSuite(std::vector<std::string> digests);
-  // The label's seed is taken from the spec.
-  void Add(RunLabel label, std::string_view spec, std::string_view execution, int suite);
+  void Add(const v1::SweepRun& run);
   const std::vector<RunDefinition>& runs() const { return runs_; }
 
  private:
-  RunDefinition Define(RunLabel label, std::string_view spec_text, std::string_view execution);
+  RunDefinition Define(const v1::SweepRun& wire);
 
   Datasets::Hold datasets_;
   std::set<std::string> ids_;
+  std::map<CellLabels, std::set<uint64_t>> seeds_;
   size_t bytes_ = 0;
   std::vector<Suite> suites_ = {Suite()};
   std::vector<RunDefinition> runs_;

@@ -10,7 +10,7 @@
 #include "ablate/version.h"
 #include "common/base/error.h"
 #include "common/rpc/values.h"
-#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/procedures/procedure.h"
 #include "server/service/checks.h"
 #include "server/service/deferred.h"
 #include "server/service/services.h"
@@ -105,7 +105,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
   std::string sweep;
   int64_t total = 0;
   int priority = 0;
-  std::optional<SeedRule> rule;
+  Design design;
   Origin origin;
   for (v1::SubmitRequest part; reader.Read(&part);) {
     CheckName("the sweep's name", part.sweep());
@@ -115,24 +115,21 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
     }
     if (part.has_seed_rule()) {
       if (!sweep.empty()) throw BadInput("seed_rule belongs in the first part of a sweep");
-      rule = RuleOf(part.seed_rule());
+      design.seed_rule = RuleOf(part.seed_rule());
     }
     if (sweep.empty()) origin = OriginOf(part.origin());
     std::tie(sweep, total, priority) = heading;
     for (const v1::Suite& suite : part.suites()) {
       submission.AddSuite({suite.digests().begin(), suite.digests().end()});
     }
-    for (const v1::SweepRun& run : part.runs()) {
-      submission.Add({run.variant(), run.placement(), run.grid()}, run.spec(), run.execution(),
-                     run.suite());
-    }
+    for (const v1::SweepRun& run : part.runs()) submission.Add(run);
   }
   if (std::ssize(submission.runs()) != total) {
     throw BadInput(std::format("the sweep was to have {} runs, but {} arrived", total,
                                submission.runs().size()));
   }
   if (total == 0) throw BadInput("the sweep has no runs");
-  return backend.coordinator.Submit(sweep, priority, submission.runs(), rule, origin);
+  return backend.coordinator.Submit(sweep, priority, submission.runs(), design, origin);
 }
 
 void Send(const Table& table, grpc::ServerWriter<v1::QueryResponse>& writer) {

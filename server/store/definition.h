@@ -10,23 +10,20 @@
 #include "server/scheduler/suite.h"
 #include "server/store/sqlite.h"
 
-// Which runs each sweep has, and with adaptive seeds which more it may come to have. Writes belong
+// Which runs each sweep has, and with a procedure which more it may come to have. Writes belong
 // within a transaction, with the effects of telling the scheduler the same.
 namespace ablate::server {
 
-// What a sweep calls one of its runs.
-struct RunLabel {
-  std::string variant;
-  std::string placement;
-  std::string grid;
+struct RunLabel : CellLabels {
   int64_t seed = 0;
 };
 
 // A run of a submission, checked.
 struct RunDefinition {
   std::string id;
-  RunLabel label;
-  std::string spec;  // A serialized RunSpec; the next four come from it.
+  CellLabels labels;
+  std::string spec;  // A serialized RunSpec; the next five come from it.
+  int64_t seed = 0;
   std::string dataset;
   int64_t steps = 0;
   int64_t parameters = 0;
@@ -35,18 +32,17 @@ struct RunDefinition {
   Suite evaluations;
 };
 
-// Without an id and evaluations. The label's seed is taken from the spec.
-RunDefinition DefineRun(RunLabel label, const RunSpec& spec, Execution execution);
+// Without an id and evaluations.
+RunDefinition DefineRun(CellLabels labels, const RunSpec& spec, Execution execution);
 
-// Replaces the sweep's definition. With a rule, all the runs are in reserve until TakeUpRuns.
+// Replaces the sweep's definition. With a procedure, all the runs are in reserve until TakeUpRuns.
 void DefineSweep(Database& database, const std::string& name, int priority,
-                 const std::vector<RunDefinition>& runs,
-                 const std::optional<SeedRule>& rule = std::nullopt);
+                 const std::vector<RunDefinition>& runs, const Design& design = {});
+Design DesignOf(Database& database, const std::string& name);
 void DeleteSweep(Database& database, const std::string& name);
 
-// Moves from the reserve to the end of the sweep all that its rule asks for, given the stored
-// results, and returns them. Where they have results already, it goes on to the looks after that.
-// The sweep must have a rule.
+// Moves from the reserve to the end of the sweep all that its procedures want, given the stored
+// results, and returns them. Where those have results already, it goes on to what is wanted then.
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name);
 
 // Empty unless the sweep has this run at this position.

@@ -2,34 +2,26 @@
 
 #include <cstdint>
 #include <format>
-#include <set>
-#include <string_view>
 #include <unordered_map>
+#include <utility>
 
 #include "common/base/error.h"
+#include "common/study/procedures/procedure.h"
 
 namespace ablate::server {
 namespace {
 
-bool HasRule(Database& database, const std::string& sweep, const SeedRule& rule) {
-  return database
-      .Select(R"(
-          SELECT 1 FROM _sweep
-          WHERE name = ?1 AND min_seeds = ?2 AND max_seeds = ?3 AND margin = ?4 AND metric = ?5)",
-              {sweep, rule.min, rule.max, rule.margin, rule.metric})
-      .Next();
-}
-
-// Counts the runs that the sweep would lose, and those that a new rule might put in reserve.
+// Counts the runs that the sweep would lose, and those that a new design might put in reserve.
 int64_t CountDropped(Database& database, const std::string& sweep,
-                     const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule) {
-  const bool new_rule = rule && !HasRule(database, sweep, *rule);
-  std::set<int64_t> first_seeds;
-  std::unordered_map<std::string_view, bool> is_sure_to_run;
+                     const std::vector<RunDefinition>& runs, const Design& design) {
+  std::unordered_map<std::string, bool> is_sure_to_run;
+  std::vector<RunResult> queued;
   for (const RunDefinition& run : runs) {
-    if (new_rule && std::ssize(first_seeds) < rule->min) first_seeds.insert(run.label.seed);
-    is_sure_to_run[run.id] = !new_rule || first_seeds.contains(run.label.seed);
+    is_sure_to_run[run.id] = false;
+    queued.push_back({run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
   }
+  const Design change = design == DesignOf(database, sweep) ? Design() : design;
+  for (const RunResult& run : Replay(change, std::move(queued)).runs) is_sure_to_run[run.id] = true;
   int64_t dropped = 0;
   auto row = database.Select(R"(
       SELECT run, 0 FROM _member WHERE sweep = ?1
@@ -44,13 +36,12 @@ int64_t CountDropped(Database& database, const std::string& sweep,
 }
 
 void RefuseToDropOthersRuns(Database& database, const std::string& sweep, const Origin& origin,
-                            const std::vector<RunDefinition>& runs,
-                            const std::optional<SeedRule>& rule) {
+                            const std::vector<RunDefinition>& runs, const Design& design) {
   auto other = database.Select(
       "SELECT user, path FROM _origin WHERE sweep = ?1 AND (user != ?2 OR path != ?3) LIMIT 1",
       {sweep, origin.user, origin.path});
   if (!other.Next()) return;
-  const int64_t dropped = CountDropped(database, sweep, runs, rule);
+  const int64_t dropped = CountDropped(database, sweep, runs, design);
   if (dropped == 0) return;
   throw BadInput(std::format(
       "{} has submitted a sweep named {} from {}, and this one would drop {} of its runs; give "
@@ -61,11 +52,11 @@ void RefuseToDropOthersRuns(Database& database, const std::string& sweep, const 
 }  // namespace
 
 void RecordOrigin(Database& database, const std::string& sweep, const Origin& origin,
-                  const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule) {
+                  const std::vector<RunDefinition>& runs, const Design& design) {
   if (origin.replaces) {
     database.Write("DELETE FROM _origin WHERE sweep = ?1", {sweep});
   } else {
-    RefuseToDropOthersRuns(database, sweep, origin, runs, rule);
+    RefuseToDropOthersRuns(database, sweep, origin, runs, design);
   }
   if (origin.user.empty()) return;
   database.Write("INSERT OR IGNORE INTO _origin VALUES (?1, ?2, ?3)",

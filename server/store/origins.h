@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,9 +9,9 @@
 
 namespace ablate::server {
 
-// Adds to the sweep's origins, before the sweep is defined as `runs` and `rule`. Throws BadInput,
+// Adds to the sweep's origins, before the sweep is defined as `runs` and `design`. Throws BadInput,
 // with nothing written, if that would drop runs of a sweep that has another origin too.
 void RecordOrigin(Database& database, const std::string& sweep, const Origin& origin,
-                  const std::vector<RunDefinition>& runs, const std::optional<SeedRule>& rule);
+                  const std::vector<RunDefinition>& runs, const Design& design);
 
 }  // namespace ablate::server

@@ -84,7 +84,8 @@ class WithCoordinator : public ::testing::Test {
   sweep::SweepPlan LargePlan() const {
     sweep::SweepPlan plan = {.submission = {.name = "large"}, .datasets = {{.dir = folder.path()}}};
     for (int i = 0; i < 600; ++i) {
-      plan.submission.runs.push_back({.placement = std::to_string(i) + std::string(10'000, ' ')});
+      plan.submission.runs.push_back(
+          {.labels = {.placement = std::to_string(i) + std::string(10'000, ' ')}});
     }
     for (const auto name :
          {kValidationShard, kTokenizerFile, kTokenizerConfigFile, kDatasetManifest}) {
@@ -108,7 +109,7 @@ TEST_F(WithCoordinator, ALargeSweepArrivesWholeThroughLostRepliesAndItsDataOnce)
   EXPECT_EQ(SubmitPlan(connection, plan).added, 600);
   EXPECT_EQ(coordinator->submits, 3);
   EXPECT_TRUE(std::ranges::equal(coordinator->placements, plan.submission.runs, {}, {},
-                                 &SweepRun::placement));
+                                 [](const SweepRun& run) { return run.labels.placement; }));
   EXPECT_EQ(coordinator->files.size(), 5);
   for (const auto& [name, bytes] : coordinator->files) {
     EXPECT_TRUE(bytes == ReadFile(folder.path() / name)) << name;

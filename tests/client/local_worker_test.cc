@@ -43,7 +43,7 @@ TEST(FitLocalWorker, SharingNeedsMemoryCoresAndEnoughRuns) {
 TEST(FitLocalWorker, GangsAndSweepsThatSeekAVerdictOnSpeedShareNothing) {
   EXPECT_EQ(SlotsFor(RunsOfWidth(64, 20, {.ranks = 2})), 2);
   Submission submission = RunsOfWidth(64, 20);
-  submission.seed_rule = {.min = 3, .max = 5, .metric = "tokens_per_second"};
+  submission.design.seed_rule = {.min = 3, .max = 5, .metric = "tokens_per_second"};
   EXPECT_EQ(SlotsFor(submission), 2);
 }
 

@@ -19,12 +19,14 @@ using ::testing::HasSubstr;
 constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
 CellLabels Baseline(const std::string& grid = "{}") {
-  return {"standard", "uniform", grid, R"(["standard","standard"])"};
+  return {"standard", "uniform", grid, R"(["standard","standard"])", "baseline", grid};
 }
 CellLabels Uniform(const std::string& grid = "{}") {
-  return {"mlp", "uniform", grid, R"(["mlp","mlp"])"};
+  return {"mlp", "uniform", grid, R"(["mlp","mlp"])", "mlp/uniform", grid};
 }
-CellLabels Even() { return {"mlp", "even", "{}", R"(["mlp","standard"])"}; }
+CellLabels Even() {
+  return {"mlp", "even", "{}", R"(["mlp","standard"])", "mlp/even", "{}", "verdict", true};
+}
 
 std::string Printed(const std::vector<RunResult>& runs, const std::string& metric = "val_loss") {
   return ToTerminal(NarrowListSheet(
@@ -147,7 +149,7 @@ struct Simulation {
       for (int seed = 0; seed < seeds; ++seed) {
         const double shared = normal(random);
         for (int cell = 0; cell <= kCells; ++cell) {
-          runs.push_back({{cell == 0 ? "standard" : "mlp", std::to_string(cell)},
+          runs.push_back({{.arm = cell == 0 ? "baseline" : std::to_string(cell)},
                           static_cast<uint64_t>(seed),
                           "succeeded",
                           shared + (cell == 0 ? 0 : difference) + 0.1 * normal(random)});

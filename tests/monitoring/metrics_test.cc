@@ -47,7 +47,8 @@ class MetricsTest : public ::testing::Test {
   void Submit(const std::string& sweep, int first, int count) {
     std::vector<RunDefinition> runs;
     for (int run = first; run < first + count; ++run) {
-      runs.push_back({IdOf(run), {"mlp", "even", "{}", run}, spec_, "data", 300, 1});
+      runs.push_back(
+          {IdOf(run), {"mlp", "even", "{}", "[]", "mlp/even"}, spec_, run, "data", 300, 1});
     }
     coordinator_->Submit(sweep, 0, runs);
   }

@@ -48,12 +48,12 @@ class AdaptiveSeedsTest : public ::testing::Test {
       for (const std::string variant : {"standard", "mlp", "nonapprox"}) {
         RunSpec spec = SmallSpec(seed, "data");
         spec.model.layer_mixers = {variant, variant};
-        runs.push_back(DefineRun({variant, "uniform", "{}"}, spec, {}));
+        runs.push_back(DefineRun(UsualLabels(variant, "uniform", "{}", spec), spec, {}));
         runs.back().id = variant + std::to_string(seed);
         runs.back().evaluations = Suite(evaluations);
       }
     }
-    const SweepDefined counts = ledger_->Submit(sweep, 0, runs, rule);
+    const SweepDefined counts = ledger_->Submit(sweep, 0, runs, {.seed_rule = rule});
     ledger_->Commit();
     return counts;
   }

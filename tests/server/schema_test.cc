@@ -3,7 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <format>
+#include <map>
+
 #include "common/base/files.h"
+#include "common/base/json.h"
 #include "server/store/query.h"
 #include "server/store/store.h"
 #include "tests/server/support.h"
@@ -14,6 +18,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::StartsWith;
 
 TEST(SchemaTest, ADatabaseThatIsNotOursOrIsNewerIsRefusedUntouched) {
   const test::TemporaryDirectory newer;
@@ -66,6 +71,73 @@ TEST(SchemaTest, AttemptsOfVersionOneAreReadUntouchedAndThenMigrated) {
   const Store store(dir.path(), Store::Journal::kRollback);
   EXPECT_EQ(Sql(dir.path(), "SELECT * FROM attempts WHERE attempt = 2"), before + "|0|NULL|NULL|0");
   EXPECT_EQ(Sql(dir.path(), "SELECT replay FROM attempts WHERE attempt = 1"), "NULL");
+}
+
+// Two rates, each with a baseline and a Python hybrid at two values of an option, as adaptive seeds
+// left them in version 3: seed 0 has been taken up and seed 1 is in reserve.
+TEST(SchemaTest, SweepsOfVersionThreeGetTheLabelsThatAPlanWouldGiveAndGoOn) {
+  const test::TemporaryDirectory dir;
+  const SeedRule rule = {.min = 2, .max = 5, .margin = 0.1 + 0.2};
+  std::vector<CellLabels> planned;
+  {
+    Database database(dir.path() / kDatabaseFile, Database::Access::kWrite);
+    Migrate(database, Migrations().first(3));
+    database.Write("INSERT INTO _sweep VALUES (1, 's', 0, 0, 0, 2, 5, ?1, 'val_loss')",
+                   {rule.margin});
+    for (int64_t position = 0; position < 12; ++position) {
+      RunSpec spec = SmallSpec(position / 6, "data");
+      spec.recipe.lr = position % 6 < 3 ? 1e-3 : 1e-2;
+      const int64_t window = position % 3;
+      const std::string variant = window == 0 ? "standard" : R"(o"wn)";
+      std::string text = Serialize(spec);
+      const CellLabels baseline = UsualLabels("standard", "uniform", "{}", spec);
+      CellLabels& labels = planned.emplace_back(baseline);
+      if (window > 0) {
+        Json json = ParseJson(text, "spec");
+        json["model"]["layer_mixers"][0] = "python";
+        json["model"]["python"] = {{"source", "code"}, {"parameters", 5}};
+        json["model"]["variant_options"] = {{"window", window}};
+        json["variant_versions"]["python"] = 1;
+        text = DumpJson(json);
+        labels = UsualLabels(variant, "even", std::format(R"({{"window":{}}})", window),
+                             ParseRunSpec(text));
+        ASSERT_EQ(labels.point, baseline.point);
+      }
+      database.Write("INSERT INTO _candidate VALUES ('s', ?1, ?1, ?2, ?3, ?4, ?2, ?5, 0, ?6, ?7)",
+                     {position, position / 6, variant, labels.placement, labels.grid,
+                      Serialize(Execution()), text});
+    }
+    database.Execute(R"(
+        INSERT INTO _spec SELECT run, 1, 'data', json_extract(spec, '$.model.layer_mixers'), spec
+        FROM _candidate WHERE NOT in_reserve;
+        INSERT INTO _run (run, state, attempts, crashes, steps, step, saved_step, asked, settled,
+                          device_model, message, result_attempt)
+        SELECT run, 'succeeded', 1, 0, 300, 300, 0, '', '', '', '', 1 FROM _spec;
+        INSERT INTO _result SELECT run, 'val_loss', 3.5 FROM _spec;
+        INSERT INTO _member SELECT sweep, position, run, variant, placement, seed, grid, suite
+        FROM _candidate WHERE NOT in_reserve)");
+  }
+  const auto row_of = [&](std::string_view view) {
+    return Sql(dir.path(), std::format("SELECT * FROM {} WHERE run = '4'", view));
+  };
+  const std::string run = row_of("runs");
+  const std::string result = row_of("results");
+
+  Database database(dir.path() / kDatabaseFile, Database::Access::kWrite);
+  Migrate(database, Migrations());
+  EXPECT_THAT(row_of("runs"), StartsWith(run + "|"));
+  EXPECT_THAT(row_of("results"), StartsWith(result + R"(|o"wn/even|verdict)"));
+  EXPECT_EQ(DesignOf(database, "s").seed_rule, rule);
+  EXPECT_EQ(TakeUpRuns(database, "s").size(), 6);
+  std::map<std::string, std::string> points;
+  for (int position = 0; position < 12; ++position) {
+    RunLabel label = *LabelOf(database, "s", position, std::to_string(position));
+    const std::string& point = planned[position].point;
+    EXPECT_EQ(points.try_emplace(label.point, point).first->second, point);
+    label.point = point;
+    EXPECT_EQ(Serialize(label), Serialize(planned[position]));
+  }
+  EXPECT_EQ(points.size(), 2);
 }
 
 TEST(SchemaTest, MigrationsApplyAllOrNone) {

@@ -151,9 +151,39 @@ TEST_F(OperationTest, ARuleForSeedsIsCheckedAndKeepsRunsInReserve) {
   EXPECT_EQ(std::pair(counts.added(), counts.in_reserve()), std::pair(2L, 3L));
   Start();
   EXPECT_EQ(GetStatus().sweeps(0).runs_in_reserve(), 3);
-  EXPECT_EQ(Sql(dir(), "SELECT * FROM sweeps"), "s|0|2|5|0.0|val_loss|3");
+  EXPECT_EQ(
+      Sql(dir(), "SELECT * FROM sweeps"),
+      R"(s|0|2|5|0.0|val_loss|3|{"seed_rule":{"margin":0.0,"max":5,"metric":"val_loss","min":2}})");
   Submit(5);
-  EXPECT_EQ(Sql(dir(), "SELECT * FROM sweeps"), "s|0|NULL|NULL|NULL|NULL|0");
+  EXPECT_EQ(Sql(dir(), "SELECT * FROM sweeps"), "s|0|NULL|NULL|NULL|NULL|0|{}");
+}
+
+TEST_F(OperationTest, LabelsFollowFromARunUnlessItNamesThem) {
+  std::vector<v1::SubmitRequest> parts = Parts(4);
+  const auto run = [&](int index) -> v1::SweepRun& { return *parts[index].mutable_runs(0); };
+  RunSpec other_rate = Spec(0);
+  other_rate.recipe.lr *= 2;
+  run(1).set_variant("mine");
+  run(2).set_labels(R"({"arm": "named"})");
+  run(3).set_spec(Serialize(other_rate));
+  Stream(&Sweeps::Submit, parts);
+  EXPECT_EQ(Sql(dir(), R"(
+      SELECT arm, stage, count(*) OVER (PARTITION BY json_extract(labels, '$.point'))
+      FROM runs ORDER BY position)"),
+            "baseline|verdict|3;mine/uniform|verdict|3;named|verdict|3;baseline|verdict|1");
+
+  const std::string first = Sql(dir(), "SELECT labels FROM runs WHERE position = 0");
+  for (const auto& [labels, cause] : std::vector<std::pair<std::string, std::string>>{
+           {first, "the labels and the seed of an earlier one"},
+           {R"({"arm": ""})", "arm must be"},
+           {R"({"arm": 1})", "in place of text"},
+           {R"({"colour": "red"})", "does not know"},
+           {R"({"stage": "later"})", "stage"},
+           {R"({"layer_mixers": "[1, 2]"})", "a name for each layer"},
+           {"[", "labels"}}) {
+    run(3).set_labels(labels);
+    EXPECT_THAT(RefusalOf([&] { Stream(&Sweeps::Submit, parts); }), HasSubstr(cause));
+  }
 }
 
 TEST_F(OperationTest, RanksAreToldToReportLessOftenAsTheyBecomeMany) {

@@ -49,8 +49,9 @@ class StoreTest : public ::testing::Test {
     std::vector<RunDefinition> runs;
     for (const int seed : seeds) {
       runs.push_back({.id = std::format("r{}", seed),
-                      .label = {"standard", "uniform", "{}", seed},
+                      .labels = UsualLabels("standard", "uniform", "{}", SmallSpec(seed, "data")),
                       .spec = Serialize(SmallSpec(seed, "data")),
+                      .seed = seed,
                       .dataset = "data",
                       .steps = 300,
                       .parameters = 1234,

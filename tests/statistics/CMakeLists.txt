@@ -1,2 +1,2 @@
 ablate_files(sources tests/statistics *.cc)
-ablate_test(statistics_test SOURCES ${sources} LIBRARIES ablate_common_study_statistics)
+ablate_test(statistics_test SOURCES ${sources} LIBRARIES ablate_common_study_procedures)

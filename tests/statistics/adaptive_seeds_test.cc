@@ -1,5 +1,3 @@
-#include "common/study/statistics/adaptive_seeds.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -43,15 +41,13 @@ class SmallSweep {
   }
 
   std::vector<int> Seeds(const SeedRule& rule = kShortRule) const {
-    const std::vector<bool> wanted = RunsWanted(runs, rule);
+    const std::vector<bool> wanted = Replayed(runs, {rule}).wanted;
     std::vector<int> seeds(cells_);
     for (size_t i = 0; i < runs.size(); ++i) seeds[i % cells_] += wanted[i] ? 1 : 0;
     return seeds;
   }
 
-  std::vector<Finding> Findings() const {
-    return AdaptiveSeeds(runs, kShortRule).Judge(runs, kShortRule.metric, kShortRule.margin);
-  }
+  std::vector<Finding> Findings() const { return Replayed(runs, {kShortRule}).Findings(); }
 
   std::vector<RunResult> runs;
 
@@ -70,7 +66,7 @@ TEST(AdaptiveSeeds, OnlyOpenCellsAndTheirBaselineGetMore) {
   EXPECT_THAT(SmallSweep({SmallSweep::kClear}).Seeds(), ElementsAre(3, 3));
   EXPECT_THAT(sweep.Seeds({.min = 3, .max = 8}), ElementsAre(8, 3, 8, 8));
   EXPECT_THAT(sweep.Seeds({.min = 4, .max = 4}), ElementsAre(4, 4, 4, 4));
-  EXPECT_THAT(RunsWanted({}, kShortRule), ElementsAre());
+  EXPECT_THAT(Replayed({}, {kShortRule}).wanted, ElementsAre());
 }
 
 TEST(AdaptiveSeeds, ALookWaitsForEveryOpenCell) {
@@ -128,7 +124,7 @@ TEST(AdaptiveSeeds, NoSpreadIsNoCertainty) {
 TEST(AdaptiveSeeds, ACellThatCanHaveNoVerdictGetsTheLeast) {
   SmallSweep sweep({SmallSweep::kOpen});
   EXPECT_THAT(sweep.Seeds({.min = 3, .max = 8, .metric = "val_loss_skip"}), ElementsAre(3, 3));
-  for (RunResult& run : sweep.runs) run.labels.variant = "mlp";
+  for (RunResult& run : sweep.runs) run.labels.arm += "/even";
   EXPECT_THAT(sweep.Seeds(), ElementsAre(3, 3));
 }
 
@@ -164,18 +160,18 @@ TEST(AdaptiveSeeds, TheCourseDependsOnTheResultsAlone) {
 
     std::vector<bool> wanted(known.size());
     while (true) {
-      const AdaptiveSeeds seeds(known, kShortRule);
+      const std::vector<bool> now = Replayed(known, {kShortRule}).wanted;
       std::vector<size_t> under_way;
       for (size_t i = 0; i < known.size(); ++i) {
-        ASSERT_TRUE(seeds.Wants(known[i]) || !wanted[i]) << "a run is no longer wanted";
-        wanted[i] = seeds.Wants(known[i]);
+        ASSERT_TRUE(now[i] || !wanted[i]) << "a run is no longer wanted";
+        wanted[i] = now[i];
         if (wanted[i] && known[i].state == "queued") under_way.push_back(i);
       }
       if (under_way.empty()) break;
       const size_t next = under_way[random() % under_way.size()];
       known[next] = truth[next];
     }
-    ASSERT_EQ(wanted, RunsWanted(truth, kShortRule));
+    ASSERT_EQ(wanted, Replayed(truth, {kShortRule}).wanted);
     sizes.insert(std::ranges::count(wanted, true));
 
     // A table sees only the runs that were taken up.
@@ -185,8 +181,7 @@ TEST(AdaptiveSeeds, TheCourseDependsOnTheResultsAlone) {
     }
     const auto verdicts = [](const std::vector<RunResult>& runs) {
       std::map<CellLabels, std::pair<Verdict, std::optional<double>>> all;
-      for (const Finding& finding :
-           AdaptiveSeeds(runs, kShortRule).Judge(runs, kShortRule.metric, kShortRule.margin)) {
+      for (const Finding& finding : Replayed(runs, {kShortRule}).Findings()) {
         all[finding.cell.labels] = {finding.verdict, finding.p_adjusted};
         // Only the last seed, or a lost one, leaves a cell open.
         EXPECT_TRUE(finding.reason != Reason::kSeedNoise ||

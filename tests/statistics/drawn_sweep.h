@@ -3,16 +3,48 @@
 #include <cmath>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/procedures/procedure.h"
 
 namespace ablate {
 
 // Cell 0 is the baseline.
 inline CellLabels LabelsOfCell(size_t cell) {
-  return {.variant = cell == 0 ? "standard" : "mlp", .placement = std::to_string(cell)};
+  return {.arm = cell == 0 ? std::string(kBaselineArm) : std::to_string(cell)};
 }
+
+// A sweep whose runs have these values of every metric. A run's id is its index.
+struct Replayed {
+  Replayed(const std::vector<RunResult>& measured, Design sweep_design)
+      : design(std::move(sweep_design)) {
+    std::vector<RunResult> runs = measured;
+    Scores scores;
+    for (size_t i = 0; i < runs.size(); ++i) {
+      runs[i].id = std::to_string(i);
+      if (runs[i].value) scores[runs[i].id] = {*runs[i].value, runs[i].state};
+      runs[i].value.reset();
+    }
+    results = [scores = std::move(scores)](const std::string& /*metric*/) { return scores; };
+    course = Replay(design, std::move(runs), results);
+    wanted.resize(measured.size());
+    for (const RunResult& run : course.runs) {
+      if (!run.id.empty()) wanted[std::stoul(run.id)] = true;
+    }
+  }
+
+  std::vector<Finding> Findings() const {
+    const SeedRule rule = design.seed_rule.value_or(SeedRule());
+    return Conclude(design, course, Measured(course.runs, results, rule.metric), rule.metric,
+                    rule.margin);
+  }
+
+  Design design;
+  Results results;
+  Course course;
+  std::vector<bool> wanted;
+};
 
 // The losses of a baseline and of cells with these true differences from it, seed by seed. A seed
 // moves all of its runs together, and a pair's difference has the standard deviation `noise`.

@@ -59,8 +59,7 @@ struct Contest {
     std::vector<std::vector<RunResult>> drawn;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       const auto& runs = drawn.emplace_back(DrawSweep(differences, noise, kRule.max, random));
-      adaptive.Add(AdaptiveSeeds(runs, kRule).Judge(runs, kRule.metric, kRule.margin), differences,
-                   sweeps);
+      adaptive.Add(Replayed(runs, {kRule}).Findings(), differences, sweeps);
     }
     const auto with_seeds = [&](int seeds) {
       Tally tally;
@@ -122,8 +121,7 @@ TEST(Simulation, TheErrorRatesHoldUnderRepeatedLooks) {
     Tally tally;
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       const std::vector<RunResult> runs = DrawSweep(differences, noise, kRule.max, random);
-      tally.Add(AdaptiveSeeds(runs, kRule).Judge(runs, kRule.metric, kRule.margin), differences,
-                kSweeps);
+      tally.Add(Replayed(runs, {kRule}).Findings(), differences, kSweeps);
     }
     const double error = difference == 0 ? tally.false_difference : tally.false_equivalence;
     std::cout << std::format("{} cells at {}: family-wise error {:.1f}%, coverage {:.1f}%\n", cells,

@@ -42,6 +42,19 @@ def test_every_view_shows_the_same_rows(lab, expected):
         assert sorted(map(json.dumps, shown)) == sorted(map(json.dumps, stored)), view
 
 
+def test_old_sweeps_show_their_arms_and_are_paired_as_they_were(lab, unpacked):
+    stored = [row for row in unpacked["views"]["results"] if row["metric"] == "val_loss"]
+    baseline, *others = sorted(stored, key=lambda row: row["position"])
+    arms = ["baseline", *(f"{row['variant']}/{row['placement']}" for row in others)]
+    for view in ("runs", "results"):
+        shown = f"SELECT DISTINCT arm, stage FROM {view} WHERE sweep = 'finished' ORDER BY position"
+        assert rows(lab, shown) == [{"arm": arm, "stage": "verdict"} for arm in arms]
+    table = json.loads(lab.ablate("results", "finished", "--format", "json").stdout)
+    assert [row["diff"] for row in table[1:]] == [
+        pytest.approx(row["value"] - baseline["value"]) for row in others
+    ]
+
+
 def test_every_variants_model_gives_the_same_scores(lab, expected):
     assert len(expected["scores"]) == 7
     for run, stored in expected["scores"].items():

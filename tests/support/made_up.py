@@ -60,7 +60,8 @@ class MadeUp:
 
     def seed_rule(self, sweep, least, most, margin=0, metric="val_loss"):
         rule = {"min_seeds": least, "max_seeds": most, "margin": margin, "metric": metric}
-        self._insert("_sweep", name=sweep, priority=0, **rule)
+        design = {"seed_rule": {"min": least, "max": most, "margin": margin, "metric": metric}}
+        self._insert("_sweep", name=sweep, priority=0, design=json.dumps(design), **rule)
 
     def cell(self, sweep, variant, placement, values, metric="val_loss", **options):
         """A run for each value. NaN has diverged, and None is queued."""
@@ -124,8 +125,17 @@ class MadeUp:
         self._insert("_run", run=run, state=state, steps=steps, **counts, **blanks)
         labels = {"variant": variant, "placement": placement, "grid": json.dumps(grid)}
         suite = position + 1
-        member = {"sweep": sweep, "position": position, "suite": suite}
+        member = {"sweep": sweep, "position": position, "suite": suite, "cell": position}
         self._insert("_member", run=run, seed=seed, **member, **labels)
+        is_baseline = variant == "standard"
+        planned = {
+            "layer_mixers": json.dumps([variant if name == "python" else name for name in mixers]),
+            "arm": "baseline" if is_baseline else f"{variant}/{placement}",
+            "point": digest([hidden, layers, spec["recipe"], dataset]),
+            "stage": "verdict",
+            "has_skip": not is_baseline and "standard" in mixers,
+        }
+        self._insert("_cell", sweep=sweep, cell=position, labels=json.dumps(labels | planned))
         if ended:
             self._attempt(run, state, host)
 

@@ -18,7 +18,8 @@ class OwnVariants : public SweepFixture {
 
   Strings Labels(const std::string& text, const Strings& overrides = {}) {
     Strings labels;
-    for (const SweepRun& run : Runs(text, overrides)) labels.push_back(run.variant + run.grid);
+    for (const SweepRun& run : Runs(text, overrides))
+      labels.push_back(run.labels.variant + run.labels.grid);
     return labels;
   }
 
@@ -38,7 +39,7 @@ TEST_F(OwnVariants, CarryTheirCodeAndTheCheckedCount) {
   const std::vector<SweepRun> runs = Runs(own + "placements: even");
   ASSERT_EQ(runs.size(), 3);
   EXPECT_EQ(runs[1].spec.model.python, PythonMixer());
-  EXPECT_EQ(runs[2].variant, "own");
+  EXPECT_EQ(runs[2].labels.variant, "own");
   EXPECT_THAT(runs[2].spec.model.layer_mixers,
               ElementsAre("python", "standard", "python", "standard"));
   EXPECT_EQ(runs[2].spec.model.python, (PythonMixer{code, int64_t{2} * 16}));

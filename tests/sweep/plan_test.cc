@@ -20,8 +20,9 @@ using Planning = SweepFixture;
 Strings Labels(const std::vector<SweepRun>& runs) {
   Strings labels;
   for (const SweepRun& run : runs) {
-    labels.push_back(std::format("{} {} {}{}", run.variant, run.placement, run.spec.seed,
-                                 run.grid == "{}" ? "" : " " + run.grid));
+    labels.push_back(std::format("{} {} {}{}", run.labels.variant, run.labels.placement,
+                                 run.spec.seed,
+                                 run.labels.grid == "{}" ? "" : " " + run.labels.grid));
   }
   return labels;
 }
@@ -112,7 +113,7 @@ TEST_F(Planning, EveryNameInTheManifestFindsItsVariant) {
     Strings names = variant.aliases;
     names.push_back(variant.name);
     for (const std::string& name : names) {
-      EXPECT_EQ(Runs(kSweep, {"variants=" + name}).back().variant, variant.name);
+      EXPECT_EQ(Runs(kSweep, {"variants=" + name}).back().labels.variant, variant.name);
     }
   }
 }

@@ -130,8 +130,8 @@ TEST_F(Properties, NoTwoRunsOfASeedHaveTheSameLayersAtAnyDepth) {
                        "placements=uniform,even,odd,top,middle,bottom,25%,first,last,bilateral"})) {
       const Strings& mixers = run.spec.model.layer_mixers;
       EXPECT_EQ(std::ssize(mixers), layers);
-      EXPECT_GT(std::ranges::count(mixers, run.variant), 0);
-      EXPECT_TRUE(seen.insert(mixers).second) << layers << " layers, " << run.placement;
+      EXPECT_GT(std::ranges::count(mixers, run.labels.variant), 0);
+      EXPECT_TRUE(seen.insert(mixers).second) << layers << " layers, " << run.labels.placement;
     }
     if (layers >= 8) {
       EXPECT_EQ(seen.size(), 1 + 2 * 10);

@@ -6,7 +6,7 @@ namespace {
 class SeedRules : public SweepFixture {
  protected:
   std::optional<SeedRule> Rule(const std::string& line, const Strings& overrides = {}) {
-    return Plan(kSweep + line, overrides).submission.seed_rule;
+    return Plan(kSweep + line, overrides).submission.design.seed_rule;
   }
 };
 

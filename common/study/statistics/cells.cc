@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ablate/run_spec.h"
 #include "common/base/json.h"
 
 namespace ablate {
@@ -47,14 +46,14 @@ bool IsPartOf(const std::string& part, const std::string& grid) {
 }
 
 void FindBaselines(std::vector<Cell>& cells) {
-  std::map<std::string, std::vector<size_t>> by_setting;
+  std::map<std::string, std::vector<size_t>> by_point;
   for (size_t i = 0; i < cells.size(); ++i) {
-    if (cells[i].labels.is_baseline()) by_setting[cells[i].labels.setting].push_back(i);
+    if (cells[i].labels.is_baseline()) by_point[cells[i].labels.point].push_back(i);
   }
   for (Cell& cell : cells) {
     cell.point = cell.labels.grid;
     cell.baseline.reset();
-    for (const size_t i : by_setting[cell.labels.setting]) {
+    for (const size_t i : by_point[cell.labels.point]) {
       const Cell& baseline = cells[i];
       if (!IsPartOf(baseline.labels.grid, cell.labels.grid)) continue;
       cell.point = baseline.labels.grid;
@@ -68,13 +67,6 @@ void FindBaselines(std::vector<Cell>& cells) {
 }
 
 }  // namespace
-
-bool CellLabels::is_baseline() const { return variant == kStandardVariant; }
-
-bool CellLabels::is_hybrid() const {
-  return !is_baseline() &&
-         layer_mixers.find('"' + std::string(kStandardVariant) + '"') != std::string::npos;
-}
 
 std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs) {
   std::vector<Cell> cells = Collect(runs);

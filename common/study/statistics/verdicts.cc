@@ -103,7 +103,7 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
     if (cell.labels.is_baseline()) {
       finding.verdict = Verdict::kBaseline;
     } else if (cell.values.empty() && ((cell.diverged.empty() && cell.missing.empty()) ||
-                                       (under_skip && !cell.labels.is_hybrid()))) {
+                                       (under_skip && !cell.labels.has_skip))) {
       finding.reason = Reason::kNotMeasured;
     } else if (!cell.baseline) {
       finding.reason = Reason::kNoBaseline;
@@ -134,7 +134,7 @@ std::string_view NameOf(Reason reason) {
 
 bool IsCompared(const Cell& cell, std::string_view metric) {
   return !cell.labels.is_baseline() && cell.baseline &&
-         (cell.labels.is_hybrid() || PlainMetric(metric) == metric);
+         (cell.labels.has_skip || PlainMetric(metric) == metric);
 }
 
 std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, double margin) {

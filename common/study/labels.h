@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ablate/run_spec.h"
+
+namespace ablate {
+
+inline constexpr std::string_view kBaselineArm = "baseline";
+inline constexpr std::string_view kVerdictStage = "verdict";
+
+// What a sweep's plan says of a run, besides its seed. Runs with equal labels are one cell. Labels
+// are sent and stored as JSON, so a new one takes a member here and a line in submission.cc.
+struct CellLabels {
+  std::string variant;
+  std::string placement;
+  std::string grid = "{}";          // A JSON object: its value on each axis that bears on it.
+  std::string layer_mixers = "[]";  // A JSON list, with Python variants under the sweep's names.
+  std::string arm;
+  std::string point;  // Equal for the arms that are to be paired, and without further meaning.
+  std::string stage{kVerdictStage};
+  bool has_skip = false;  // It has results under skip.
+
+  bool is_baseline() const { return arm == kBaselineArm; }
+  auto operator<=>(const CellLabels&) const = default;
+};
+
+// Those of a variant in a placement, whose point is all of its spec but the mixers and the seed.
+CellLabels UsualLabels(std::string variant, std::string placement, std::string grid, RunSpec spec);
+
+// A JSON object, without those that `known` has too.
+std::string Serialize(const CellLabels& labels, const CellLabels* known = nullptr);
+// Takes those that the text lacks from `known`. Throws BadInput.
+CellLabels ParseLabels(std::string_view text, CellLabels known = {});
+
+}  // namespace ablate

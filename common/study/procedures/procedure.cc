@@ -1,0 +1,56 @@
+#include "common/study/procedures/procedure.h"
+
+#include <utility>
+
+#include "common/study/statistics/metrics.h"
+
+namespace ablate {
+
+std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& results,
+                                const std::string& metric) {
+  if (!results) return runs;
+  const Scores own = results(metric);
+  const bool under_skip = PlainMetric(metric) != metric;
+  const Scores plain = under_skip ? results(PlainMetric(metric)) : Scores();
+  for (RunResult& run : runs) {
+    const Scores& scores = under_skip && run.labels.is_baseline() ? plain : own;
+    const auto found = scores.find(run.id);
+    if (found == scores.end()) continue;
+    run.value = found->second.value;
+    run.state = found->second.state;
+    run.evaluation = found->second.evaluation;
+  }
+  return runs;
+}
+
+Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results) {
+  Course course{.runs = std::move(runs)};
+  for (Procedure* procedure : {AdaptSeeds}) procedure(design, results, course);
+  return course;
+}
+
+std::vector<Finding> Conclude(const Design& design, const Course& course,
+                              const std::vector<RunResult>& values, const std::string& metric,
+                              double margin) {
+  const std::optional<SeedRule>& rule = design.seed_rule;
+  if (!rule) return Judge(GroupIntoCells(values), metric, margin);
+  std::vector<Finding> findings =
+      JudgeAtLook(GroupIntoCells(values), metric, margin, Looks::Between(rule->min, rule->max));
+  for (Finding& finding : findings) {
+    const Course::Look& look = course.looks.at(finding.cell.labels);
+    if (finding.reason == Reason::kSeedNoise &&
+        (look.open || finding.test.difference.count < look.seeds)) {
+      finding.reason = Reason::kUnfinished;
+    }
+    // With what later cells hand on, it may pass the test of equivalence too.
+    if (metric == rule->metric && margin == rule->margin &&
+        finding.verdict == Verdict::kEquivalent &&
+        (look.verdict == Verdict::kBetter || look.verdict == Verdict::kWorse)) {
+      finding.verdict = look.verdict;
+    }
+  }
+  EstimateSeedsNeeded(findings, margin);
+  return findings;
+}
+
+}  // namespace ablate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "common/study/statistics/verdicts.h"
+#include "common/study/submission.h"
+
+namespace ablate {
+
+struct Score {
+  double value = 0;
+  std::string state;  // Its run's, as of this score.
+  std::string evaluation;
+};
+
+// A sweep's stored scores of one metric, by run id.
+using Scores = std::unordered_map<std::string, Score>;
+using Results = std::function<Scores(const std::string& metric)>;
+
+// The runs with their values of the metric. Under skip, a baseline has those of the plain metric.
+std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& results,
+                                const std::string& metric);
+
+// How far a sweep has come.
+struct Course {
+  struct Look {
+    int seeds = 0;
+    bool open = false;  // It waits for those seeds, and may get more.
+    Verdict verdict = Verdict::kNone;
+  };
+
+  std::vector<RunResult> runs;       // Those that it wants by now, in order and without values.
+  std::map<CellLabels, Look> looks;  // With adaptive seeds, each cell's last.
+};
+
+// A procedure takes the runs that those before it have left, and leaves those that it wants by now.
+// It does nothing unless the design asks for it. It is a pure function, and looks at the result of
+// a run only once it wants that run. So neither the order in which runs end, nor a restart, nor
+// what other sweeps have trained can change a decision. A run that has ended without a value stops
+// what depends on it and nothing else; once it has one, the course is as if it had never failed.
+using Procedure = void(const Design& design, const Results& results, Course& course);
+
+// Look n takes place once every open cell and its baseline have their n lowest seeds, and each cell
+// that it leaves open gets one more.
+Procedure AdaptSeeds;
+
+// Throws BadInput unless 2 <= min <= max <= kMaxAdaptiveSeeds, the margin is finite and not
+// negative, and the metric is one of which more, or less, is better.
+void Validate(const SeedRule& rule);
+inline constexpr int kMaxAdaptiveSeeds = 100;
+
+// Applies all procedures of a valid design. The coordinator passes every run of the submission, and
+// the tables those that it has taken up. Without `results`, nothing has been measured.
+Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results = {});
+
+// The findings on the course's runs, once they are Measured. For the metric and the margin of a
+// rule for seeds, a cell has the verdict that stopped it.
+std::vector<Finding> Conclude(const Design& design, const Course& course,
+                              const std::vector<RunResult>& values, const std::string& metric,
+                              double margin);
+
+}  // namespace ablate

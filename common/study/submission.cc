@@ -1,0 +1,97 @@
+#include "common/study/submission.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "common/base/json_fields.h"
+#include "common/core/identity/identity.h"
+
+namespace ablate {
+
+template <typename Struct>
+struct FieldsOf<std::optional<Struct>> {
+  template <typename Optional>
+  static void Visit(Optional& value, auto& field) {
+    if constexpr (!std::is_const_v<Optional>) value.emplace();
+    FieldsOf<Struct>::Visit(*value, field);
+  }
+};
+
+template <>
+struct FieldsOf<CellLabels> {
+  static void Visit(auto& labels, auto& field) {
+    field.Optional("variant", labels.variant);
+    field.Optional("placement", labels.placement);
+    field.Optional("grid", labels.grid);
+    field.Optional("layer_mixers", labels.layer_mixers);
+    field.Optional("arm", labels.arm);
+    field.Optional("point", labels.point);
+    field.Optional("stage", labels.stage);
+    field.Optional("has_skip", labels.has_skip);
+  }
+};
+
+template <>
+struct FieldsOf<SeedRule> {
+  static void Visit(auto& rule, auto& field) {
+    field("min", rule.min);
+    field("max", rule.max);
+    field("margin", rule.margin);
+    field("metric", rule.metric);
+  }
+};
+
+template <>
+struct FieldsOf<Design> {
+  static void Visit(auto& design, auto& field) { field.Omitted("seed_rule", design.seed_rule, {}); }
+};
+
+CellLabels UsualLabels(std::string variant, std::string placement, std::string grid, RunSpec spec) {
+  const bool is_baseline = variant == kStandardVariant;
+  const bool has_skip = !is_baseline && spec.model.is_hybrid();
+  std::string arm = is_baseline ? std::string(kBaselineArm) : variant + "/" + placement;
+  std::vector<std::string> mixers = spec.model.layer_mixers;
+  std::ranges::replace(mixers, kPythonVariant, variant);
+
+  std::ranges::fill(spec.model.layer_mixers, kStandardVariant);
+  spec.model.variant_options = "{}";
+  spec.model.python = {};
+  spec.seed = 0;
+  spec.fixed_tokens.clear();
+  spec.variant_versions.clear();
+  // An id is slow to compute, and the runs of a point come together.
+  thread_local std::pair<RunSpec, std::string> last;
+  if (last.second.empty() || spec != last.first) last = {spec, RunId(spec)};
+  return {.variant = std::move(variant),
+          .placement = std::move(placement),
+          .grid = std::move(grid),
+          .layer_mixers = DumpJson(mixers),
+          .arm = std::move(arm),
+          .point = last.second,
+          .has_skip = has_skip};
+}
+
+std::string Serialize(const CellLabels& labels, const CellLabels* known) {
+  Json json = FieldWriter::ToJson(labels);
+  const Json same = known == nullptr ? Json() : FieldWriter::ToJson(*known);
+  for (const auto& [name, value] : same.items()) {
+    if (json[name] == value) json.erase(name);
+  }
+  return DumpJson(json);
+}
+
+CellLabels ParseLabels(std::string_view text, CellLabels known) {
+  FieldReader::FromJson(ParseJson(text, "labels"), "object of labels", known);
+  return known;
+}
+
+std::string Serialize(const Design& design) { return DumpJson(FieldWriter::ToJson(design)); }
+
+Design ParseDesign(std::string_view text) {
+  Design design;
+  FieldReader::FromJson(ParseJson(text, "design"), "design", design);
+  return design;
+}
+
+}  // namespace ablate
