@@ -5,7 +5,7 @@
 
 #include "client/sweep/file_keys.h"
 #include "common/base/text/spelling.h"
-#include "common/study/statistics/adaptive_seeds.h"
+#include "common/study/procedures/procedure.h"
 
 namespace ablate::sweep {
 
