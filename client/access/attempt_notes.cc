@@ -28,7 +28,8 @@ std::vector<std::string> MissingSpeedNotes(const Reader& read, const std::string
   const Table lacking = read(R"(
       SELECT count(*) FROM runs AS r
       WHERE sweep = ?1 AND model_dir IS NOT NULL
-        AND (?2 = 'tokens_per_second' OR json_type(spec, '$.model.python') IS NULL)
+        AND (?2 = 'tokens_per_second' OR
+             NOT instr(json_extract(spec, '$.model.layer_mixers'), '"python"'))
         AND EXISTS (SELECT 1 FROM attempts WHERE run = r.run AND kind = 'training' AND shared_gpu)
         AND run NOT IN (SELECT run FROM results WHERE sweep = ?1 AND metric = ?2))",
                              {sweep, metric});

@@ -89,7 +89,7 @@ LocalWorker FitLocalWorker(const Submission& submission, int slots, const Hardwa
     if (MayUseGpu(run)) largest_on_gpus = std::max(largest_on_gpus, run.execution.ranks);
     ranks += run.execution.ranks;
     needs_gpu = needs_gpu || run.execution.device == "cuda";
-    runs_code = runs_code || !run.spec.model.python.source.empty();
+    runs_code = runs_code || run.spec.model.has_python();
   }
   if (needs_gpu && hardware.gpus.empty()) {
     throw BadInput(

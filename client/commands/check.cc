@@ -40,7 +40,8 @@ bool HasCounts(const TrialResult& result) {
 
 void PrintTrial(const sweep::Trial& trial, const TrialResult& result) {
   const ModelConfig& model = trial.spec.model;
-  const std::string options = GridLabel(model.variant_options);
+  const std::string options =
+      model.mixer_configs.empty() ? "" : GridLabel(model.mixer_configs[0].options);
   std::cout << Printable(std::format("{}{}: layers {}, hidden {}, {}{}, context {}, {}",
                                      trial.variant, options.empty() ? "" : " (" + options + ")",
                                      LayerMap(DumpJson(model.layer_mixers)), model.hidden,

@@ -159,7 +159,7 @@ void PlanCommand(const PlanOptions& options) {
   std::vector<Cost> estimates;
   estimates.reserve(runs.size());
   for (const SweepRun& run : runs) {
-    const bool is_built_in = run.spec.model.python.source.empty();
+    const bool is_built_in = !run.spec.model.has_python();
     estimates.push_back(
         {sweep::Estimate(run.spec, run.execution), is_built_in || options.allow_code, is_built_in});
   }

@@ -50,12 +50,13 @@ bool Cell::ReadsFixedText() const {
 }
 
 ModelConfig Cell::Model(ModelConfig shape) const {
-  shape.layer_mixers.clear();
-  for (const bool standard : standard_layers) {
-    shape.layer_mixers.emplace_back(standard ? kStandardVariant : variant->mixer());
+  MixerConfig mixer{.variant = std::string(variant->mixer()),
+                    .options = OptionsAt(*variant, options, DeclaredOptions(variant->mixer())),
+                    .python = {.source = variant->source}};
+  for (int64_t layer = 0; layer < shape.layers(); ++layer) {
+    if (!standard_layers[layer]) mixer.layers.push_back(layer);
   }
-  shape.variant_options = OptionsAt(*variant, options, DeclaredOptions(variant->mixer()));
-  shape.python.source = variant->source;
+  PlaceMixer(shape, std::move(mixer));
   return shape;
 }
 

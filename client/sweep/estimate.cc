@@ -17,28 +17,29 @@ constexpr double kCheckpointsKept = 2;
 RunEstimate Estimate(const RunSpec& run, const Execution& execution) {
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
-                       .parameters_over_baseline = model.python.parameters,
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
-  for (const std::string& mixer : model.layer_mixers) {
-    const MixerCost cost = CostOf(VariantNamed(mixer), model, 1);
-    estimate.parameters_over_baseline += cost.parameters - StandardMixerParameters(model);
-    estimate.cache_bytes += cost.cache * kHalfBytes;
+  ModelConfig baseline = model;
+  baseline.mixer_configs.clear();
+  for (std::string& mixer : baseline.layer_mixers) {
+    estimate.cache_bytes += CostOf(VariantNamed(mixer), model, 1).cache * kHalfBytes;
+    mixer = kStandardVariant;
   }
+  estimate.parameters_over_baseline = estimate.parameters - CountParameters(baseline);
   estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution);
   estimate.prefill_flops = ForwardFlops(model, 1);
   const MemoryEstimate memory = EstimateMemory(run, execution);
   estimate.activation_bytes = memory.activation_bytes;
   estimate.memory_bytes = memory.peak_bytes;
   estimate.model_bytes = static_cast<double>(estimate.parameters) * kFloatBytes;
-  // A checkpoint holds the weights and the two moments.
-  estimate.disk_bytes = (kCheckpointsKept * 3 + 1) * estimate.model_bytes;
+  estimate.disk_bytes =
+      kCheckpointsKept * (estimate.model_bytes + memory.optimizer_bytes) + estimate.model_bytes;
   return estimate;
 }
 
 void FitToMemory(const RunSpec& run, Execution& execution, double memory_bytes, Notes& notes) {
   if (execution.micro_batch == 0)
     execution.micro_batch = MicroBatchWithin(run, execution, memory_bytes);
-  if (!run.model.python.source.empty()) {
+  if (run.model.has_python()) {
     notes.Add(
         "a Python variant's memory is not known before it runs; if it needs more than standard "
         "attention, lower train.micro_batch");

@@ -22,7 +22,7 @@ std::string VariantOfOption(std::string_view key);
 // and defaults of a built-in variant's options; a Python variant takes any. Throws BadInput.
 void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant);
 
-// ModelConfig::variant_options at one point of the variant's axes. Defaults are left out.
+// MixerConfig::options at one point of the variant's axes. Defaults are left out.
 std::string OptionsAt(const VariantChoice& variant, const GridPoint& point, const Json& declared);
 
 }  // namespace ablate::sweep

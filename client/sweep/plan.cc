@@ -213,8 +213,9 @@ class Planner {
     for (const auto& [path, text] : facts.modules)
       code_and_option_bytes_ += std::ssize(sweep_.seeds) * std::ssize(text);
     CheckSize(0, 0, code_and_option_bytes_);
-    spec.model.python.parameters = facts.parameters;
-    spec.model.python.modules = facts.modules;
+    PythonMixer& python = spec.model.mixer_configs.at(0).python;
+    python.parameters = facts.parameters;
+    python.modules = facts.modules;
     spec.variant_versions[std::string(kPythonVariant)] = facts.version;
   }
 
@@ -225,9 +226,7 @@ class Planner {
                  .dataset = dataset.digest,
                  .numerics_version = kNumericsVersion};
     spec.model.vocabulary = dataset.vocabulary;
-    for (const std::string& mixer : spec.model.layer_mixers) {
-      spec.variant_versions[mixer] = VariantNamed(mixer).version;
-    }
+    spec.variant_versions = VariantVersions(spec.model);
     if (cell.ReadsFixedText()) {
       if (missing_.empty()) {
         spec.fixed_tokens = data_.FixedTokens(point.data, point.model.context);
@@ -260,11 +259,12 @@ class Planner {
     const ModelConfig& model = run.spec.model;
     const int64_t standard = StandardMixerParameters(model);
     if (const int64_t layers = std::ranges::count(model.layer_mixers, kPythonVariant); layers > 0) {
-      if (model.python.parameters == layers * standard) return;
+      const int64_t own = model.mixer_configs.at(0).python.parameters;
+      if (own == layers * standard) return;
       notes_.Add(
           std::format("{} has {} parameters in {} of {} layers, where standard attention has {}",
-                      run.labels.variant, WithCommas(model.python.parameters), layers,
-                      model.layers(), WithCommas(layers * standard)));
+                      run.labels.variant, WithCommas(own), layers, model.layers(),
+                      WithCommas(layers * standard)));
       return;
     }
     const int64_t own = CostOf(VariantNamed(run.labels.variant), model, 1).parameters;

@@ -55,8 +55,7 @@ CellLabels UsualLabels(std::string variant, std::string placement, std::string g
   std::ranges::replace(mixers, kPythonVariant, variant);
 
   std::ranges::fill(spec.model.layer_mixers, kStandardVariant);
-  spec.model.variant_options = "{}";
-  spec.model.python = {};
+  spec.model.mixer_configs.clear();
   spec.seed = 0;
   spec.fixed_tokens.clear();
   spec.variant_versions.clear();

@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <format>
-#include <map>
+#include <ranges>
 #include <utility>
 
 #include "ablate/variants.h"
-#include "ablate/version.h"
 #include "common/base/digest/digest.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
@@ -31,21 +30,10 @@ constexpr int64_t kMaxStep = int64_t{1} << 40;
 
 // Else a result would be stored under an identity that does not describe it.
 void CheckVersions(const RunSpec& spec) {
-  std::map<std::string, int> versions;
-  for (const std::string& name : spec.model.layer_mixers) {
-    versions[name] = VariantNamed(name).version;
-  }
-  // A Python variant keeps an earlier version where the later ones would not change its result.
-  const auto python = spec.variant_versions.find(std::string(kPythonVariant));
-  if (python != spec.variant_versions.end() && versions.contains(python->first)) {
-    versions[python->first] = std::clamp(python->second, 1, versions[python->first]);
-  }
-  if (spec.variant_versions != versions || spec.numerics_version != kNumericsVersion) {
-    throw BadInput(
-        std::format("it was planned for other versions of the variants or the engine "
-                    "than the coordinator's (ablate {}); use one build for both",
-                    ProductVersion()));
-  }
+  RequireSameVersions(spec);
+  if (!std::ranges::equal(std::views::keys(spec.variant_versions),
+                          std::views::keys(VariantVersions(spec.model))))
+    throw BadInput("its variant_versions must name the variants of its layers, and no others");
 }
 
 // Other workers' ranks will connect to it. An IPv6 address may end in "%" and an interface.

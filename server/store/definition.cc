@@ -120,7 +120,7 @@ RunDefinition DefineRun(CellLabels labels, const RunSpec& spec, Execution execut
                     .dataset = spec.dataset,
                     .steps = spec.recipe.steps,
                     .parameters = CountParameters(spec.model),
-                    .needs_code = !spec.model.python.source.empty(),
+                    .needs_code = spec.model.has_python(),
                     .execution = std::move(execution)};
   run.spec.shrink_to_fit();
   return run;

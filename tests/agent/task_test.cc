@@ -17,7 +17,7 @@ Finished EndOfRunWithCode(bool allows_code) {
   RunSpec spec;
   spec.model = {.hidden = 4, .ffn = 4, .heads = 1, .kv_heads = 1, .context = 4, .vocabulary = 4};
   spec.model.layer_mixers = {std::string(kPythonVariant)};
-  spec.model.python.source = "pass";
+  PlaceMixer(spec.model, {.variant = "python", .layers = {0}, .python = {"pass"}});
   spec.recipe.steps = spec.recipe.batch = 1;
   spec.recipe.lr = 1;
 

@@ -19,7 +19,7 @@ AttemptSpec SmallAttempt() {
                             .context = 2,
                             .vocabulary = 10,
                             .layer_mixers = {"python", "standard"},
-                            .python = {.source = "import mine", .parameters = 3}},
+                            .mixer_configs = {{"python", {0}, "{}", {"import mine", 3}}}},
                   .recipe = {.steps = 20, .batch = 2},
                   .fixed_tokens = {1, 2},
                   .variant_versions = {{"python", 1}, {"standard", 1}}},
@@ -78,9 +78,9 @@ TEST(ExactSpec, OtherSpellingsOfAValueAreTaken) {
 
 TEST(ExactSpec, OnlyAPythonVariantTakesUndeclaredOptions) {
   RunSpec spec = SmallAttempt().run;
-  spec.model.variant_options = R"({"window":4})";
+  spec.model.mixer_configs[0].options = R"({"window":4})";
   EXPECT_EQ(ParseRunSpec(Serialize(spec)), spec);
-  spec.model.python = {};
+  spec.model.mixer_configs[0].python = {};
   spec.model.layer_mixers = {"mlp", "standard"};
   EXPECT_THAT([&] { ParseRunSpec(Serialize(spec)); },
               testing::ThrowsMessage<BadInput>(testing::HasSubstr("the option window")));
@@ -90,7 +90,7 @@ TEST(ExactSpec, ModulesAreInTheTextOnlyIfThereAreAny) {
   RunSpec spec = SmallAttempt().run;
   EXPECT_THAT(Serialize(spec),
               testing::HasSubstr(R"("python":{"parameters":3,"source":"import mine"})"));
-  spec.model.python.modules = {{"mine.py", "x = 1"}};
+  spec.model.mixer_configs[0].python.modules = {{"mine.py", "x = 1"}};
   EXPECT_THAT(Serialize(spec), testing::HasSubstr(R"("modules":{"mine.py":"x = 1"})"));
   EXPECT_EQ(ParseRunSpec(Serialize(spec)), spec);
 }

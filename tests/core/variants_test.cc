@@ -13,7 +13,8 @@ TEST(Formula, FollowsTheUsualPrecedence) {
   const FormulaVariables variables = {{"d", 6}, {"dh", 4}};
   EXPECT_EQ(EvaluateFormula("1 + d*dh - 8/2/2", variables), 23);
   EXPECT_EQ(EvaluateFormula("(d - dh - 1) * round( d/dh )", variables), 2);
-  for (const char* bad : {"", "d +", "(d", "d dh", "x", "inf", "d^2"}) {
+  EXPECT_EQ(EvaluateFormula("min(d, dh + 1) - min(2*d, 30)", variables), -7);
+  for (const char* bad : {"", "min(d)", "d +", "(d", "d dh", "x", "inf", "d^2"}) {
     EXPECT_THROW(EvaluateFormula(bad, variables), Error) << bad;
   }
 }

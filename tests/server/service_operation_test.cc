@@ -97,8 +97,7 @@ TEST_F(OperationTest, RunsRecordWhatChangedBetweenAttempts) {
 
 TEST_F(OperationTest, CodeGoesOnlyToAWorkerThatAllowsIt) {
   RunSpec spec = Spec(0);
-  spec.model.layer_mixers[0] = kPythonVariant;
-  spec.model.python.source = "class Mixer: ...";
+  PlaceMixer(spec.model, {.variant = "python", .layers = {0}, .python = {"class Mixer: ..."}});
   spec.variant_versions[std::string(kPythonVariant)] = VariantNamed(kPythonVariant).version;
   std::vector<v1::SubmitRequest> parts = Parts(1);
   parts[0].mutable_runs(0)->set_spec(Serialize(spec));

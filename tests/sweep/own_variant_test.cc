@@ -24,7 +24,7 @@ class OwnVariants : public SweepFixture {
   }
 
   std::string OptionsOfOwn(const std::string& lines, const Strings& overrides = {}) {
-    return Runs(own + lines, overrides).back().spec.model.variant_options;
+    return MixerOf(Runs(own + lines, overrides).back().spec.model, 0).options;
   }
 
   static Node Yaml(const std::string& text) {
@@ -38,11 +38,11 @@ class OwnVariants : public SweepFixture {
 TEST_F(OwnVariants, CarryTheirCodeAndTheCheckedCount) {
   const std::vector<SweepRun> runs = Runs(own + "placements: even");
   ASSERT_EQ(runs.size(), 3);
-  EXPECT_EQ(runs[1].spec.model.python, PythonMixer());
+  EXPECT_EQ(MixerOf(runs[1].spec.model, 0).python, PythonMixer());
   EXPECT_EQ(runs[2].labels.variant, "own");
   EXPECT_THAT(runs[2].spec.model.layer_mixers,
               ElementsAre("python", "standard", "python", "standard"));
-  EXPECT_EQ(runs[2].spec.model.python, (PythonMixer{code, int64_t{2} * 16}));
+  EXPECT_EQ(MixerOf(runs[2].spec.model, 0).python, (PythonMixer{code, int64_t{2} * 16}));
   EXPECT_EQ(ParseRunSpec(Serialize(runs[2].spec)), runs[2].spec);
   EXPECT_THAT(notes, HasSubstr("own has 32 parameters in 2 of 4 layers"));
 }
@@ -74,7 +74,7 @@ TEST_F(OwnVariants, AreKnownByTheirModulesAndTheirVersionToo) {
     facts = found;
     const std::vector<SweepRun> runs = Runs(own);
     EXPECT_EQ(runs[1].id, before[1].id);
-    EXPECT_EQ(runs[2].spec.model.python.modules, found.modules);
+    EXPECT_EQ(MixerOf(runs[2].spec.model, 0).python.modules, found.modules);
     EXPECT_TRUE(ids.insert(runs[2].id).second);
   }
   facts = {.modules = {{"a.py", std::string(1 << 20, '#')}}};
@@ -96,7 +96,7 @@ TEST_F(OwnVariants, CanBeTriedWithOrWithoutASweep) {
       sweep::TrialsOfVariant(folder.path() / "own.py", "", {"model.hidden=32", "options.own.n=1"});
   ASSERT_EQ(alone.size(), 1);
   EXPECT_EQ(alone[0].spec.model.hidden, 32);
-  EXPECT_EQ(alone[0].spec.model.variant_options, R"({"n":1})");
+  EXPECT_EQ(MixerOf(alone[0].spec.model, 0).options, R"({"n":1})");
   EXPECT_EQ(sweep::TrialsOfVariant("Baseline", "", {"model.preset=70m"}).at(0).spec.model.hidden,
             512);
 
@@ -117,7 +117,7 @@ TEST_F(OwnVariants, AnOptionsAxisMultipliesOnlyItsVariant) {
       Labels(text),
       ElementsAre("standard{}", R"(own{"options.own.n":1})", R"(own{"options.own.n":2})",
                   R"(other{"options.other.k":null})", R"(other{"options.other.k":[3]})", "mlp{}"));
-  EXPECT_EQ(Runs(text)[2].spec.model.variant_options, R"({"m":"x","n":2})");
+  EXPECT_EQ(MixerOf(Runs(text)[2].spec.model, 0).options, R"({"m":"x","n":2})");
   EXPECT_EQ(Ids(text).back(), Ids(kSweep).back());
   EXPECT_EQ(Ids(text, {"options.own.n=2"})[1], Ids(text)[2]);
   EXPECT_EQ(Ids(text, {"variants=mlp"}), Ids(kSweep));

@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kReportRetryPause{300};
 
 // The coordinator sends no such run, but whose code runs on this host is not for it to decide.
 void RefuseCode(const Assignment& assignment) {
-  if (ParseRunSpec(assignment.spec).model.python.source.empty()) return;
+  if (!ParseRunSpec(assignment.spec).model.has_python()) return;
   throw BadInput("the run brings Python code, and this worker was started without --allow-code");
 }
 
