@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxLayers = 1024;
 // A key's row declares its member; see ablate/keys.h.
 #define ABLATE_KEY(section, member, Type, fallback, ...) \
   Type default_##member() const { return fallback; }     \
-  Type member = default_##member();
+  Type member = fallback;
 
 struct ModelConfig {
 #include "ablate/keys/model.inc"
