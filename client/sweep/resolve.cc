@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <format>
+#include <utility>
 
 #include "ablate/keys.h"
 #include "common/base/text/spelling.h"
@@ -45,6 +46,8 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
   }
   auto model = ResolveKeys<ModelConfig>(settings);
   model.layer_mixers.assign(*settings.Get<int>("model.layers"), std::string(kStandardVariant));
+  // What has no effect keeps its default, so that one design has one id.
+  if (model.positions == "none") model.rope_theta = model.default_rope_theta();
   // Each value is in its range, so what can be wrong is how the heads divide.
   const bool splits = model.hidden % (2 * model.heads) == 0;
   settings.FindLast({"model.heads", splits ? "model.kv_heads" : "model.hidden"})->where.Blame([&] {
@@ -61,6 +64,11 @@ Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, N
     recipe.beta1 = betas->value[0];
     recipe.beta2 = betas->value[1];
   }
+  if (recipe.schedule != "wsd" && std::exchange(recipe.decay, 0) > 0) {
+    notes.Add("train.decay has no effect on runs with the schedule " + recipe.schedule);
+  }
+  const Setting* last = settings.FindLast({"train.schedule", "train.warmup", "train.decay"});
+  (last != nullptr ? last->where : file).Blame([&] { Validate(recipe); });
   if (recipe.warmup > recipe.steps) {
     notes.Add(std::format(
         "train.warmup ({}) is longer than the run ({} steps), so the rate never reaches train.lr",

@@ -92,7 +92,7 @@ void ValidateKeys(const auto& part) {
 
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
-  ValidateKeys(spec.recipe);
+  Validate(spec.recipe);
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
   for (const int64_t id : spec.fixed_tokens) {
@@ -159,6 +159,17 @@ void Validate(const ModelConfig& model) {
   for (const MixerConfig& mixer : model.mixer_configs)
     without_source -= mixer.variant == kPythonVariant ? std::ssize(mixer.layers) : 0;
   Require(without_source == 0, "every Python layer needs its source");
+}
+
+void Validate(const Recipe& recipe) {
+  ValidateKeys(recipe);
+  if (recipe.schedule != "wsd") {
+    Require(recipe.decay == 0, "train.decay is only for the schedule wsd");
+  } else if (recipe.warmup > recipe.steps - recipe.decay) {
+    throw BadInput(std::format(
+        "train.warmup ({}) and train.decay ({}) overlap in a run of {} steps; shorten one of them",
+        recipe.warmup, recipe.decay, recipe.steps));
+  }
 }
 
 std::string Serialize(const RunSpec& spec) { return WithFormat(spec, kRunSpecFormat); }

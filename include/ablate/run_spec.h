@@ -27,7 +27,6 @@ struct ModelConfig {
 
   // Only a folder from Hugging Face sets these; no run does.
   int64_t head_size = 0;  // 0 for hidden / heads.
-  bool qkv_bias = true;   // There is never one with qk_norm.
   double norm_epsilon = 1e-6;
   std::vector<double> rotary_scales;  // A factor on each pair of channels' rate; empty for none.
   double rotary_gain = 1;             // A factor on the turned Q and K.
@@ -101,7 +100,8 @@ RunSpec ParseRunSpec(std::string_view text);
 Execution ParseExecution(std::string_view text);
 AttemptSpec ParseAttemptSpec(std::string_view text);
 
-// Throws BadInput unless the sizes are in range and fit each other.
+// Throws BadInput unless the values are in range and fit each other.
 void Validate(const ModelConfig& model);
+void Validate(const Recipe& recipe);
 
 }  // namespace ablate

@@ -300,7 +300,13 @@ TEST(Outbox, SplitsABacklogIntoMessagesThatFit) {
 
 TEST(PrepareEngineCommand, GivesARankItsSlotsGpuAndItsThreads) {
   const test::TemporaryDirectory dir;
-  const RunSpec run{.model = {8, 16, 1, 1, 4, 32, false, true, 1e4, {"standard"}},
+  const RunSpec run{.model = {.hidden = 8,
+                              .ffn = 16,
+                              .heads = 1,
+                              .context = 4,
+                              .vocabulary = 32,
+                              .rope_theta = 1e4,
+                              .layer_mixers = {"standard"}},
                     .recipe = {.steps = 2, .batch = 1},
                     .dataset = std::string(64, 'a')};
   const Assignment assignment{.id = {"a", 4, 0},

@@ -124,7 +124,16 @@ TEST(Events, SurviveTheirText) {
 }
 
 TEST(RunSpec, SurvivesItsTextAndIsValidated) {
-  RunSpec spec{.model = {8, 16, 2, 1, 4, 10, true, false, 1e4, {"mlp", "standard"}},
+  RunSpec spec{.model = {.hidden = 8,
+                         .ffn = 16,
+                         .heads = 2,
+                         .kv_heads = 1,
+                         .context = 4,
+                         .vocabulary = 10,
+                         .qk_norm = true,
+                         .tie_embeddings = false,
+                         .rope_theta = 1e4,
+                         .layer_mixers = {"mlp", "standard"}},
                .recipe = {.steps = int64_t{1} << 33, .batch = 2, .lr = 1e-3},
                .seed = std::numeric_limits<uint64_t>::max(),
                .fixed_tokens = {0, 1, 2, 9}};

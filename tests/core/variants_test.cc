@@ -42,7 +42,13 @@ TEST(Variants, AllHaveCostsAndStandardComesFirst) {
 }
 
 TEST(MicroBatch, StaysWithinARanksShare) {
-  const RunSpec run{.model = {64, 256, 2, 2, 2048, 300, false, true, 1e4, {"standard"}},
+  const RunSpec run{.model = {.hidden = 64,
+                              .ffn = 256,
+                              .heads = 2,
+                              .context = 2048,
+                              .vocabulary = 300,
+                              .rope_theta = 1e4,
+                              .layer_mixers = {"standard"}},
                     .recipe = {.batch = 11}};
   EXPECT_EQ(MicroBatch(run, {}), 2);
   EXPECT_EQ(MicroBatch(run, {.device = "cuda"}), 8);

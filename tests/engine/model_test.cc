@@ -120,6 +120,7 @@ class EachVariant : public testing::TestWithParam<Variant> {
     ModelConfig config = RandomConfig(variant, random_);
     config.context = 150 + Below(60);
     config.qk_norm = trial % 2 == 1;
+    config.qkv_bias = !config.qk_norm;
     config.heads = config.kv_heads * (trial < 2 ? 1 : 3);
     config.hidden = config.heads * 2 * (3 + Below(5));
     if (trial == 0) config.layer_mixers = {variant, variant};

@@ -77,7 +77,14 @@ class AttemptTest : public testing::Test {
   }
 
   AttemptSpec SpecOf(const std::string& name, const std::string& variant) const {
-    return {.run = {.model = {16, 24, 2, 1, 8, 30, false, true, 1e4, {variant, "standard"}},
+    return {.run = {.model = {.hidden = 16,
+                              .ffn = 24,
+                              .heads = 2,
+                              .kv_heads = 1,
+                              .context = 8,
+                              .vocabulary = 30,
+                              .rope_theta = 1e4,
+                              .layer_mixers = {variant, "standard"}},
                     .recipe = {.steps = 9, .batch = 3, .lr = 1e-2, .warmup = 3},
                     .numerics_version = kNumericsVersion},
             .execution = {.micro_batch = 2, .threads = 1, .device = "cpu"},

@@ -7,6 +7,7 @@
 #include <format>
 #include <nlohmann/json.hpp>
 #include <regex>
+#include <set>
 
 #include "client/sweep/file_keys.h"
 #include "common/base/files.h"
@@ -180,6 +181,40 @@ TEST_F(SpecKeyRows, RefuseTheSameValuesInASweepAndInASpec) {
       EXPECT_THAT(Refusal(kSweep, {option}), testing::StartsWith("--set " + option));
     }
   }
+}
+
+TEST_F(SpecKeyRows, ThatCameLaterAreInTheTextOnlyAwayFromTheirDefault) {
+  const auto spec = [&](const Strings& options) { return Runs(kSweep, options).at(0).spec; };
+  EXPECT_EQ(Ids(kSweep, {"model.positions=rotary", "model.qkv_bias=yes", "train.optimizer=AdamW",
+                         "train.schedule=cosine", "train.decay=5", "train.eval_every=5"}),
+            Ids(kSweep));
+  EXPECT_THAT(Serialize(spec({"model.qk_norm=yes"})), testing::Not(testing::HasSubstr("bias")));
+  EXPECT_FALSE(spec({"model.qk_norm=yes"}).model.qkv_bias);
+  EXPECT_EQ(spec({"train.schedule=wsd"}).recipe.decay, 4);
+  EXPECT_EQ(spec({"model.positions=none", "model.rope_theta=9"}), spec({"model.positions=none"}));
+  EXPECT_EQ(Runs(kSweep, {"train.eval_every=5"}).at(0).execution.eval_every, 5);
+
+  std::set<std::string> texts = {Serialize(spec({}))};
+  for (const Strings& options : std::vector<Strings>{{"model.positions=none"},
+                                                     {"model.qkv_bias=no"},
+                                                     {"model.qk_norm=yes"},
+                                                     {"model.qk_norm=yes", "model.qkv_bias=yes"},
+                                                     {"train.optimizer=muon"},
+                                                     {"train.schedule=wsd"},
+                                                     {"train.schedule=wsd", "train.decay=0"}}) {
+    const RunSpec changed = spec(options);
+    EXPECT_TRUE(texts.insert(Serialize(changed)).second) << options.back();
+    EXPECT_EQ(ParseRunSpec(Serialize(changed)), changed) << options.back();
+  }
+}
+
+TEST_F(SpecKeyRows, KeepTheDecayAfterTheWarmUp) {
+  EXPECT_EQ(Refusal(kSweep, {"train.schedule=wsd", "train.decay=18"}), "accepted");
+  EXPECT_THAT(Refusal(kSweep, {"train.schedule=wsd", "train.decay=19"}),
+              testing::StartsWith("--set train.decay=19: train.warmup (2) and train.decay (19)"));
+  Plan(kSweep, {"train.decay=3"});
+  EXPECT_THAT(notes, testing::HasSubstr("train.decay has no effect"));
+  EXPECT_THROW(Validate(Recipe{.steps = 9, .decay = 1}), BadInput);
 }
 
 TEST_F(SpecKeyRows, AreSetAndReadByName) {

@@ -164,17 +164,34 @@ TEST_F(Planning, PresetsBringTheirRecipeAndYieldToExplicitKeys) {
   EXPECT_EQ(
       main.recipe,
       (Recipe{.steps = 28'611, .batch = 256, .lr = 4e-4, .warmup = 2000, .precision = "bf16"}));
-  EXPECT_EQ(main.model,
-            (ModelConfig{896, 4864, 14, 14, 2048, 257, false, true, 1e6, Strings(24, "standard")}));
+  EXPECT_EQ(main.model, (ModelConfig{.hidden = 896,
+                                     .ffn = 4864,
+                                     .heads = 14,
+                                     .context = 2048,
+                                     .vocabulary = 257,
+                                     .layer_mixers = Strings(24, "standard")}));
   EXPECT_THAT(notes, HasSubstr("may learn them by heart"));
 
   const auto sizes = Runs(sweep, {"baseline=no", "grid.model.preset=[70m, 160m, 1.7B]"});
-  EXPECT_EQ(sizes.at(0).spec.model,
-            (ModelConfig{512, 2048, 8, 8, 2048, 257, false, true, 1e6, Strings(6, "mlp")}));
-  EXPECT_EQ(sizes.at(1).spec.model,
-            (ModelConfig{768, 3072, 12, 12, 2048, 257, false, true, 1e6, Strings(12, "mlp")}));
-  EXPECT_EQ(sizes.at(2).spec.model,
-            (ModelConfig{2048, 6144, 16, 16, 2048, 257, true, true, 1e6, Strings(28, "mlp")}));
+  EXPECT_EQ(sizes.at(0).spec.model, (ModelConfig{.hidden = 512,
+                                                 .ffn = 2048,
+                                                 .heads = 8,
+                                                 .context = 2048,
+                                                 .vocabulary = 257,
+                                                 .layer_mixers = Strings(6, "mlp")}));
+  EXPECT_EQ(sizes.at(1).spec.model, (ModelConfig{.hidden = 768,
+                                                 .ffn = 3072,
+                                                 .heads = 12,
+                                                 .context = 2048,
+                                                 .vocabulary = 257,
+                                                 .layer_mixers = Strings(12, "mlp")}));
+  EXPECT_EQ(sizes.at(2).spec.model, (ModelConfig{.hidden = 2048,
+                                                 .ffn = 6144,
+                                                 .heads = 16,
+                                                 .context = 2048,
+                                                 .vocabulary = 257,
+                                                 .qk_norm = true,
+                                                 .layer_mixers = Strings(28, "mlp")}));
   EXPECT_EQ(sizes.at(2).spec.recipe.lr, 3e-4);
   EXPECT_EQ(sizes.at(2).spec.recipe.steps, 85'831);
 

@@ -14,3 +14,6 @@ ABLATE_KEY(resources, device, std::string, "auto", OneOf({{"auto"}, {"cpu"}, {"c
            "What a run trains on", .always_written = true)
 ABLATE_KEY(train, recompute, bool, false, Flag(),
            "The backward pass [runs each layer again](engine.md#recomputation), to save memory")
+ABLATE_KEY(train, eval_every, int64_t, 0, Count(1),
+           "Steps between points of `val_loss` in the curves; it changes no weight",
+           .by_default = "only at the end")

@@ -168,8 +168,8 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
                     .rope_theta = RealNumber(rope, "rope_theta", type == "ablate" ? 1e6 : 1e4),
                     .layer_mixers = LayerMixersOf(json),
                     .head_size = type == "qwen3" ? 128 : 0,
-                    .qkv_bias = type != "llama",
                     .norm_epsilon = RealNumber(json, "rms_norm_eps", 1e-6)};
+  model.qkv_bias = type != "llama" && !model.qk_norm;
   if (IsSet(json, "head_dim")) model.head_size = WholeNumber(json, "head_dim");
   ReadMixers(json, dir, model);
   Validate(model);
