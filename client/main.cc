@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   ablate::UseSystemResolver();
   try {
     const ablate::StandardOutput output;
-    const int exit_code = ablate::usage::RunCommandLine({argv + 1, argv + argc});
+    const int exit_code = ablate::RunCommandLine({argv + 1, argv + argc});
     std::cout.flush();
     return exit_code;
   } catch (const ablate::PipeClosed&) {

@@ -34,9 +34,14 @@ std::optional<SlurmAccess> OpenSlurm(const ServerOptions& options) {
 }
 
 slurm::Provisioner::Hooks HooksInto(Coordinator& coordinator) {
-  return {.observe = [&] { return coordinator.ObserveLoad(); },
-          .set_notices =
-              [&](std::vector<std::string> notices) { coordinator.SetNotices(std::move(notices)); },
+  const auto observe = [&] {
+    server::Load load;
+    coordinator.Read([&](const auto& state) { load = state.scheduler.CurrentLoad(); });
+    return load;
+  };
+  return {.observe = observe,
+          .set_notices = [&](const auto& problems,
+                             const auto& waits) { coordinator.SetProvisioning({problems, waits}); },
           .log = Log};
 }
 

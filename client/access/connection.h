@@ -1,66 +1,58 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "client/render/service_status.h"
-#include "common/base/table.h"
+#include "ablate/v1/sweep_service.pb.h"
+#include "client/access/source.h"
+#include "common/rpc/link.h"
+#include "common/rpc/status.h"
 #include "common/study/submission.h"
 
 namespace ablate {
 
-struct SubmitCounts {
-  int64_t reused = 0;
-  int64_t added = 0;
-  int64_t dropped = 0;
-  int64_t in_reserve = 0;  // With adaptive seeds. The other counts leave them out.
-};
+inline constexpr std::chrono::milliseconds kShortCall = std::chrono::seconds(10);
+// For calls whose work grows with the sweep.
+inline constexpr std::chrono::milliseconds kLongCall = std::chrono::minutes(2);
 
-struct StatusRequest {
-  std::string sweep;  // Empty for every sweep.
-  int max_runs = 0;
-  // If set, the reply waits until the state differs from that of this revision, or for `wait`.
-  uint64_t after_revision = 0;
-  std::chrono::milliseconds wait{0};
-};
-
-// The calls of the coordinator's SweepService, in plain types. Each is tried once and throws as
-// CheckCall does. After Unreachable, the next call reads the connect file anew.
+// Calls the coordinator without gRPC's headers, which are slow to compile. Each call is tried once,
+// and throws as CheckCall does.
 class Connection {
  public:
   // Throws BadInput if the file is missing or malformed. Makes no call.
-  explicit Connection(std::filesystem::path connect_file);
-  ~Connection();
+  explicit Connection(std::filesystem::path connect_file) : link_(std::move(connect_file)) {}
 
-  bool HasDataset(const std::string& digest);
+  // Makes the call, of any service, that takes this request and gives this response.
+  template <typename Response>
+  Response Ask(const google::protobuf::Message& request,
+               std::chrono::milliseconds timeout = kShortCall) {
+    Response response;
+    Exchange(request, response, timeout);
+    return response;
+  }
+
+  // The calls that stream.
   void PutDataset(const std::string& digest, const std::filesystem::path& dir);
-  // HasDataset also says whether the coordinator has this.
   void PutEvaluation(const std::string& digest, const std::filesystem::path& file);
-  SubmitCounts Submit(const Submission& submission);
-  ServiceStatus GetStatus(const StatusRequest& request);
-  // These take a sweep's name or a run's id, and return how many runs they changed.
-  int64_t Pause(const std::string& target);
-  int64_t Resume(const std::string& target);
-  int64_t Retry(const std::string& target);
-  int64_t Cancel(const std::string& target);
-  // Returns how many runs the sweep had.
-  int64_t Remove(const std::string& sweep);
-  WorkerList ListWorkers();
-  // Returns if the coordinator answers and knows the token, whatever its role.
-  void Reach();
-  // Returns the names of the workers that `target` stands for.
-  std::vector<std::string> Drain(const std::string& target, bool undo);
+  v1::SubmitResponse Submit(const Submission& submission);
   Table Query(std::string_view sql, const std::vector<Value>& parameters);
 
- private:
-  class Link;
+  // Query, for as long as this lives.
+  Reader reader() { return std::bind_front(&Connection::Query, this); }
 
-  std::unique_ptr<Link> link_;
+ private:
+  void Exchange(const google::protobuf::Message& request, google::protobuf::Message& response,
+                std::chrono::milliseconds timeout);
+
+  Link link_;
 };
+
+// Of one sweep or, if `sweep` is empty, of all.
+v1::GetStatusResponse GetStatus(Connection& connection, const std::string& sweep, int max_runs = 0);
 
 }  // namespace ablate

@@ -1,18 +1,26 @@
 #include "client/access/stored_status.h"
 
+#include <map>
+
 #include "client/render/values.h"
+#include "common/rpc/values.h"
 
 namespace ablate {
 namespace {
 
 constexpr std::string_view kCounts = R"(
-    SELECT sweep, state, count(*), sum(step), sum(steps), max(priority),
-           (SELECT runs_in_reserve FROM sweeps WHERE sweep = runs.sweep) FROM runs
-    WHERE ?1 IN ('', sweep) GROUP BY sweep, state)";
+    SELECT sweep AS name, state, count(*), max(priority) AS priority,
+           (SELECT runs_in_reserve FROM sweeps WHERE sweep = runs.sweep) AS runs_in_reserve,
+           sum(sum(CASE WHEN state IN ('queued', 'running', 'paused') THEN step ELSE steps END))
+               OVER whole AS steps_done,
+           sum(sum(steps)) OVER whole AS steps_total
+    FROM runs WHERE ?1 IN ('', sweep) GROUP BY sweep, state
+    WINDOW whole AS (PARTITION BY sweep) ORDER BY sweep)";
 
 constexpr std::string_view kRuns = R"(
-    SELECT sweep, run, variant, placement, seed, grid, state, attempts, step, steps, message,
-           ranks
+    SELECT sweep, run, variant, placement, seed, grid, state, attempts, step, steps, ranks,
+           CASE WHEN state IN ('queued', 'running', 'paused') THEN 'no coordinator is running'
+                ELSE message END AS reason
     FROM runs WHERE ?1 IN ('', sweep)
     ORDER BY CASE state WHEN 'running' THEN 0 WHEN 'failed' THEN 1 WHEN 'queued' THEN 2
                         WHEN 'paused' THEN 3 ELSE 4 END,
@@ -21,36 +29,21 @@ constexpr std::string_view kRuns = R"(
 
 }  // namespace
 
-ServiceStatus StoredStatus(const Reader& read, const StatusRequest& request) {
-  std::map<std::string, SweepProgress> sweeps;
-  for (const auto& row : read(kCounts, {request.sweep}).rows) {
-    SweepProgress& sweep = sweeps[TextOf(row[0])];
-    const std::string state = TextOf(row[1]);
-    sweep.runs_by_state[state] = IntegerOf(row[2]);
-    sweep.steps_done += IntegerOf(HasEnded(state) ? row[4] : row[3]);
-    sweep.steps_total += IntegerOf(row[4]);
-    sweep.priority = static_cast<int>(IntegerOf(row[5]));
-    sweep.runs_in_reserve = IntegerOf(row[6]);
+v1::GetStatusResponse StoredStatus(const Reader& read, const std::string& sweep, int max_runs) {
+  v1::GetStatusResponse status;
+  std::map<std::string, v1::SweepStatus*> sweeps;
+  const Table counts = read(kCounts, {sweep});
+  for (const auto& row : counts.rows) {
+    v1::SweepStatus*& summary = sweeps[TextOf(row[0])];
+    if (summary == nullptr) summary = status.add_sweeps();
+    FillFromRow(counts, row, *summary);
+    (*summary->mutable_runs_by_state())[TextOf(row[1])] = IntegerOf(row[2]);
   }
-  for (const auto& row : read(kRuns, {request.sweep, int64_t{request.max_runs}}).rows) {
-    const std::string state = TextOf(row[6]);
-    sweeps[TextOf(row[0])].runs.push_back(
-        {.run = TextOf(row[1]),
-         .variant = TextOf(row[2]),
-         .placement = TextOf(row[3]),
-         .seed = static_cast<uint64_t>(IntegerOf(row[4])),
-         .grid = TextOf(row[5]),
-         .state = state,
-         .attempts = static_cast<int>(IntegerOf(row[7])),
-         .step = IntegerOf(row[8]),
-         .steps = IntegerOf(row[9]),
-         .reason = HasEnded(state) ? TextOf(row[10]) : "no coordinator is running",
-         .ranks = static_cast<int>(IntegerOf(row[11]))});
-  }
-  ServiceStatus status;
-  for (auto& [name, sweep] : sweeps) {
-    sweep.name = name;
-    status.sweeps.push_back(std::move(sweep));
+  const Table runs = read(kRuns, {sweep, int64_t{max_runs}});
+  for (const auto& row : runs.rows) {
+    // A coordinator that this user cannot reach may have added the sweep meanwhile.
+    if (v1::SweepStatus* summary = sweeps[TextOf(row[0])])
+      FillFromRow(runs, row, *summary->add_runs());
   }
   return status;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "client/access/connection.h"
+#include <string>
+
+#include "ablate/v1/sweep_service.pb.h"
 #include "client/access/source.h"
-#include "client/render/service_status.h"
 
 namespace ablate {
 
 // What GetStatus would answer, as far as the views know it: without workers, speeds or losses.
-ServiceStatus StoredStatus(const Reader& read, const StatusRequest& request);
+v1::GetStatusResponse StoredStatus(const Reader& read, const std::string& sweep, int max_runs);
 
 }  // namespace ablate

@@ -1,5 +1,3 @@
-#include "client/commands/backup.h"
-
 #include <format>
 #include <functional>
 #include <string>
@@ -8,6 +6,7 @@
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/output_file.h"
 #include "common/base/text/spelling.h"
@@ -15,14 +14,27 @@
 #include "server/artifacts/backup.h"
 
 namespace ablate {
+namespace {
 
-void BackupCommand(const BackupOptions& options) {
-  RequireFolderName(options.destination);
-  const Source source = ResolveSource(options.source);
+constexpr CommandHelp kBackupHelp = {
+    "backup", "Copy a coordinator's database and files, while it runs",
+    R"(The folder must be new or empty, and appears whole or not at all. To restore it,
+start a coordinator there: ablate server --dir FOLDER.)",
+    "  ablate backup backups/monday --connect runs/connect.json"};
+
+void BackupCommand(Arguments& arguments) {
+  std::filesystem::path destination;
+  Source source;
+  arguments.Add(Positional("FOLDER", "The folder to make, on this machine"), destination);
+  AddSource(arguments, source);
+  arguments.Parse();
+
+  RequireFolderName(destination);
+  source = ResolveSource(source);
   // Refuses a folder without a database, or a coordinator that is away, before anything is made.
   OpenReader(source)("SELECT 1", {});
 
-  NewFolder folder(options.destination);
+  NewFolder folder(destination);
   FileReceiver receiver(folder.path(), server::IsBackupFile);
   const PieceSink sink = std::bind_front(&FileReceiver::Add, &receiver);
   if (source.dir.empty()) {
@@ -41,11 +53,13 @@ void BackupCommand(const BackupOptions& options) {
     throw Error(std::format(
         "the backup in {} lacks what is damaged in the coordinator's folder: {}. Keep your earlier "
         "backups, and restore models from them; submitting a sweep again mends its datasets",
-        options.destination.string(), Join(damaged, ", ")));
+        destination.string(), Join(damaged, ", ")));
   }
   Note(std::format("Backed up {}, {}, to {}", Counted(files, "file"),
-                   ReadableBytes(static_cast<double>(receiver.bytes())),
-                   options.destination.string()));
+                   ReadableBytes(static_cast<double>(receiver.bytes())), destination.string()));
 }
 
+const Command kBackupCommand(Group::kService, 6, kBackupHelp, BackupCommand);
+
+}  // namespace
 }  // namespace ablate

@@ -1,5 +1,3 @@
-#include "client/commands/check.h"
-
 #include <algorithm>
 #include <format>
 #include <iostream>
@@ -11,6 +9,7 @@
 #include "client/render/values.h"
 #include "client/render/wording.h"
 #include "client/sweep/options.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
@@ -80,23 +79,42 @@ Table ChecksTable(const std::vector<sweep::Trial>& trials,
   return table;
 }
 
-}  // namespace
+constexpr CommandHelp kCheckHelp = {
+    "check", "Test a variant for leaks, wrong gradients and other faults",
+    R"(Tests that no position sees a later one or another sequence, the gradients,
+determinism and bf16, and counts the parameters. The exit code is 1 if a check
+fails; `run` and `submit` refuse such a variant. A .py file is run as it is.
+The model is a small one, unless --sweep or --set gives another.)",
+    R"(  ablate check nonapprox --set model.preset=70m
+  ablate check examples/mixers/sliding_window.py --option window=8
+  ablate check my_mixer.py --sweep sweep.yaml)"};
 
-int CheckCommand(const CheckOptions& options) {
-  std::vector<std::string> overrides = options.overrides;
-  for (const std::string& option : options.options) {
+int CheckCommand(Arguments& arguments) {
+  std::string variant;
+  std::vector<std::string> variant_options;
+  std::filesystem::path sweep_file;
+  std::vector<std::string> overrides;
+  Format format = Format::kTable;
+  arguments.Add(Positional("VARIANT", "A variant's name, or a .py file"), variant);
+  arguments.Add({"--option", "NAME=VALUE", "An option of the variant; may be repeated"},
+                variant_options);
+  arguments.Add({"--sweep", "FILE", "Tests it in each model of this sweep"}, sweep_file);
+  arguments.Add({"--set", "KEY=VALUE", "Overrides a setting; may be repeated"}, overrides);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  for (const std::string& option : variant_options) {
     if (option.find('=') == option.npos) {
       throw BadInput(
           std::format("--option needs NAME=VALUE, as in window=8, not {}", Quote(option)));
     }
-    overrides.push_back(std::format("{}{}.{}", sweep::kOptionsPrefix,
-                                    sweep::NameOfVariant(options.variant), option));
+    overrides.push_back(
+        std::format("{}{}.{}", sweep::kOptionsPrefix, sweep::NameOfVariant(variant), option));
   }
-  const std::vector<sweep::Trial> trials =
-      sweep::TrialsOfVariant(options.variant, options.sweep, overrides);
+  const std::vector<sweep::Trial> trials = sweep::TrialsOfVariant(variant, sweep_file, overrides);
   const std::vector<TrialResult> results = RunTrials(trials);
   const int64_t failed = std::ranges::count(results, false, &TrialResult::passed);
-  if (options.format == Format::kTable) {
+  if (format == Format::kTable) {
     for (size_t i = 0; i < trials.size(); ++i) PrintTrial(trials[i], results[i]);
     std::cout << trials.front().variant << (failed == 0 ? " passes" : " fails");
     if (trials.size() > 1) {
@@ -105,9 +123,12 @@ int CheckCommand(const CheckOptions& options) {
     }
     std::cout << ".\n";
   } else {
-    Print(ChecksTable(trials, results), options.format, std::cout);
+    Print(ChecksTable(trials, results), format, std::cout);
   }
   return failed == 0 ? kExitSuccess : kExitFailure;
 }
 
+const Command kCheckCommand(Group::kModels, 6, kCheckHelp, CheckCommand);
+
+}  // namespace
 }  // namespace ablate

@@ -1,7 +1,4 @@
-#include "client/commands/control.h"
-
 #include <format>
-#include <functional>
 #include <iostream>
 
 #include "client/access/connection.h"
@@ -9,41 +6,48 @@
 #include "client/render/labels.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
+#include "client/usage/options.h"
 
 namespace ablate {
 namespace {
 
-struct Action {
-  int64_t (Connection::*call)(const std::string&);
+// One way to steer a sweep or a run.
+struct Steering {
+  // Returns how many runs it has changed.
+  int64_t (*send)(Connection& connection, const std::string& target);
   std::string_view done;
-  std::string_view rule;  // Why it has left a run alone.
+  std::string_view rule;    // Why it has left a run alone.
+  bool stops_runs = false;  // Then any run that still goes on is one that another sweep wants.
 };
 
-Action ActionOf(Control control) {
-  switch (control) {
-    case Control::kPause:
-      return {&Connection::Pause, "Paused", "only a queued or running run can be paused"};
-    case Control::kResume:
-      return {&Connection::Resume, "Resumed", "only a paused run can be resumed"};
-    case Control::kRetry:
-      return {&Connection::Retry, "Retrying",
-              "only a failed run of a sweep that is not cancelled can be retried"};
-    case Control::kCancel:
-      break;
-  }
-  return {&Connection::Cancel, "Cancelled", "it had already ended"};
+template <typename Request, typename Response, int64_t (Response::*kChanged)() const>
+int64_t SendSteering(Connection& connection, const std::string& target) {
+  Request request;
+  request.set_target(target);
+  return (connection.Ask<Response>(request, kLongCall).*kChanged)();
 }
 
-std::string ControlSweep(Connection& connection, Control control, const std::string& name) {
-  const Action action = ActionOf(control);
-  const int64_t changed = (connection.*action.call)(name);
-  const SweepProgress sweep = connection.GetStatus({.sweep = name}).sweeps.at(0);
+constexpr Steering kPausing = {
+    SendSteering<v1::PauseRequest, v1::PauseResponse, &v1::PauseResponse::paused>, "Paused",
+    "only a queued or running run can be paused", true};
+constexpr Steering kResuming = {
+    SendSteering<v1::ResumeRequest, v1::ResumeResponse, &v1::ResumeResponse::resumed>, "Resumed",
+    "only a paused run can be resumed"};
+constexpr Steering kRetrying = {
+    SendSteering<v1::RetryRequest, v1::RetryResponse, &v1::RetryResponse::retried>, "Retrying",
+    "only a failed run of a sweep that is not cancelled can be retried"};
+constexpr Steering kCancelling = {
+    SendSteering<v1::CancelRequest, v1::CancelResponse, &v1::CancelResponse::cancelled>,
+    "Cancelled", "it had already ended", true};
+
+std::string SteerSweep(Connection& connection, const Steering& steering, const std::string& name) {
+  const int64_t changed = steering.send(connection, name);
+  const v1::SweepStatus sweep = GetStatus(connection, name).sweeps().at(0);
   std::string report =
-      std::format("{} {} of sweep {}.", action.done, Counted(changed, "run"), name);
-  const int64_t shared = control == Control::kCancel  ? sweep.Unfinished()
-                         : control == Control::kPause ? sweep.Unfinished() - sweep.Count("paused")
-                                                      : 0;
-  if (shared > 0) {
+      std::format("{} {} of sweep {}.", steering.done, Counted(changed, "run"), name);
+  const int64_t shared =
+      UnfinishedRuns(sweep) - (&steering == &kPausing ? RunsIn(sweep, "paused") : 0);
+  if (steering.stops_runs && shared > 0) {
     report += std::format(" Left {} that another sweep wants.", Counted(shared, "unfinished run"));
   } else if (changed == 0) {
     report += std::format(" It has {}.", StateCounts(sweep));
@@ -51,32 +55,59 @@ std::string ControlSweep(Connection& connection, Control control, const std::str
   return report;
 }
 
-std::string ControlRun(Connection& connection, const Reader& read, Control control,
-                       const std::string& run) {
-  const Action action = ActionOf(control);
-  if ((connection.*action.call)(run) > 0) return std::format("{} run {}.", action.done, run);
-  return std::format("Run {} {}; {}.", run, StatePhrase(StateOfRun(read, run)), action.rule);
+std::string SteerRun(Connection& connection, const Steering& steering, const std::string& run) {
+  if (steering.send(connection, run) > 0) return std::format("{} run {}.", steering.done, run);
+  return std::format("Run {} {}; {}.", run, StatePhrase(StateOfRun(connection.reader(), run)),
+                     steering.rule);
 }
+
+constexpr CommandHelp kPauseHelp = {
+    "pause", "Hold back a sweep's unfinished runs, or one run",
+    R"(Running runs save and free their slots, and queued ones do not start, until
+`ablate resume`. Pausing costs no retry and changes no result.)",
+    R"(  ablate pause hybrids
+  ablate pause 3f9a)"};
+
+constexpr CommandHelp kResumeHelp = {"resume", "Queue a sweep's paused runs again, or one run",
+                                     "They go on from their checkpoints.",
+                                     R"(  ablate resume hybrids
+  ablate resume 3f9a)"};
+
+constexpr CommandHelp kRetryHelp = {
+    "retry", "Queue a sweep's failed runs again, or one run",
+    R"(They go on from their checkpoints, with all their retries. Runs in any other
+state are left alone: a diverged run is a result, and would diverge again.)",
+    R"(  ablate retry hybrids
+  ablate retry 3f9a)"};
+
+constexpr CommandHelp kCancelHelp = {
+    "cancel", "Cancel a sweep's unfinished runs, or one run",
+    R"(Checkpoints stay, and submitting the sweep again goes on from them. Cancelling a
+sweep leaves alone the runs that another sweep still wants.)",
+    R"(  ablate cancel hybrids
+  ablate cancel 3f9a)"};
+
+// Changing nothing is no failure, so that a script may repeat the command.
+template <const Steering& kSteering>
+void SteeringCommand(Arguments& arguments) {
+  std::string target;
+  Source source;
+  arguments.Add(Positional("TARGET", "A sweep's name, or a run's id or the start of one"), target);
+  AddSource(arguments, source);
+  arguments.Parse();
+
+  Connection connection(ConnectFileOf(source));
+  const Reader read = connection.reader();
+  std::cout << Printable(IsSweep(read, target)
+                             ? SteerSweep(connection, kSteering, target)
+                             : SteerRun(connection, kSteering, ResolveRun(read, target)))
+            << '\n';
+}
+
+const Command kPauseCommand(Group::kRuns, 4, kPauseHelp, SteeringCommand<kPausing>);
+const Command kResumeCommand(Group::kRuns, 5, kResumeHelp, SteeringCommand<kResuming>);
+const Command kRetryCommand(Group::kRuns, 6, kRetryHelp, SteeringCommand<kRetrying>);
+const Command kCancelCommand(Group::kRuns, 7, kCancelHelp, SteeringCommand<kCancelling>);
 
 }  // namespace
-
-void ControlCommand(const ControlOptions& options) {
-  Connection connection(ConnectFileOf(options.source));
-  const Reader read = std::bind_front(&Connection::Query, &connection);
-  const std::string report =
-      IsSweep(read, options.target)
-          ? ControlSweep(connection, options.control, options.target)
-          : ControlRun(connection, read, options.control, ResolveRun(read, options.target));
-  std::cout << Printable(report) << '\n';
-}
-
-void RemoveCommand(const RemoveOptions& options) {
-  Connection connection(ConnectFileOf(options.source));
-  RequireSweep(std::bind_front(&Connection::Query, &connection), options.sweep);
-  const int64_t runs = connection.Remove(options.sweep);
-  std::cout << std::format(
-      "Removed sweep {}, with {}. Their results stay until `ablate gc --results`.\n",
-      Printable(options.sweep), Counted(runs, "run"));
-}
-
 }  // namespace ablate

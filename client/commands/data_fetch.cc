@@ -1,5 +1,3 @@
-#include "client/commands/data_fetch.h"
-
 #include <algorithm>
 #include <format>
 #include <functional>
@@ -12,12 +10,22 @@
 #include "client/render/text.h"
 #include "client/sweep/plan.h"
 #include "client/sweep/settings.h"
+#include "client/usage/options.h"
 #include "common/base/cache_directory.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 
 namespace ablate {
 namespace {
+
+struct DataFetchOptions {
+  std::vector<std::string> names;      // Of corpora, tokenizers and tasks, or a sweep's file.
+  std::string tokens;                  // Such as "15B".
+  std::vector<std::string> overrides;  // Of the sweep files.
+  int retries = 6;
+  bool dry_run = false;
+  Format format = Format::kTable;
+};
 
 int64_t ReadTokens(const std::string& text) {
   const Location where{std::make_shared<const std::string>("--tokens")};
@@ -83,9 +91,34 @@ std::vector<hub::Request> RequestsOf(const DataFetchOptions& options) {
   return requests;
 }
 
-}  // namespace
+constexpr CommandHelp kDataFetchHelp = {
+    "data fetch", "Download public corpora, tokenizers and tasks to the cache",
+    R"(Corpora:     slimpajama, fineweb, fineweb-10bt, wikitext
+Tokenizers:  pythia, gpt2
+Tasks:       tasks for all nine, or one by its name
 
-void DataFetchCommand(const DataFetchOptions& options) {
+A sweep's file stands for all that it lacks. Every file is checked against its
+digest, and the same command resumes after an interruption. HF_ENDPOINT names
+a mirror of Hugging Face, HF_TOKEN is your token, and ABLATE_CACHE the folder.)",
+    R"(  ablate data fetch pythia tasks
+  ablate data fetch slimpajama --tokens 15B --dry-run
+  ablate data fetch examples/paper/main.yaml)"};
+
+void DataFetchCommand(Arguments& arguments) {
+  constexpr int kMostRetries = 1000;
+  DataFetchOptions options;
+  arguments.Add(Positional("NAME", "A name from above, or a sweep's file"), options.names);
+  arguments.Add({"--tokens", "N", "How much of a corpus, such as 15B; in whole files"},
+                options.tokens);
+  arguments.Add({"--set", "KEY=VALUE", "Overrides a sweep's setting; may be repeated"},
+                options.overrides);
+  arguments.AddNumber({"--retries", "N", "Further tries in a row after a failure; 6 by default"},
+                      options.retries, 0, kMostRetries);
+  arguments.AddSwitch("--dry-run", "List the files and their sizes, and download none",
+                      options.dry_run);
+  AddFormat(arguments, options.format);
+  arguments.Parse();
+
   const std::vector<hub::Request> requests = RequestsOf(options);
   DownloadMeter meter;
   const std::vector<hub::FetchedFile> files =
@@ -111,4 +144,7 @@ void DataFetchCommand(const DataFetchOptions& options) {
   if (!files.empty() || options.format != Format::kTable) Print(table, options.format, std::cout);
 }
 
+const Command kDataFetchCommand(Group::kText, 4, kDataFetchHelp, DataFetchCommand);
+
+}  // namespace
 }  // namespace ablate

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/usage/arguments.h"
 #include "common/base/process.h"
 
 // The engine's commands, as the client calls them. Only the engine needs LibTorch.
@@ -18,6 +19,8 @@ struct EngineOptions {
   std::string precision;
   bool allow_code = false;  // Lets the folder's Python variant run.
 };
+
+void AddEngineOptions(Arguments& arguments, EngineOptions& options);
 
 std::vector<std::string> EngineArguments(const std::string& command,
                                          const std::filesystem::path& model,

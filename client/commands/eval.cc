@@ -1,19 +1,30 @@
-#include "client/commands/eval.h"
-
 #include <algorithm>
 #include <format>
 #include <iostream>
 #include <sstream>
 
+#include "client/commands/engine_call.h"
 #include "client/commands/eval_progress.h"
 #include "client/commands/tasks.h"
 #include "client/data/tasks/tasks.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
+
+struct EvalOptions {
+  std::filesystem::path model;
+  std::vector<std::string> tasks;  // Each may be several names with commas.
+  std::filesystem::path task_dir;
+  int limit = 0;
+  int context = 0;
+  EngineOptions engine;
+  int threads = 0;
+  Format format = Format::kTable;
+};
 
 std::vector<std::string> TaskNames(const std::vector<std::string>& lists) {
   if (lists.empty()) return tasks::BuiltInTasks();
@@ -80,15 +91,34 @@ void PrintJson(const Metrics& metrics) {
   std::cout << DumpJson(json, 2) << '\n';
 }
 
-}  // namespace
+constexpr CommandHelp kEvalHelp = {
+    "eval", "Score a model on benchmark tasks",
+    R"(Scores as lm-evaluation-harness 0.4.8 does, zero-shot, and a hybrid again under
+skip. A task's rows are DIR/TASK.jsonl or DIR/TASK.parquet, and a task of your
+own has a template, DIR/TASK.yaml. With --context, names end in @L.)",
+    R"(  ablate eval models/baseline
+  ablate eval models/baseline --tasks piqa,sciq --task-dir tasks --limit 100
+  ablate eval models/hybrid --tasks wikitext --context 128 --format json)"};
 
-int EvalCommand(const EvalOptions& options) {
+int EvalCommand(Arguments& arguments) {
+  EvalOptions options;
+  arguments.Add(Positional("MODEL", "A model folder"), options.model);
+  arguments.Add({"--tasks", "A,B", "Which tasks; by default the paper's nine"}, options.tasks);
+  AddRows(arguments, options.task_dir, options.limit);
+  arguments.AddNumber({"--context", "L", "The longest input, in place of the model's"},
+                      options.context, 1, 1 << 20);
+  AddEngineOptions(arguments, options.engine);
+  arguments.AddNumber({"--threads", "N", "By default one for each usable core"}, options.threads, 1,
+                      1 << 12);
+  AddFormat(arguments, options.format);
+  arguments.Parse();
+
   const std::vector<Evaluation> evaluations = ReadEvaluations(options);
   std::string input;
   for (const Evaluation& evaluation : evaluations) input += Serialize(evaluation) + '\n';
-  std::vector<std::string> arguments = {"--evaluations", kEngineInput};
+  std::vector<std::string> words = {"--evaluations", kEngineInput};
   if (options.threads > 0) {
-    arguments.insert(arguments.end(), {"--threads", std::to_string(options.threads)});
+    words.insert(words.end(), {"--threads", std::to_string(options.threads)});
   }
 
   Metrics metrics;
@@ -104,7 +134,7 @@ int EvalCommand(const EvalOptions& options) {
     }
     progress.FinishTask(report.at("seconds"));
   };
-  const int code = CallEngine("evaluate", options.model, options.engine, arguments, input, on_line);
+  const int code = CallEngine("evaluate", options.model, options.engine, words, input, on_line);
   if (code != kExitSuccess) return code;
 
   metrics.merge(Averages(metrics));
@@ -116,4 +146,7 @@ int EvalCommand(const EvalOptions& options) {
   return kExitSuccess;
 }
 
+const Command kEvalCommand(Group::kModels, 7, kEvalHelp, EvalCommand);
+
+}  // namespace
 }  // namespace ablate

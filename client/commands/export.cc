@@ -7,6 +7,7 @@
 #include "client/data/tokenizer/tokenizer_config.h"
 #include "client/render/note.h"
 #include "client/render/values.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/output_file.h"
 #include "common/rpc/artifact_names.h"
@@ -46,29 +47,45 @@ fs::path ModelOf(const Reader& read, const std::string& run) {
   return model_dir;
 }
 
+constexpr CommandHelp kExportHelp = {
+    "export", "Copy a run's model to a folder",
+    R"(The folder must be new or empty, and appears whole or not at all. Only a run
+that has succeeded has a model. Hugging Face transformers loads a baseline's.)",
+    "  ablate export 3f9a models/baseline"};
+
+void ExportCommand(Arguments& arguments) {
+  std::string prefix;
+  fs::path destination;
+  Source source;
+  arguments.Add(RunName(), prefix);
+  arguments.Add(Positional("FOLDER", "The model folder to make"), destination);
+  AddSource(arguments, source);
+  arguments.Parse();
+
+  RequireFolderName(destination);
+  source = ResolveSource(source);
+  const Reader read = OpenReader(source);
+  const std::string run = ResolveRun(read, prefix);
+  const fs::path model_dir = ModelOf(read, run);
+  if (source.dir.empty()) {
+    Receive(destination, [&](const PieceSink& sink) {
+      FetchModel(ReadConnectFile(source.connect_file), run, model_dir.filename(), sink);
+    });
+  } else {
+    CopyModel(model_dir, destination);
+  }
+  Note(std::format("Exported run {} to {}", run, destination.string()));
+  if (fs::exists(destination / "mixer.py")) {
+    Note("Its variant is the code in mixer.py, so commands load it only with --allow-code.");
+  }
+}
+
+const Command kExportCommand(Group::kModels, 1, kExportHelp, ExportCommand);
+
 }  // namespace
 
 void CopyModel(const fs::path& model_dir, const fs::path& destination) {
   Receive(destination, [&](const PieceSink& sink) { server::SendModel(model_dir, sink); });
-}
-
-void ExportCommand(const ExportOptions& options) {
-  RequireFolderName(options.destination);
-  const Source source = ResolveSource(options.source);
-  const Reader read = OpenReader(source);
-  const std::string run = ResolveRun(read, options.run);
-  const fs::path model_dir = ModelOf(read, run);
-  if (source.dir.empty()) {
-    Receive(options.destination, [&](const PieceSink& sink) {
-      FetchModel(ReadConnectFile(source.connect_file), run, model_dir.filename(), sink);
-    });
-  } else {
-    CopyModel(model_dir, options.destination);
-  }
-  Note(std::format("Exported run {} to {}", run, options.destination.string()));
-  if (fs::exists(options.destination / "mixer.py")) {
-    Note("Its variant is the code in mixer.py, so commands load it only with --allow-code.");
-  }
 }
 
 }  // namespace ablate

@@ -1,15 +1,16 @@
-#include "client/commands/generate.h"
-
 #include <unistd.h>
 
 #include <format>
 #include <iostream>
+#include <limits>
 #include <utility>
 
+#include "client/commands/engine_call.h"
 #include "client/data/tokenizer/tokenizer_config.h"
 #include "client/data/tokenizer/tokenizer_file.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/text/unicode.h"
@@ -18,6 +19,20 @@ namespace ablate {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct GenerateOptions {
+  std::filesystem::path model;
+  std::string prompt;
+  int max_tokens = 128;
+  // These are negative unless given.
+  double temperature = -1;
+  int top_k = -1;
+  double top_p = -1;
+  int seed = 0;
+  bool ids = false;
+  bool skip = false;
+  EngineOptions engine;
+};
 
 // Whether more bytes could make a character of these.
 bool StartsCharacter(std::string_view bytes) {
@@ -74,9 +89,34 @@ void ExplainEnd(const std::string& end, int64_t count) {
   if (end == "max_tokens") Note(std::format("Stopped after {}; --max-tokens allows more.", tokens));
 }
 
-}  // namespace
+constexpr CommandHelp kGenerateHelp = {
+    "generate", "Continue a text with a model",
+    R"(Prints the continuation as it comes. It ends at the end-of-text token, after
+--max-tokens, or when the model's context is full. Each token is the likeliest
+one, unless --temperature, --top-k or --top-p asks for sampling.)",
+    R"(  ablate generate models/hybrid --prompt "The capital of France is"
+  ablate generate models/hybrid --prompt "Once" --top-p 0.9 --seed 7)"};
 
-int GenerateCommand(const GenerateOptions& options) {
+int GenerateCommand(Arguments& arguments) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  GenerateOptions options;
+  arguments.Add(Positional("MODEL", "A model folder"), options.model);
+  arguments.Add({"--prompt", "TEXT", "The text to continue; without it, a new document"},
+                options.prompt);
+  arguments.AddNumber({"--max-tokens", "N", "The most new tokens; 128 by default"},
+                      options.max_tokens, 1, kMost);
+  arguments.AddNumber({"--temperature", "T", "Divides the logits; 1 with --top-k or --top-p"},
+                      options.temperature, 0, 100);
+  arguments.AddNumber({"--top-k", "K", "Samples from the K likeliest tokens"}, options.top_k, 1,
+                      kMost);
+  arguments.AddNumber({"--top-p", "P", "Samples from the fewest whose probability reaches P"},
+                      options.top_p, 0, 1);
+  arguments.AddNumber({"--seed", "N", "Of the sampling; 0 by default"}, options.seed, 0, kMost);
+  arguments.AddSwitch("--ids", "Prints a JSON array of ids, not text", options.ids);
+  arguments.AddSwitch("--skip", "Leaves out a hybrid's variant layers", options.skip);
+  AddEngineOptions(arguments, options.engine);
+  arguments.Parse();
+
   if (ValidUtf8Prefix(options.prompt) < options.prompt.size())
     throw BadInput("the prompt is not valid UTF-8");
   if (!fs::is_directory(options.model))
@@ -93,10 +133,10 @@ int GenerateCommand(const GenerateOptions& options) {
     prompt.push_back(start.empty() ? end_tokens[0].get<int32_t>() : tokenizer.IdOf(start).value());
   }
 
-  std::vector<std::string> arguments = {"--tokens",      kEngineInput,
-                                        "--tokens-name", "the prompt",
-                                        "--settings",    DumpJson(SettingsOf(options, end_tokens))};
-  if (options.skip) arguments.emplace_back("--skip");
+  std::vector<std::string> words = {"--tokens",      kEngineInput,
+                                    "--tokens-name", "the prompt",
+                                    "--settings",    DumpJson(SettingsOf(options, end_tokens))};
+  if (options.skip) words.emplace_back("--skip");
   const std::vector<std::string> bytes_by_id = tokenizer.BytesById();
   const bool to_terminal = isatty(STDOUT_FILENO) != 0;
   std::string pending;
@@ -105,7 +145,7 @@ int GenerateCommand(const GenerateOptions& options) {
     const std::string text = TakeCharacters(pending);
     std::cout << (to_terminal ? Printable(text, "\n\t") : text) << std::flush;
   };
-  return CallEngine("generate", options.model, options.engine, arguments, DumpJson(prompt),
+  return CallEngine("generate", options.model, options.engine, words, DumpJson(prompt),
                     [&](std::string_view line) {
                       const Json event = ParseJson(line, "the engine's output");
                       if (event.is_number()) {
@@ -124,4 +164,7 @@ int GenerateCommand(const GenerateOptions& options) {
                     });
 }
 
+const Command kGenerateCommand(Group::kModels, 4, kGenerateHelp, GenerateCommand);
+
+}  // namespace
 }  // namespace ablate

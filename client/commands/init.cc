@@ -1,10 +1,9 @@
-#include "client/commands/init.h"
-
 #include <format>
 #include <string>
 #include <string_view>
 
 #include "client/render/note.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
@@ -63,20 +62,26 @@ std::string StarterName(const fs::path& file) {
   return file.stem() == "sweep" && !folder.empty() ? folder : file.stem().string();
 }
 
-}  // namespace
+constexpr CommandHelp kInitHelp = {"init", "Write a commented sweep file to start from",
+                                   "Never replaces a file.", "  ablate init hybrids.yaml"};
 
-void InitCommand(const InitOptions& options) {
-  const std::string file = options.file.string();
+void InitCommand(Arguments& arguments) {
+  fs::path path = "sweep.yaml";
+  arguments.Add({.name = "FILE", .help = "sweep.yaml by default"}, path);
+  arguments.Parse();
+
+  const std::string file = path.string();
   std::error_code ignored;
-  if (fs::exists(fs::symlink_status(options.file, ignored))) {
+  if (fs::exists(fs::symlink_status(path, ignored))) {
     throw BadInput(file + ": it exists already; name another file");
   }
-  CheckedOutputFile(options.file,
-                    {"a sweep", {".yaml", ".yml"}, [](std::string_view) { return false; }});
-  const std::string name = DumpJson(StarterName(options.file).substr(0, kStarterNameBytes));
-  WriteFileAtomically(options.file,
-                      std::format("{}\nname: {}\n{}", kStarterHeading, name, kStarter));
+  CheckedOutputFile(path, {"a sweep", {".yaml", ".yml"}, [](std::string_view) { return false; }});
+  const std::string name = DumpJson(StarterName(path).substr(0, kStarterNameBytes));
+  WriteFileAtomically(path, std::format("{}\nname: {}\n{}", kStarterHeading, name, kStarter));
   Note("Wrote " + file + ". Put some text in corpus/ beside it, or edit its data; then plan it.");
 }
 
+const Command kInitCommand(Group::kSweeps, 1, kInitHelp, InitCommand);
+
+}  // namespace
 }  // namespace ablate

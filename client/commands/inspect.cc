@@ -1,8 +1,8 @@
-#include "client/commands/inspect.h"
-
 #include <iostream>
 
+#include "client/commands/engine_call.h"
 #include "client/render/note.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
@@ -39,18 +39,36 @@ Table ByLayer(const std::vector<Json>& indicators, Format format) {
   return table;
 }
 
-}  // namespace
+constexpr CommandHelp kInspectHelp = {
+    "inspect", "Measure a model's attention maps",
+    R"(Prints a row for each layer that has a map: its indicators, averaged over heads
+and lines, and quantiles of its scores before the softmax.)",
+    R"(  ablate tokenize --tokenizer models/hybrid sample.txt > ids.jsonl
+  ablate inspect models/hybrid --tokens ids.jsonl)"};
 
-int InspectCommand(const InspectOptions& options) {
+int InspectCommand(Arguments& arguments) {
+  std::filesystem::path model;
+  std::filesystem::path tokens;
+  Format format = Format::kTable;
+  EngineOptions engine;
+  arguments.Add(Positional("MODEL", "A model folder"), model);
+  arguments.Add({"--tokens", "FILE", "A JSON array of ids on each line", true}, tokens);
+  AddFormat(arguments, format);
+  AddEngineOptions(arguments, engine);
+  arguments.Parse();
+
   std::vector<Json> indicators;
   const int code = CallEngine(
-      "inspect", options.model, options.engine,
-      {"--tokens", kEngineInput, "--tokens-name", options.tokens}, ReadFile(options.tokens),
+      "inspect", model, engine, {"--tokens", kEngineInput, "--tokens-name", tokens},
+      ReadFile(tokens),
       [&](std::string_view line) { indicators.push_back(ParseJson(line, "the engine's output")); });
   if (code != kExitSuccess) return code;
   if (indicators.empty()) Note("No layer of this model has an attention map.");
-  Print(ByLayer(indicators, options.format), options.format, std::cout);
+  Print(ByLayer(indicators, format), format, std::cout);
   return kExitSuccess;
 }
 
+const Command kInspectCommand(Group::kModels, 3, kInspectHelp, InspectCommand);
+
+}  // namespace
 }  // namespace ablate

@@ -1,8 +1,7 @@
-#include "client/commands/logs.h"
-
 #include <algorithm>
 #include <format>
 #include <iostream>
+#include <limits>
 #include <thread>
 #include <utility>
 
@@ -13,7 +12,9 @@
 #include "client/render/note.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
+#include "common/rpc/status.h"
 
 namespace ablate {
 namespace {
@@ -117,27 +118,48 @@ void RequireRank(const std::string& run, const std::vector<AttemptRecord>& attem
                              Counted(ranks, "rank"), rank));
 }
 
-}  // namespace
+constexpr CommandHelp kLogsHelp = {
+    "logs", "Show what a run has printed",
+    R"(Every rank of every attempt, oldest first, with how the attempt ended. --follow
+goes on through later attempts and restarts of the coordinator.)",
+    R"(  ablate logs 3f9a
+  ablate logs 3f9a --follow --rank 1)"};
 
-void LogsCommand(const LogsOptions& options) {
-  if (options.follow && options.format != Format::kTable) {
+void LogsCommand(Arguments& arguments) {
+  std::string prefix;
+  bool follow = false;
+  int only_rank = -1;
+  Source source;
+  Format format = Format::kTable;
+  arguments.Add(RunName(), prefix);
+  arguments.AddSwitch("-f,--follow", "Prints new output until the run has ended", follow);
+  arguments.AddNumber({"--rank", "N", "Only this rank; the first is 0"}, only_rank, 0,
+                      std::numeric_limits<int>::max());
+  AddSource(arguments, source);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  if (follow && format != Format::kTable) {
     throw BadInput("--follow prints plain text; leave out --format");
   }
-  const Reader read = OpenReader(options.source);
-  const std::string run = ResolveRun(read, options.run);
+  const Reader read = OpenReader(source);
+  const std::string run = ResolveRun(read, prefix);
   const std::vector<AttemptRecord> attempts = ReadAttempts(read, run);
-  const auto rank = options.rank == kAllRanks ? std::nullopt : std::optional<int64_t>(options.rank);
+  const auto rank = only_rank < 0 ? std::nullopt : std::optional<int64_t>(only_rank);
   if (rank) RequireRank(run, attempts, *rank);
 
   Transcript transcript(run, rank);
-  if (options.follow) return Follow(read, run, transcript);
+  if (follow) return Follow(read, run, transcript);
   if (attempts.empty()) Note(std::format("Run {} has not started, so it has no log.", run));
-  if (options.format == Format::kTable) {
+  if (format == Format::kTable) {
     transcript.CatchUp(read);
     transcript.EndLine();
   } else {
-    Print(ToTable(read, run, attempts, rank), options.format, std::cout);
+    Print(ToTable(read, run, attempts, rank), format, std::cout);
   }
 }
 
+const Command kLogsCommand(Group::kRuns, 3, kLogsHelp, LogsCommand);
+
+}  // namespace
 }  // namespace ablate

@@ -1,5 +1,3 @@
-#include "client/commands/plan.h"
-
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -15,6 +13,7 @@
 #include "client/render/text.h"
 #include "client/sweep/estimate.h"
 #include "client/sweep/plan.h"
+#include "client/usage/options.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
 
@@ -151,30 +150,43 @@ void NoteTotals(const sweep::SweepPlan& plan, std::span<const Cost> estimates) {
   Note(std::format("{}: at most {}", submission.name, TotalsOf(estimates)));
 }
 
-}  // namespace
+constexpr CommandHelp kPlanHelp = {
+    "plan", "Check a sweep file and list its runs with their costs",
+    "Trains nothing and queues nothing. It runs no Python without --allow-code.",
+    R"(  ablate plan sweep.yaml
+  ablate plan sweep.yaml --set seeds=5 --format csv)"};
 
-void PlanCommand(const PlanOptions& options) {
-  const sweep::SweepPlan plan = sweep::PreviewSweep(options.file, options.overrides, Note,
-                                                    [&](std::vector<sweep::Trial>& trials) {
-                                                      if (options.allow_code)
-                                                        JudgePythonVariants(trials);
-                                                    });
+void PlanCommand(Arguments& arguments) {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  Format format = Format::kTable;
+  bool allow_code = false;
+  AddSweepFile(arguments, file, overrides);
+  arguments.AddSwitch("--allow-code", "Runs Python variants, for their runs' ids and sizes",
+                      allow_code);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  const sweep::SweepPlan plan =
+      sweep::PreviewSweep(file, overrides, Note, [&](std::vector<sweep::Trial>& trials) {
+        if (allow_code) JudgePythonVariants(trials);
+      });
   const std::vector<SweepRun>& runs = plan.submission.runs;
   std::vector<Cost> estimates;
   estimates.reserve(runs.size());
   for (const SweepRun& run : runs) {
     const bool is_built_in = run.spec.model.python.source.empty();
     estimates.push_back(
-        {sweep::Estimate(run.spec, run.execution), is_built_in || options.allow_code, is_built_in});
+        {sweep::Estimate(run.spec, run.execution), is_built_in || allow_code, is_built_in});
   }
 
-  if (options.format == Format::kTable) {
+  if (format == Format::kTable) {
     PrintReadable(plan.submission, estimates);
     std::cout.flush();
     Note(kLayerMapLegend);
     NoteTotals(plan, estimates);
   } else {
-    PrintData(plan.submission, estimates, options.format);
+    PrintData(plan.submission, estimates, format);
     std::cout.flush();
   }
   if (!std::ranges::all_of(estimates, &Cost::has_size)) {
@@ -188,4 +200,7 @@ void PlanCommand(const PlanOptions& options) {
   }
 }
 
+const Command kPlanCommand(Group::kSweeps, 3, kPlanHelp, PlanCommand);
+
+}  // namespace
 }  // namespace ablate

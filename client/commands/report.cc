@@ -1,15 +1,15 @@
-#include "client/commands/report.h"
-
 #include <filesystem>
 #include <format>
 #include <iostream>
 #include <string>
 #include <string_view>
 
+#include "client/commands/results.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/report/content.h"
 #include "client/report/page.h"
+#include "client/usage/options.h"
 #include "common/base/files.h"
 #include "common/base/output_file.h"
 
@@ -21,22 +21,41 @@ bool IsReportPage(std::string_view content) {
          content.substr(0, 1024).find("<title>ablate report</title>") != std::string_view::npos;
 }
 
-}  // namespace
+constexpr CommandHelp kReportHelp = {
+    "report", "Write a sweep's verdicts and figures as one HTML file",
+    R"(The page works offline. It has every metric, saves each figure as SVG, and shows
+the runs behind each number. The sweep need not have ended.)",
+    R"(  ablate report quickstart -o report.html
+  ablate report tasks -o tasks.html --metric average.acc --margin 0.01)"};
 
-void ReportCommand(const ReportOptions& options) {
-  const bool to_file = options.file != "-";
+void ReportCommand(Arguments& arguments) {
+  std::string sweep;
+  std::filesystem::path output;
+  Question question;
+  Source source;
+
+  arguments.Add(SweepName(), sweep);
+  arguments.Add({"-o,--output", "FILE", "Where to write it, also as -o FILE", true}, output);
+  AddQuestion(arguments, question);
+  AddSource(arguments, source);
+  arguments.Parse();
+
+  const bool to_file = output != "-";
   const std::filesystem::path file =
-      to_file ? CheckedOutputFile(options.file, {"a report", {".html", ".htm"}, IsReportPage}) : "";
-  const SweepResults results(OpenReader(options.source), options.sweep);
+      to_file ? CheckedOutputFile(output, {"a report", {".html", ".htm"}, IsReportPage}) : "";
+  const SweepResults results(OpenReader(source), sweep);
   const std::string page =
-      ReportPage(ReportContent(results, results.ChooseMetric(options.metric), options.margin));
+      ReportPage(ReportContent(results, results.ChooseMetric(question.metric), question.margin));
   if (to_file) {
     WriteFileAtomically(file, page);
-    Note(std::format("Wrote {} ({}).", options.file.string(),
+    Note(std::format("Wrote {} ({}).", output.string(),
                      ReadableBytes(static_cast<double>(page.size()))));
   } else {
     std::cout << page;
   }
 }
 
+const Command kReportCommand(Group::kSweeps, 7, kReportHelp, ReportCommand);
+
+}  // namespace
 }  // namespace ablate

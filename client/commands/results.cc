@@ -4,6 +4,7 @@
 
 #include "client/access/sweep_results.h"
 #include "client/render/pivot.h"
+#include "client/usage/options.h"
 
 namespace ablate {
 namespace {
@@ -23,9 +24,68 @@ void Print(const Pivot& pivot, const ResultsOptions& options) {
   }
 }
 
+void AddLayoutAndFormat(Arguments& arguments, ResultsOptions& options) {
+  const auto take_layout = [&options](const std::string& name) {
+    if (name == "grid") options.layout = Layout::kGrid;
+    if (name == "paper") options.layout = Layout::kPaper;
+  };
+  arguments.AddChoice("--layout", "list (the default), grid or paper", {"list", "grid", "paper"},
+                      take_layout, "NAME");
+  const auto take_format = [&options](const std::string& name) {
+    if (name == "json") options.format = Format::kJson;
+    if (name == "csv") options.format = Format::kCsv;
+    if (name == "markdown") options.markup = Markup::kMarkdown;
+    if (name == "latex") options.markup = Markup::kLatex;
+  };
+  arguments.AddChoice("--format", "table (the default), json, csv, markdown or latex",
+                      {"table", "json", "csv", "markdown", "latex"}, take_format, "NAME");
+}
+
+constexpr CommandHelp kResultsHelp = {
+    "results", "Compare the variants of a sweep with the baseline",
+    R"(For each variant, placement and grid point: the mean over its seeds, and the
+difference from the baseline of the same seed, with 95% t intervals. A verdict
+is better or worse by a paired t test with Holm's adjustment, equivalent if the
+difference lies within --margin, and else unresolved, with the number of seeds
+that would probably settle it. The sweep need not have ended.
+
+With adaptive seeds the test is group-sequential, and the metric and the margin
+are by default those of the sweep file.
+
+The grid layout is variants by placements. The paper layout is uniform, hybrid
+and skipped variants by tasks.)",
+    R"(  ablate results quickstart --margin 0.05
+  ablate results quickstart --metric val_loss_skip --format csv
+  ablate results quickstart --layout paper --format latex)"};
+
+void ResultsCommand(Arguments& arguments) {
+  ResultsOptions options;
+  arguments.Add(SweepName(), options.sweep);
+  AddQuestion(arguments, options.question);
+  AddLayoutAndFormat(arguments, options);
+  AddSource(arguments, options.source);
+  arguments.Parse();
+
+  const Question& question = options.question;
+  if (options.layout == Layout::kPaper && (!question.metric.empty() || question.margin)) {
+    throw BadInput("--layout paper shows every task; leave out --metric and --margin");
+  }
+  PrintResults(options);
+}
+
+const Command kResultsCommand(Group::kSweeps, 6, kResultsHelp, ResultsCommand);
+
 }  // namespace
 
-void ResultsCommand(const ResultsOptions& options) {
+void AddQuestion(Arguments& arguments, Question& question) {
+  constexpr double kMaxMargin = 1e15;
+  arguments.Add({"--metric", "NAME", "What to compare; val_loss unless the sweep names one"},
+                question.metric);
+  arguments.AddNumber({"--margin", "X", "A difference in it too small to matter"}, question.margin,
+                      0, kMaxMargin);
+}
+
+void PrintResults(const ResultsOptions& options) {
   const SweepResults results(OpenReader(options.source), options.sweep);
   if (options.layout == Layout::kPaper) {
     const auto compare = [&](const std::string& metric) { return results.Compare(metric); };
@@ -33,7 +93,7 @@ void ResultsCommand(const ResultsOptions& options) {
     return;
   }
   const Comparison comparison =
-      results.Compare(results.ChooseMetric(options.metric), options.margin);
+      results.Compare(results.ChooseMetric(options.question.metric), options.question.margin);
   if (options.layout == Layout::kGrid) {
     Print(GridPivot(comparison), options);
   } else if (options.format != Format::kTable) {

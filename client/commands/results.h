@@ -5,6 +5,7 @@
 
 #include "client/access/source.h"
 #include "client/render/format.h"
+#include "client/usage/arguments.h"
 
 namespace ablate {
 
@@ -13,17 +14,24 @@ enum class Layout { kList, kGrid, kPaper };
 // What a table for people is written in.
 enum class Markup { kTerminal, kMarkdown, kLatex };
 
+// What `results` and `report` ask of a sweep. What is empty is left to the sweep.
+struct Question {
+  std::string metric;
+  std::optional<double> margin;  // 0 tests no equivalence.
+};
+
+void AddQuestion(Arguments& arguments, Question& question);
+
 struct ResultsOptions {
   std::string sweep;
-  std::string metric;  // Empty for that of the sweep's rule for seeds, or else val_loss.
+  Question question;
   Source source;
   Format format = Format::kTable;
   Markup markup = Markup::kTerminal;  // For Format::kTable.
   Layout layout = Layout::kList;
-  std::optional<double> margin;  // 0 tests no equivalence. Empty for the rule's, if it applies.
 };
 
 // Prints the sweep's verdicts on standard output, whether or not its runs have ended.
-void ResultsCommand(const ResultsOptions& options);
+void PrintResults(const ResultsOptions& options);
 
 }  // namespace ablate

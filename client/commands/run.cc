@@ -1,5 +1,3 @@
-#include "client/commands/run.h"
-
 #include <chrono>
 #include <format>
 #include <functional>
@@ -16,6 +14,7 @@
 #include "client/render/note.h"
 #include "client/render/text.h"
 #include "client/sweep/plan.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/rpc/channel.h"
 #include "server/metrics/exporter.h"
@@ -23,26 +22,32 @@
 namespace ablate {
 namespace {
 
-bool HasUnfinishedRuns(Connection& connection, const std::string& sweep) {
-  return connection.GetStatus({.sweep = sweep}).sweeps.at(0).Unfinished() > 0;
-}
+struct RunOptions {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  std::filesystem::path dir = kDefaultDirectory;
+  int slots = 0;        // 0 is one for each GPU, or as many as fit the cores.
+  std::string metrics;  // HOST:PORT for Prometheus, or empty.
+  bool replace = false;
+  Format format = Format::kTable;
+};
 
 // Why the sweep would never end if nothing changed. Empty if it is on its way.
-std::string Obstacle(const SweepProgress& sweep, int workers) {
-  for (const RunProgress& run : sweep.runs) {
-    if (run.reason.starts_with("the coordinator cannot write")) {
-      return run.reason + "\nMake room, and run the same command to resume.";
+std::string Obstacle(const v1::SweepStatus& sweep, int workers) {
+  for (const v1::RunStatus& run : sweep.runs()) {
+    if (run.reason().starts_with("the coordinator cannot write")) {
+      return run.reason() + "\nMake room, and run the same command to resume.";
     }
   }
-  if (sweep.Count("running") > 0 || sweep.Unfinished() == 0) return "";
-  if (sweep.Count("queued") == 0) {
+  if (RunsIn(sweep, "running") > 0 || UnfinishedRuns(sweep) == 0) return "";
+  if (RunsIn(sweep, "queued") == 0) {
     return "the unfinished runs are paused; run the same command to resume them";
   }
   std::string obstacle;
-  for (const RunProgress& run : sweep.runs) {
-    if (run.state != "queued") continue;
-    if (!run.infeasible && workers > 0) return "";
-    obstacle = std::format("run {} cannot start: {}", run.run, run.reason);
+  for (const v1::RunStatus& run : sweep.runs()) {
+    if (run.state() != "queued") continue;
+    if (!run.infeasible() && workers > 0) return "";
+    obstacle = std::format("run {} cannot start: {}", run.run(), run.reason());
   }
   return obstacle;
 }
@@ -57,13 +62,13 @@ class ObstacleWatch {
   void Check() {
     if (Clock::now() < next_check_) return;
     next_check_ = Clock::now() + std::chrono::seconds(1);
-    ServiceStatus status;
+    v1::GetStatusResponse status;
     try {
-      status = connection_.GetStatus({.sweep = sweep_, .max_runs = kRunsListed});
+      status = GetStatus(connection_, sweep_, kRunsListed);
     } catch (const Unreachable&) {
       return;  // Waiting for the sweep deals with that.
     }
-    const std::string obstacle = Obstacle(status.sweeps.at(0), status.workers);
+    const std::string obstacle = Obstacle(status.sweeps().at(0), status.workers());
     sightings_ = obstacle.empty() ? 0 : sightings_ + 1;
     if (sightings_ >= kSightings) throw Error(obstacle);
   }
@@ -97,7 +102,7 @@ void AwaitWorker(Connection& connection, const std::function<bool()>& should_sto
   // It never counts if it is drained, or if its arrival cannot be stored.
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
   try {
-    while (!should_stop() && connection.GetStatus({}).workers == 0 &&
+    while (!should_stop() && GetStatus(connection, "").workers() == 0 &&
            std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
@@ -116,7 +121,7 @@ int Train(const sweep::SweepPlan& plan, const LocalWorker& worker, const RunOpti
   WaitOutcome outcome = WaitOutcome::kStopped;
   try {
     Note(DescribeSubmission(sweep, SubmitPlan(connection, plan)));
-    const bool has_work = HasUnfinishedRuns(connection, sweep);
+    const bool has_work = UnfinishedRuns(GetStatus(connection, sweep).sweeps().at(0)) > 0;
     if (has_work && worker.lacks_gpu) RequireNoRunFromGpu(connection, sweep);
     signals.emplace();
     const auto should_stop = [&] {
@@ -160,9 +165,24 @@ int Train(const sweep::SweepPlan& plan, const LocalWorker& worker, const RunOpti
   return kExitSignalBase + signals->first_signal();
 }
 
-}  // namespace
+constexpr CommandHelp kRunHelp = {
+    "run", "Train a sweep on this machine and print its results",
+    R"(Starts a private coordinator and worker, and shows progress. Ctrl-C saves and
+stops; the same command resumes, and reuses every run that has finished.)",
+    R"(  ablate run examples/quickstart.yaml
+  ablate run sweep.yaml --set train.lr=1e-3 --slots 2)"};
 
-int RunCommand(const RunOptions& options) {
+int RunCommand(Arguments& arguments) {
+  RunOptions options;
+  AddSweepFile(arguments, options.file, options.overrides);
+  arguments.Add({"--dir", "DIR", "Where runs are kept; ./ablate-runs by default"}, options.dir);
+  AddSlots(arguments, options.slots);
+  arguments.Add({"--metrics", "HOST:PORT", "Serves /metrics there, for Prometheus"},
+                options.metrics);
+  AddReplace(arguments, options.replace);
+  AddFormat(arguments, options.format);
+  arguments.Parse();
+
   // Whatever can be refused is, before the folder is made.
   if (!options.metrics.empty()) server::ChooseMetricsEndpoint(options.metrics, options.dir);
   sweep::SweepPlan plan = sweep::PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
@@ -171,10 +191,13 @@ int RunCommand(const RunOptions& options) {
 
   const int exit_code = Train(plan, worker, options);
   if (exit_code < kExitSignalBase) {
-    ResultsCommand(
+    PrintResults(
         {.sweep = plan.submission.name, .source = {.dir = options.dir}, .format = options.format});
   }
   return exit_code;
 }
 
+const Command kRunCommand(Group::kSweeps, 2, kRunHelp, RunCommand);
+
+}  // namespace
 }  // namespace ablate

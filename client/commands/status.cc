@@ -1,5 +1,3 @@
-#include "client/commands/status.h"
-
 #include <algorithm>
 #include <format>
 #include <iostream>
@@ -16,6 +14,7 @@
 #include "client/render/progress.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 
 namespace ablate {
@@ -26,80 +25,82 @@ constexpr int kRunsInOverview = 20;
 constexpr size_t kReasonWidth = 160;
 
 struct Snapshot {
-  ServiceStatus status;
+  v1::GetStatusResponse status;
   bool live = false;
 };
 
-Snapshot TakeSnapshot(const Source& source, const StatusRequest& request) {
+Snapshot TakeSnapshot(const Source& source, const std::string& sweep, int max_runs) {
   const Reader read = OpenReader(source);
-  if (!request.sweep.empty()) RequireSweep(read, request.sweep);
+  if (!sweep.empty()) RequireSweep(read, sweep);
   Snapshot snapshot;
   try {
-    snapshot = {.status = Connection(ConnectFileOf(source)).GetStatus(request), .live = true};
+    Connection connection(ConnectFileOf(source));
+    snapshot = {.status = GetStatus(connection, sweep, max_runs), .live = true};
   } catch (const Error&) {
     // The folder's connect file may be missing, another user's, or left by a coordinator whose
     // port is now closed or someone else's.
     if (source.dir.empty()) throw;
-    snapshot.status = StoredStatus(read, request);
+    snapshot.status = StoredStatus(read, sweep, max_runs);
   }
-  for (std::string& note : FallbackNotes(read, request.sweep)) {
-    snapshot.status.notices.push_back(std::move(note));
+  for (std::string& note : FallbackNotes(read, sweep)) {
+    snapshot.status.add_notices(std::move(note));
   }
   return snapshot;
 }
 
-Table SweepTable(const ServiceStatus& status) {
+Table SweepTable(const v1::GetStatusResponse& status) {
   Table table = {.columns = {"sweep", "runs"}};
   table.columns.insert(table.columns.end(), kRunStates.begin(), kRunStates.end());
   table.columns.insert(table.columns.end(),
                        {"steps_done", "steps_total", "priority", "in_reserve"});
-  for (const SweepProgress& sweep : status.sweeps) {
-    std::vector<Value> row = {sweep.name, sweep.Total()};
-    for (const std::string_view state : kRunStates) row.emplace_back(sweep.Count(state));
-    row.insert(row.end(), {sweep.steps_done, sweep.steps_total, int64_t{sweep.priority},
-                           sweep.runs_in_reserve});
+  for (const v1::SweepStatus& sweep : status.sweeps()) {
+    std::vector<Value> row = {sweep.name(), TotalRuns(sweep)};
+    for (const std::string_view state : kRunStates) row.emplace_back(RunsIn(sweep, state));
+    row.insert(row.end(), {sweep.steps_done(), sweep.steps_total(), int64_t{sweep.priority()},
+                           sweep.runs_in_reserve()});
     table.rows.push_back(std::move(row));
   }
   return table;
 }
 
-Table RunTable(const SweepProgress& sweep) {
+Table RunTable(const v1::SweepStatus& sweep) {
   Table table = {.columns = {"sweep", "run", "variant", "placement", "seed", "grid", "state",
                              "attempts", "step", "steps", "train_loss", "tokens_per_second",
                              "worker", "reason", "ranks", "infeasible"}};
-  for (const RunProgress& run : sweep.runs) {
+  for (const v1::RunStatus& run : sweep.runs()) {
     table.rows.push_back(
-        {sweep.name, run.run, run.variant, run.placement, static_cast<int64_t>(run.seed),
-         JsonText{run.grid}, run.state, int64_t{run.attempts}, run.step, run.steps,
-         NumberOrNull(run.train_loss), NumberOrNull(run.tokens_per_second), TextOrNull(run.worker),
-         TextOrNull(run.reason), run.ranks > 0 ? Value(int64_t{run.ranks}) : Value(),
-         JsonText{run.infeasible ? "true" : "false"}});
+        {sweep.name(), run.run(), run.variant(), run.placement(), static_cast<int64_t>(run.seed()),
+         JsonText{run.grid()}, run.state(), int64_t{run.attempts()}, run.step(), run.steps(),
+         run.has_train_loss() ? run.train_loss() : Value(),
+         run.has_tokens_per_second() ? run.tokens_per_second() : Value(), TextOrNull(run.worker()),
+         TextOrNull(run.reason()), run.ranks() > 0 ? Value(int64_t{run.ranks()}) : Value(),
+         JsonText{run.infeasible() ? "true" : "false"}});
   }
   return table;
 }
 
-std::string Detail(const RunProgress& run) {
-  if (!run.reason.empty()) {
-    return Truncate(Printable(run.reason.substr(0, run.reason.find('\n'))), kReasonWidth);
+std::string Detail(const v1::RunStatus& run) {
+  if (!run.reason().empty()) {
+    return Truncate(Printable(run.reason().substr(0, run.reason().find('\n'))), kReasonWidth);
   }
-  std::string detail = run.train_loss ? std::format("loss {:.3f}", *run.train_loss) : "";
-  if (!run.worker.empty()) detail += (detail.empty() ? "on " : " on ") + run.worker;
+  std::string detail = run.has_train_loss() ? std::format("loss {:.3f}", run.train_loss()) : "";
+  if (!run.worker().empty()) detail += (detail.empty() ? "on " : " on ") + run.worker();
   return detail;
 }
 
 // Grid points and ranks have a column only where they say something.
-void PrintRuns(const std::vector<RunProgress>& runs) {
+void PrintRuns(const std::vector<v1::RunStatus>& runs) {
   if (runs.empty()) return;
-  const bool has_grid = !GridLabel(runs.front().grid).empty();
-  const bool has_gangs = std::ranges::max(runs, {}, &RunProgress::ranks).ranks > 1;
+  const bool has_grid = !GridLabel(runs.front().grid()).empty();
+  const bool has_gangs = std::ranges::max(runs, {}, &v1::RunStatus::ranks).ranks() > 1;
   std::vector<std::vector<std::string>> rows = {{"run", "variant", "placement",
                                                  has_grid ? "grid" : "", "seed",
                                                  has_gangs ? "ranks" : "", "state", "step", ""}};
-  for (const RunProgress& run : runs) {
-    rows.push_back({run.run, run.variant, run.placement, GridLabel(run.grid),
-                    std::to_string(run.seed),
-                    has_gangs && run.ranks > 0 ? std::to_string(run.ranks) : "", run.state,
-                    std::format("{}/{}", run.step, run.steps), Detail(run)});
+  for (const v1::RunStatus& run : runs) {
+    rows.push_back({run.run(), run.variant(), run.placement(), GridLabel(run.grid()),
+                    std::to_string(run.seed()),
+                    has_gangs && run.ranks() > 0 ? std::to_string(run.ranks()) : "", run.state(),
+                    std::format("{}/{}", run.step(), run.steps()), Detail(run)});
   }
   using enum Align;
   const std::vector alignments = {kLeft, kLeft, kLeft, kLeft, kRight, kRight, kLeft, kRight, kLeft};
@@ -109,61 +110,78 @@ void PrintRuns(const std::vector<RunProgress>& runs) {
 }
 
 // An overview leaves out the runs that need no attention, and the logs of those that failed.
-void PrintSweep(SweepProgress sweep, bool overview) {
-  const std::string name = Printable(sweep.name);
-  const std::string priority = std::format(" (priority {})", sweep.priority);
+void PrintSweep(const v1::SweepStatus& sweep, bool overview) {
+  const std::string name = Printable(sweep.name());
+  const std::string priority = std::format(" (priority {})", sweep.priority());
   const std::string stage =
-      sweep.Unfinished() == 0 ? "ended" : std::format("{}% done", sweep.PercentDone());
-  std::cout << std::format("\n{}{}: {}; {}\n", name, sweep.priority == 0 ? "" : priority, stage,
+      UnfinishedRuns(sweep) == 0 ? "ended" : std::format("{}% done", PercentDone(sweep));
+  std::cout << std::format("\n{}{}: {}; {}\n", name, sweep.priority() == 0 ? "" : priority, stage,
                            StateCounts(sweep));
-  std::erase_if(sweep.runs, [&](const RunProgress& run) {
-    return overview && HasEnded(run.state) && run.state != "failed";
+  std::vector<v1::RunStatus> runs(sweep.runs().begin(), sweep.runs().end());
+  std::erase_if(runs, [&](const v1::RunStatus& run) {
+    return overview && HasEnded(run.state()) && run.state() != "failed";
   });
-  PrintRuns(sweep.runs);
-  const int64_t unlisted = sweep.Unfinished() + sweep.Count("failed") - std::ssize(sweep.runs);
+  PrintRuns(runs);
+  const int64_t unlisted = UnfinishedRuns(sweep) + RunsIn(sweep, "failed") - std::ssize(runs);
   if (!overview) {
     const std::string failures = DescribeFailures(sweep);
     if (!failures.empty()) std::cout << '\n' << failures << '\n';
   } else if (unlisted > 0) {
     std::cout << std::format("  and {} more: `ablate status {}`\n", unlisted, name);
-  } else if (sweep.Count("failed") > 0) {
+  } else if (RunsIn(sweep, "failed") > 0) {
     std::cout << std::format("  `ablate status {}` shows the end of a failed run's log.\n", name);
   }
 }
 
 void PrintForTerminal(const Snapshot& snapshot, bool overview) {
-  const ServiceStatus& status = snapshot.status;
+  const v1::GetStatusResponse& status = snapshot.status;
   if (snapshot.live) {
     std::cout << std::format("The coordinator has {} with {} in service.\n",
-                             Counted(status.workers, "worker"), Counted(status.slots, "slot"));
+                             Counted(status.workers(), "worker"), Counted(status.slots(), "slot"));
   } else {
     std::cout << "No coordinator answers, so this is the stored state.\n";
   }
-  for (const std::string& notice : status.notices) std::cout << Printable(notice) << '\n';
-  if (status.sweeps.empty()) std::cout << "There are no sweeps yet; `ablate submit` adds one.\n";
-  for (const SweepProgress& sweep : status.sweeps) PrintSweep(sweep, overview);
+  for (const std::string& notice : status.notices()) std::cout << Printable(notice) << '\n';
+  if (status.sweeps().empty()) std::cout << "There are no sweeps yet; `ablate submit` adds one.\n";
+  for (const v1::SweepStatus& sweep : status.sweeps()) PrintSweep(sweep, overview);
   std::cout.flush();
 }
 
-}  // namespace
+constexpr CommandHelp kStatusHelp = {
+    "status", "Show sweeps, and why runs wait or failed",
+    R"(With a sweep's name, lists all its runs. In JSON and CSV, a row is a sweep, or
+with a name a run. With --dir, it is live if a coordinator runs there.)",
+    R"(  ablate status
+  ablate status hybrids --dir runs --format json)"};
 
-void StatusCommand(const StatusOptions& options) {
-  const bool overview = options.sweep.empty();
-  const Snapshot snapshot = TakeSnapshot(
-      ResolveSource(options.source),
-      {.sweep = options.sweep, .max_runs = overview ? kRunsInOverview : kMaxListedRuns});
-  const std::vector<SweepProgress>& sweeps = snapshot.status.sweeps;
-  if (options.format == Format::kTable) {
+void StatusCommand(Arguments& arguments) {
+  std::string sweep;
+  Source source;
+  Format format = Format::kTable;
+  arguments.Add({.name = "SWEEP", .help = "Lists all runs of this sweep"}, sweep);
+  AddSource(arguments, source);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  const bool overview = sweep.empty();
+  const Snapshot snapshot =
+      TakeSnapshot(ResolveSource(source), sweep, overview ? kRunsInOverview : kMaxListedRuns);
+  const v1::GetStatusResponse& status = snapshot.status;
+  if (format == Format::kTable) {
     PrintForTerminal(snapshot, overview);
   } else {
-    Print(overview ? SweepTable(snapshot.status) : RunTable(sweeps.at(0)), options.format,
-          std::cout);
-    for (const std::string& notice : snapshot.status.notices) Note(notice);
+    Print(overview ? SweepTable(status) : RunTable(status.sweeps().at(0)), format, std::cout);
+    for (const std::string& notice : status.notices()) Note(notice);
   }
-  if (!overview && std::ssize(sweeps.at(0).runs) < sweeps.at(0).Total()) {
+  if (overview) return;
+  const v1::SweepStatus& listed = status.sweeps().at(0);
+  if (listed.runs_size() < TotalRuns(listed)) {
     Note(std::format("These are {} of {} runs; `ablate query` reads them all from the view `runs`.",
-                     sweeps.at(0).runs.size(), sweeps.at(0).Total()));
+                     listed.runs_size(), TotalRuns(listed)));
   }
 }
 
+const Command kStatusCommand(Group::kRuns, 1, kStatusHelp, StatusCommand);
+
+}  // namespace
 }  // namespace ablate

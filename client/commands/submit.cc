@@ -14,6 +14,7 @@
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/rpc/channel.h"
 #include "server/store/text.h"
@@ -25,34 +26,101 @@ namespace {
 constexpr auto kPatience = std::chrono::seconds(10);
 constexpr auto kRetryPause = std::chrono::milliseconds(250);
 
-SubmitCounts TrySubmit(Connection& connection, const sweep::SweepPlan& plan) {
+bool CoordinatorHas(Connection& connection, const std::string& digest) {
+  v1::HasDatasetRequest request;
+  request.set_digest(digest);
+  // The coordinator may have to read all of it. Keepalives end the call if it has been lost.
+  return connection.Ask<v1::HasDatasetResponse>(request, std::chrono::hours(24)).present();
+}
+
+v1::SubmitResponse TrySubmit(Connection& connection, const sweep::SweepPlan& plan) {
   for (const Dataset& dataset : plan.datasets) {
-    if (connection.HasDataset(dataset.digest)) continue;
+    if (CoordinatorHas(connection, dataset.digest)) continue;
     Note(std::format("Sending {} of text to the coordinator.",
                      Counted(dataset.train_tokens + dataset.validation_tokens, "token")));
     connection.PutDataset(dataset.digest, dataset.dir);
   }
   for (const auto& [digest, path] : plan.evaluations) {
-    if (!connection.HasDataset(digest)) connection.PutEvaluation(digest, path);
+    if (!CoordinatorHas(connection, digest)) connection.PutEvaluation(digest, path);
   }
   return connection.Submit(plan.submission);
 }
 
 // Nothing else would tell someone who submits and walks away.
 void WarnOfRunsThatCannotStart(Connection& connection, const std::string& name) {
-  ServiceStatus status;
+  v1::GetStatusResponse status;
   try {
-    status = connection.GetStatus({.sweep = name, .max_runs = kMaxListedRuns});
+    status = GetStatus(connection, name, kMaxListedRuns);
   } catch (const Unreachable&) {
     return;  // The sweep is stored all the same.
   }
-  const SweepProgress& sweep = status.sweeps.at(0);
+  const v1::SweepStatus& sweep = status.sweeps().at(0);
   if (const std::string infeasible = InfeasibleRuns(sweep); !infeasible.empty()) {
     Note("Warning: " + infeasible);
-  } else if (status.workers == 0 && sweep.Count("queued") > 0) {
+  } else if (status.workers() == 0 && RunsIn(sweep, "queued") > 0) {
     Note("No run can start yet: " + Obstacle(sweep));
   }
 }
+
+constexpr CommandHelp kSubmitHelp = {
+    "submit", "Queue a sweep on a coordinator",
+    R"(The file's `name` names the sweep, and the latest file under a name defines it.
+Dropping runs that another user or file has submitted needs --replace.
+Runs that the coordinator knows are reused; failed and cancelled ones go on.
+Runs of a higher `priority` start first, and others save and make room for them.)",
+    R"(  ablate submit sweep.yaml --connect runs/connect.json
+  ablate submit sweep.yaml --set priority=10 --format json)"};
+
+void SubmitCommand(Arguments& arguments) {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  Source source;
+  std::filesystem::path to_file;  // If set, the plan goes there and to no coordinator.
+  bool replace = false;
+  bool allow_code = false;  // Lets to_file run a Python variant.
+  Format format = Format::kTable;
+  AddSweepFile(arguments, file, overrides);
+  arguments.Add({"--to-file", "FILE", "Writes the runs for a gRPC client, and submits none"},
+                to_file);
+  arguments.AddSwitch("--allow-code", "Lets --to-file run Python variants", allow_code);
+  AddReplace(arguments, replace);
+  AddSource(arguments, source);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  const auto judge = [&](auto& trials) {
+    for (const sweep::Trial& trial : trials) {
+      if (trial.file.empty() || to_file.empty() || allow_code) continue;
+      throw BadInput(
+          std::format("{} must run, with your rights, before its runs can be written; read it, and "
+                      "pass --allow-code if you trust it",
+                      trial.file));
+    }
+    return JudgeAllVariants(trials);
+  };
+  sweep::SweepPlan plan = sweep::PlanSweep(file, overrides, Note, judge);
+  plan.submission.origin = OriginOfFile(file, replace);
+  if (!to_file.empty()) {
+    WriteSubmissionFile(plan, to_file);
+    Note(std::format("Wrote {}; nothing was submitted.", to_file.string()));
+    return;
+  }
+  Connection connection(ConnectFileOf(source));
+  const v1::SubmitResponse counts = SubmitPlan(connection, plan);
+  const std::string& sweep = plan.submission.name;
+  if (format == Format::kTable) {
+    std::cout << DescribeSubmission(sweep, counts) << '\n';
+  } else {
+    Print({.columns = {"sweep", "runs", "reused", "new", "dropped", "priority", "in_reserve"},
+           .rows = {{sweep, counts.reused() + counts.added(), counts.reused(), counts.added(),
+                     counts.dropped(), int64_t{plan.submission.priority}, counts.in_reserve()}}},
+          format, std::cout);
+  }
+  std::cout.flush();
+  WarnOfRunsThatCannotStart(connection, sweep);
+}
+
+const Command kSubmitCommand(Group::kSweeps, 4, kSubmitHelp, SubmitCommand);
 
 }  // namespace
 
@@ -66,7 +134,7 @@ Origin OriginOfFile(const std::filesystem::path& file, bool replaces) {
           .replaces = replaces};
 }
 
-SubmitCounts SubmitPlan(Connection& connection, const sweep::SweepPlan& plan) {
+v1::SubmitResponse SubmitPlan(Connection& connection, const sweep::SweepPlan& plan) {
   using Clock = std::chrono::steady_clock;
   // Repeating is safe: datasets and runs are named by their content, and a sweep is replaced whole.
   for (std::optional<Clock::time_point> deadline;;) {
@@ -83,46 +151,14 @@ SubmitCounts SubmitPlan(Connection& connection, const sweep::SweepPlan& plan) {
   }
 }
 
-std::string DescribeSubmission(const std::string& sweep, const SubmitCounts& counts) {
+std::string DescribeSubmission(const std::string& sweep, const v1::SubmitResponse& counts) {
   const std::string reserve =
-      counts.in_reserve == 0 ? ""
-                             : std::format(" In reserve for open verdicts: {}.", counts.in_reserve);
+      counts.in_reserve() == 0
+          ? ""
+          : std::format(" In reserve for open verdicts: {}.", counts.in_reserve());
   return std::format("Sweep {} has {}: {} reused, {} new; {} dropped.{}", Printable(sweep),
-                     Counted(counts.reused + counts.added, "run"), counts.reused, counts.added,
-                     counts.dropped, reserve);
-}
-
-void SubmitCommand(const SubmitOptions& options) {
-  const auto judge = [&](auto& trials) {
-    for (const sweep::Trial& trial : trials) {
-      if (trial.file.empty() || options.to_file.empty() || options.allow_code) continue;
-      throw BadInput(
-          std::format("{} must run, with your rights, before its runs can be written; read it, and "
-                      "pass --allow-code if you trust it",
-                      trial.file));
-    }
-    return JudgeAllVariants(trials);
-  };
-  sweep::SweepPlan plan = sweep::PlanSweep(options.file, options.overrides, Note, judge);
-  plan.submission.origin = OriginOfFile(options.file, options.replace);
-  if (!options.to_file.empty()) {
-    WriteSubmissionFile(plan, options.to_file);
-    Note(std::format("Wrote {}; nothing was submitted.", options.to_file.string()));
-    return;
-  }
-  Connection connection(ConnectFileOf(options.source));
-  const SubmitCounts counts = SubmitPlan(connection, plan);
-  const std::string& sweep = plan.submission.name;
-  if (options.format == Format::kTable) {
-    std::cout << DescribeSubmission(sweep, counts) << '\n';
-  } else {
-    Print({.columns = {"sweep", "runs", "reused", "new", "dropped", "priority", "in_reserve"},
-           .rows = {{sweep, counts.reused + counts.added, counts.reused, counts.added,
-                     counts.dropped, int64_t{plan.submission.priority}, counts.in_reserve}}},
-          options.format, std::cout);
-  }
-  std::cout.flush();
-  WarnOfRunsThatCannotStart(connection, sweep);
+                     Counted(counts.reused() + counts.added(), "run"), counts.reused(),
+                     counts.added(), counts.dropped(), reserve);
 }
 
 }  // namespace ablate

@@ -1,9 +1,11 @@
 #include "client/commands/tasks.h"
 
 #include <iostream>
+#include <limits>
 
 #include "client/data/tasks/tasks.h"
 #include "client/render/note.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 
 namespace ablate {
@@ -45,19 +47,43 @@ Table ShowRows(const tasks::Task& task, int64_t limit) {
   return table;
 }
 
-}  // namespace
+constexpr CommandHelp kTasksHelp = {
+    "tasks", "List the tasks, or show the text that one scores",
+    R"(Without TASK, lists the built-in tasks and the folder's templates, with their
+files. With TASK, prints each choice of each row, which checks a template.)",
+    R"(  ablate tasks
+  ablate tasks my_quiz --task-dir tasks --limit 3 --format json)"};
 
-void TasksCommand(const TasksOptions& options) {
-  const fs::path dir = TaskDirectory(options.task_dir);
-  Print(options.task.empty() ? ListTasks(dir)
-                             : ShowRows(tasks::FindTask(options.task, dir), options.limit),
-        options.format, std::cout);
+void TasksCommand(Arguments& arguments) {
+  std::string task;  // Empty to list the tasks.
+  std::filesystem::path task_dir;
+  int limit = 0;
+  Format format = Format::kTable;
+  arguments.Add({"TASK", "", "A task's name"}, task);
+  AddRows(arguments, task_dir, limit);
+  AddFormat(arguments, format);
+  arguments.Parse();
+
+  const fs::path dir = TaskDirectory(task_dir);
+  Print(task.empty() ? ListTasks(dir) : ShowRows(tasks::FindTask(task, dir), limit), format,
+        std::cout);
 }
+
+const Command kTasksCommand(Group::kModels, 8, kTasksHelp, TasksCommand);
+
+}  // namespace
 
 fs::path TaskDirectory(const fs::path& given) {
   if (given.empty()) return tasks::DefaultTaskDirectory();
   if (!fs::is_directory(given)) throw BadInput(given.string() + ": --task-dir needs a folder");
   return given;
+}
+
+void AddRows(Arguments& arguments, std::filesystem::path& task_dir, int& limit) {
+  arguments.Add({"--task-dir", "DIR", "The task files; by default what `data fetch` fills"},
+                task_dir);
+  arguments.AddNumber({"--limit", "N", "Takes each task's first N rows"}, limit, 1,
+                      std::numeric_limits<int>::max());
 }
 
 }  // namespace ablate

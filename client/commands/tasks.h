@@ -1,20 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 
-#include "client/render/format.h"
+#include "client/usage/arguments.h"
 
 namespace ablate {
 
-struct TasksOptions {
-  std::string task;  // Empty to list the tasks.
-  std::filesystem::path task_dir;
-  int limit = 0;
-  Format format = Format::kTable;
-};
-
-void TasksCommand(const TasksOptions& options);
+// --task-dir and --limit.
+void AddRows(Arguments& arguments, std::filesystem::path& task_dir, int& limit);
 
 // The folder that --task-dir names, which must exist, or else the default one.
 std::filesystem::path TaskDirectory(const std::filesystem::path& given);

@@ -4,18 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "client/usage/arguments.h"
+
 namespace ablate {
 
-struct TokenizeOptions {
-  std::filesystem::path tokenizer;
-  std::vector<std::string> inputs;  // Files, folders or globs; "-" is standard input.
-  std::string field = "text";
-};
+// The inputs and --field.
+void AddCorpus(Arguments& arguments, std::vector<std::string>& inputs, std::string& field);
 
 // The file itself, or for a name such as "pythia" that is no path, the one that has been fetched.
 std::filesystem::path FindTokenizer(const std::filesystem::path& given);
-
-// Prints a line for each document, in the order given: the JSON array of its ids.
-void TokenizeCommand(const TokenizeOptions& options);
 
 }  // namespace ablate

@@ -1,9 +1,8 @@
-#include "client/commands/variants.h"
-
 #include <iostream>
 
 #include "ablate/variant_options.h"
 #include "ablate/variants.h"
+#include "client/usage/options.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
 
@@ -30,10 +29,21 @@ Table Manifest() {
   return table;
 }
 
-}  // namespace
+constexpr CommandHelp kVariantsHelp = {
+    "variants", "List the attention variants",
+    "A sweep file's `variants` takes these names, and paths such as ./my_mixer.py.",
+    R"(  ablate variants
+  ablate variants --format json)"};
 
-void VariantsCommand(Format format) {
+void VariantsCommand(Arguments& arguments) {
+  Format format = Format::kTable;
+  AddFormat(arguments, format);
+  arguments.Parse();
+
   Print(format == Format::kTable ? Overview() : Manifest(), format, std::cout);
 }
 
+const Command kVariantsCommand(Group::kModels, 5, kVariantsHelp, VariantsCommand);
+
+}  // namespace
 }  // namespace ablate

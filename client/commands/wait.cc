@@ -15,6 +15,7 @@
 #include "client/render/failures.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
+#include "client/usage/options.h"
 #include "common/base/error.h"
 
 namespace ablate {
@@ -38,7 +39,7 @@ class Display {
   Display& operator=(const Display&) = delete;
   ~Display() { ShowLiveLines({}); }
 
-  void Show(SweepProgress sweep) {
+  void Show(v1::SweepStatus sweep) {
     const Seconds now = Clock::now() - start_;
     speeds_.Smooth(sweep, now);
     const std::optional<Seconds> time_left = time_left_.Update(sweep, now);
@@ -56,31 +57,48 @@ class Display {
   ProgressLog log_;
 };
 
-WaitOutcome ReportEnd(const SweepProgress& sweep) {
-  Note(std::format("Sweep {} has ended: {}.", sweep.name, StateCounts(sweep)));
+WaitOutcome ReportEnd(const v1::SweepStatus& sweep) {
+  Note(std::format("Sweep {} has ended: {}.", sweep.name(), StateCounts(sweep)));
   if (const std::string failures = DescribeFailures(sweep); !failures.empty()) Note(failures);
-  if (sweep.Count("failed") + sweep.Count("cancelled") == 0) return WaitOutcome::kCompleted;
+  if (RunsIn(sweep, "failed") + RunsIn(sweep, "cancelled") == 0) return WaitOutcome::kCompleted;
   Note("Run or submit the sweep again to go on with its failed and cancelled runs.");
   return WaitOutcome::kFailed;
 }
 
-WaitOutcome Wait(const WaitOptions& options) {
-  const Source source = ResolveSource(options.source);
+WaitOutcome Wait(const Source& source, const std::string& sweep) {
   if (!source.dir.empty()) {  // A sweep that has ended needs no coordinator.
     const Reader read = OpenReader(source);
-    RequireSweep(read, options.sweep);
-    const SweepProgress stored =
-        StoredStatus(read, {.sweep = options.sweep, .max_runs = kRunsListed}).sweeps.at(0);
-    if (stored.Unfinished() == 0) return ReportEnd(stored);
+    RequireSweep(read, sweep);
+    const v1::SweepStatus stored = StoredStatus(read, sweep, kRunsListed).sweeps().at(0);
+    if (UnfinishedRuns(stored) == 0) return ReportEnd(stored);
   }
   Connection connection(ConnectFileOf(source));
   try {
-    return WaitForSweep(connection, options.sweep, [] { return false; });
+    return WaitForSweep(connection, sweep, [] { return false; });
   } catch (const BadInput&) {
-    RequireSweep(OpenReader(source), options.sweep);  // Says more, if the name was the cause.
+    RequireSweep(OpenReader(source), sweep);  // Says more, if the name was the cause.
     throw;
   }
 }
+
+constexpr CommandHelp kWaitHelp = {
+    "wait", "Wait for a sweep to end, with progress",
+    R"(Reconnects if the coordinator goes away. The exit code is 1 if a run has failed
+or was cancelled; a diverged run is a result. Ctrl-C leaves the sweep running.)",
+    "  ablate wait hybrids && ablate results hybrids"};
+
+int WaitCommand(Arguments& arguments) {
+  std::string sweep;
+  Source source;
+  arguments.Add(SweepName(), sweep);
+  AddSource(arguments, source);
+  arguments.Parse();
+
+  return Wait(ResolveSource(source), sweep) == WaitOutcome::kCompleted ? kExitSuccess
+                                                                       : kExitFailure;
+}
+
+const Command kWaitCommand(Group::kSweeps, 5, kWaitHelp, WaitCommand);
 
 }  // namespace
 
@@ -88,39 +106,36 @@ WaitOutcome WaitForSweep(Connection& connection, const std::string& sweep,
                          const std::function<bool()>& should_stop) {
   Display display;
   Outage outage;
-  StatusRequest request = {.sweep = sweep, .max_runs = kRunsListed, .wait = kRefresh};
-  const Reader read = [&](std::string_view sql, const std::vector<Value>& parameters) {
-    return connection.Query(sql, parameters);
-  };
+  v1::GetStatusRequest request;
+  request.set_sweep(sweep);
+  request.set_max_runs(kRunsListed);
+  request.set_wait_ms(kRefresh.count());
   std::set<std::string> told;
   Clock::time_point next_look = Clock::now() + kFallbackInterval;
   const auto ask = [&] {
-    ServiceStatus status = connection.GetStatus(request);
-    if (Clock::now() < next_look && status.sweeps.at(0).Unfinished() > 0) return status;
+    auto status = connection.Ask<v1::GetStatusResponse>(request, kShortCall + kRefresh);
+    if (Clock::now() < next_look && UnfinishedRuns(status.sweeps().at(0)) > 0) return status;
     next_look = Clock::now() + kFallbackInterval;
-    for (std::string& note : FallbackNotes(read, sweep)) status.notices.push_back(std::move(note));
+    for (std::string& note : FallbackNotes(connection.reader(), sweep))
+      status.add_notices(std::move(note));
     return status;
   };
   while (!should_stop()) {
-    ServiceStatus status;
+    v1::GetStatusResponse status;
     // The signal that stops this process may have reached the coordinator first.
     const bool answered = outage.Try([&] { status = ask(); }, should_stop);
     if (answered) {
-      for (const std::string& notice : status.notices) {
+      for (const std::string& notice : status.notices()) {
         if (told.insert(notice).second) Note(notice);
       }
-      SweepProgress& progress = status.sweeps.at(0);
-      if (progress.Unfinished() == 0) return ReportEnd(progress);
-      display.Show(std::move(progress));
-      request.after_revision = status.revision;
+      const v1::SweepStatus& progress = status.sweeps().at(0);
+      if (UnfinishedRuns(progress) == 0) return ReportEnd(progress);
+      display.Show(progress);
+      request.set_after_revision(status.revision());
     }
     std::this_thread::sleep_for(answered ? kPause : kRefresh);
   }
   return WaitOutcome::kStopped;
-}
-
-int WaitCommand(const WaitOptions& options) {
-  return Wait(options) == WaitOutcome::kCompleted ? kExitSuccess : kExitFailure;
 }
 
 }  // namespace ablate

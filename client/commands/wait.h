@@ -4,7 +4,6 @@
 #include <string>
 
 #include "client/access/connection.h"
-#include "client/access/source.h"
 
 namespace ablate {
 
@@ -19,13 +18,5 @@ enum class WaitOutcome {
 // every ten seconds while it hangs. It may throw.
 WaitOutcome WaitForSweep(Connection& connection, const std::string& sweep,
                          const std::function<bool()>& should_stop);
-
-struct WaitOptions {
-  std::string sweep;
-  Source source;
-};
-
-// Returns the exit code.
-int WaitCommand(const WaitOptions& options);
 
 }  // namespace ablate

@@ -1,5 +1,3 @@
-#include "client/commands/watch.h"
-
 #include <poll.h>
 
 #include <algorithm>
@@ -12,8 +10,8 @@
 #include <utility>
 
 #include "client/access/names.h"
-#include "client/commands/run.h"
 #include "client/render/text.h"
+#include "client/usage/options.h"
 #include "client/watch/feed.h"
 #include "client/watch/screen.h"
 #include "client/watch/view.h"
@@ -22,6 +20,12 @@
 
 namespace ablate {
 namespace {
+
+struct WatchOptions {
+  std::string sweep;  // Empty for all that are under way.
+  Source source;
+  bool once = false;
+};
 
 using Clock = std::chrono::steady_clock;
 using watch::Picture;
@@ -44,7 +48,7 @@ class Trends {
   void AddTo(Picture& picture, Seconds now) {
     std::map<std::string, Trend> current;
     for (watch::Sweep& sweep : picture.sweeps) {
-      Trend& trend = current[sweep.progress.name] = std::move(trends_[sweep.progress.name]);
+      Trend& trend = current[sweep.progress.name()] = std::move(trends_[sweep.progress.name()]);
       trend.speeds.Smooth(sweep.progress, now);
       sweep.time_left = trend.time_left.Update(sweep.progress, now);
     }
@@ -80,20 +84,20 @@ class Journal {
 
  private:
   void AddNews(const watch::Sweep& sweep, Seconds now, std::vector<std::string>& news) {
-    const SweepProgress& progress = sweep.progress;
-    for (const server::Failure& failure : std::views::reverse(sweep.failures)) {
-      if (failures_.emplace(failure.run, failure.attempt).second) {
+    const v1::SweepStatus& progress = sweep.progress;
+    for (const v1::Failure& failure : std::views::reverse(sweep.grid.failures())) {
+      if (failures_.emplace(failure.run(), failure.attempt()).second) {
         news.push_back("Run " + watch::DescribeFailure(failure));
       }
     }
-    if (progress.Unfinished() > 0) {
-      ended_.erase(progress.name);
-      if (auto line = logs_[progress.name].Update(progress, sweep.time_left, now)) {
+    if (UnfinishedRuns(progress) > 0) {
+      ended_.erase(progress.name());
+      if (auto line = logs_[progress.name()].Update(progress, sweep.time_left, now)) {
         news.push_back(std::move(*line));
       }
-    } else if (ended_.insert(progress.name).second) {
-      news.push_back(
-          Printable(std::format("Sweep {} has ended: {}.", progress.name, StateCounts(progress))));
+    } else if (ended_.insert(progress.name()).second) {
+      news.push_back(Printable(
+          std::format("Sweep {} has ended: {}.", progress.name(), StateCounts(progress))));
     }
   }
 
@@ -123,7 +127,7 @@ int Watch(const Source& source, const WatchOptions& options) {
         throw Error("the coordinator does not answer; check that `ablate server` runs");
       }
       const bool ended = !options.sweep.empty() && !picture->sweeps.empty() &&
-                         picture->sweeps[0].progress.Unfinished() == 0;
+                         UnfinishedRuns(picture->sweeps[0].progress) == 0;
       if (ended || options.once) {
         screen.reset();
         PrintView(*picture);
@@ -146,9 +150,20 @@ int Watch(const Source& source, const WatchOptions& options) {
   return kExitSignalBase + signals.first_signal();
 }
 
-}  // namespace
+constexpr CommandHelp kWatchHelp = {
+    "watch", "Follow sweeps live: their grid, losses, workers and failures",
+    R"(Fills the terminal until you press q or, given a sweep, until that has ended.
+Reconnects if the coordinator goes away. A file or a pipe gets plain lines.)",
+    R"(  ablate watch
+  ablate watch hybrids --connect runs/connect-reader.json)"};
 
-int WatchCommand(const WatchOptions& options) {
+int WatchCommand(Arguments& arguments) {
+  WatchOptions options;
+  arguments.Add({.name = "SWEEP", .help = "Only this sweep"}, options.sweep);
+  arguments.AddSwitch("--once", "Prints the whole view once", options.once);
+  AddSource(arguments, options.source);
+  arguments.Parse();
+
   const Source source = ResolveSource(options.source);
   try {
     return Watch(source, options);
@@ -159,4 +174,7 @@ int WatchCommand(const WatchOptions& options) {
   }
 }
 
+const Command kWatchCommand(Group::kRuns, 2, kWatchHelp, WatchCommand);
+
+}  // namespace
 }  // namespace ablate

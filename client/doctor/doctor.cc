@@ -1,11 +1,11 @@
-#include "client/doctor/doctor.h"
-
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <format>
 #include <functional>
 #include <iostream>
 #include <iterator>
+#include <limits>
 
 #include "client/access/connection.h"
 #include "client/data/dataset.h"
@@ -15,12 +15,22 @@
 #include "client/render/columns.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
+#include "client/usage/options.h"
 #include "common/base/cache_directory.h"
 #include "common/base/error.h"
 #include "common/rpc/channel.h"
 
 namespace ablate::doctor {
 namespace {
+
+using std::chrono::milliseconds;
+
+struct DoctorOptions {
+  Source source;
+  int ranks = 0;  // Of the trial gang; 0 spans the idle workers.
+  int timeout_seconds = 120;
+  Format format = Format::kTable;
+};
 
 std::string NameOf(Health health) {
   return std::array{"ok", "skipped", "warning", "problem"}.at(static_cast<size_t>(health));
@@ -49,35 +59,39 @@ Findings CheckService(const std::filesystem::path& connect_file, const DoctorOpt
     return Finding{"connection", info.address, health, std::move(text), std::move(remedy)};
   };
   Connection connection(connect_file);
-  ServiceStatus status;
-  WorkerList fleet;
+  const auto now = [] {
+    return std::chrono::floor<milliseconds>(std::chrono::system_clock::now().time_since_epoch());
+  };
+  v1::ListWorkersResponse fleet;
+  milliseconds asked_at{};
   try {
-    connection.Reach();  // First, so that the round trip leaves out connecting.
-    if (info.role == "worker") {
-      return {connection_is(Health::kOk, "answers, and knows this worker's token"),
-              {"workers", "all", Health::kSkipped, "a worker's token may not look at the service",
-               "use connect-user.json, or connect-reader.json"}};
-    }
-    status = connection.GetStatus({});
-    fleet = connection.ListWorkers();
+    GetStatus(connection, "");  // First, so that the round trip leaves out connecting.
+    asked_at = now();
+    fleet = connection.Ask<v1::ListWorkersResponse>(v1::ListWorkersRequest());
   } catch (const Unreachable& error) {
     return {connection_is(Health::kProblem, error.what(),
                           "from another host, it needs --listen with an address that this host "
                           "can reach, and its port open")};
   } catch (const Error& error) {
+    if (info.role == "worker" && dynamic_cast<const Forbidden*>(&error) != nullptr) {
+      return {connection_is(Health::kOk, "answers, and knows this worker's token"),
+              {"workers", "all", Health::kSkipped, "a worker's token may not look at the service",
+               "use connect-user.json, or connect-reader.json"}};
+    }
     return {connection_is(Health::kProblem, error.what(),
                           "copy the connect file anew from the coordinator's folder")};
   }
+  const milliseconds round_trip = now() - asked_at;
   Findings findings = {connection_is(
-      Health::kOk, std::format("answers in {} ms, {}", fleet.round_trip.count(),
+      Health::kOk, std::format("answers in {} ms, {}", round_trip.count(),
                                info.certificate.empty() ? "in plain text" : "over TLS"))};
-  Append(CheckFleet(fleet, status.notices), findings);
+  Append(CheckFleet(fleet, asked_at, round_trip), findings);
   if (info.role == "reader") {
     findings.push_back({"group", "workers", Health::kSkipped, "a reader may not start a gang",
                         "use connect-user.json"});
   } else {
     const auto probe = [&] {
-      return ProbeWorkers(connection, fleet.workers, options.ranks,
+      return ProbeWorkers(connection, fleet, options.ranks,
                           std::chrono::seconds(options.timeout_seconds));
     };
     Append(TryGang("workers", probe), findings);
@@ -135,9 +149,24 @@ Table FindingTable(const Findings& findings) {
   return table;
 }
 
-}  // namespace
+constexpr CommandHelp kDoctorHelp = {
+    "doctor", "Check devices, storage, clocks, the connection, and NCCL or Gloo",
+    R"(Says how to mend what it finds, and exits with 1 for a problem. With a
+coordinator it trains a toy model on a gang of the idle workers, at the lowest
+priority; without one, on this host. It also tests the kernels on each GPU here.)",
+    R"(  ablate doctor
+  ablate doctor --connect runs/connect-user.json --ranks 16)"};
 
-int DoctorCommand(const DoctorOptions& options) {
+int DoctorCommand(Arguments& arguments) {
+  DoctorOptions options;
+  AddSource(arguments, options.source);
+  arguments.AddNumber({"--ranks", "N", "The gang's size; it waits for room"}, options.ranks, 2,
+                      1 << 16);
+  arguments.AddNumber({"--timeout", "SECONDS", "How long to wait for a test (default 120)"},
+                      options.timeout_seconds, 1, std::numeric_limits<int>::max());
+  AddFormat(arguments, options.format);
+  arguments.Parse();
+
   const Findings findings = Examine(options);
   if (options.format == Format::kTable) {
     PrintForReading(findings);
@@ -147,4 +176,7 @@ int DoctorCommand(const DoctorOptions& options) {
   return HasProblem(findings) ? kExitFailure : kExitSuccess;
 }
 
+const Command kDoctorCommand(Group::kService, 7, kDoctorHelp, DoctorCommand);
+
+}  // namespace
 }  // namespace ablate::doctor

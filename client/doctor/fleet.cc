@@ -1,8 +1,6 @@
 #include "client/doctor/fleet.h"
 
-#include <algorithm>
 #include <format>
-#include <iterator>
 
 #include "ablate/version.h"
 #include "client/doctor/host.h"
@@ -28,11 +26,14 @@ void AddIfClockIsOff(const std::string& subject, milliseconds ahead, millisecond
                       "turn on time synchronisation on both, as with `timedatectl set-ntp true`"});
 }
 
-Findings CheckClocks(const WorkerList& fleet) {
+Findings CheckClocks(const v1::ListWorkersResponse& fleet, milliseconds asked_at,
+                     milliseconds round_trip) {
   Findings findings;
-  AddIfClockIsOff("this host", -fleet.clock_ahead, fleet.round_trip, findings);
-  for (const WorkerState& worker : fleet.workers) {
-    AddIfClockIsOff(worker.name, worker.clock_ahead, milliseconds(0), findings);
+  AddIfClockIsOff("this host", asked_at + round_trip / 2 - milliseconds(fleet.clock_ms()),
+                  round_trip, findings);
+  for (const v1::WorkerStatus& worker : fleet.workers()) {
+    AddIfClockIsOff(worker.name(), milliseconds(worker.clock_ahead_ms()), milliseconds(0),
+                    findings);
   }
   if (findings.empty()) {
     findings.push_back({"clocks", "all hosts", Health::kOk,
@@ -41,48 +42,49 @@ Findings CheckClocks(const WorkerList& fleet) {
   return findings;
 }
 
-Findings CheckDisks(const WorkerList& fleet) {
-  Findings findings = {CheckFreeSpace("coordinator", fleet.free_bytes)};
-  const WorkerState* fullest = nullptr;
-  for (const WorkerState& worker : fleet.workers) {
-    if (worker.slots == 0) continue;  // It has not called since the coordinator's restart.
-    if (Finding disk = CheckFreeSpace(worker.name, worker.free_bytes); disk.health != Health::kOk) {
+Findings CheckDisks(const v1::ListWorkersResponse& fleet) {
+  Findings findings = {CheckFreeSpace("coordinator", fleet.free_bytes())};
+  const v1::WorkerStatus* fullest = nullptr;
+  for (const v1::WorkerStatus& worker : fleet.workers()) {
+    if (worker.slots() == 0) continue;  // It has not called since the coordinator's restart.
+    if (Finding disk = CheckFreeSpace(worker.name(), worker.free_bytes());
+        disk.health != Health::kOk) {
       findings.push_back(std::move(disk));
-    } else if (fullest == nullptr || worker.free_bytes < fullest->free_bytes) {
+    } else if (fullest == nullptr || worker.free_bytes() < fullest->free_bytes()) {
       fullest = &worker;
     }
   }
   if (fullest != nullptr && findings.size() == 1) {
-    findings.push_back(CheckFreeSpace("workers", fullest->free_bytes));
+    findings.push_back(CheckFreeSpace("workers", fullest->free_bytes()));
     findings.back().text += " on the fullest";
   }
   return findings;
 }
 
-Findings CheckWorkers(const WorkerList& fleet) {
+Findings CheckWorkers(const v1::ListWorkersResponse& fleet) {
   Findings findings;
   int64_t ready = 0;
   int64_t slots = 0;
-  for (const WorkerState& worker : fleet.workers) {
+  for (const v1::WorkerStatus& worker : fleet.workers()) {
     const auto add = [&](Health health, std::string text, std::string remedy) {
-      findings.push_back({"workers", worker.name, health, std::move(text), std::move(remedy)});
+      findings.push_back({"workers", worker.name(), health, std::move(text), std::move(remedy)});
     };
-    if (!worker.reason.empty()) {
-      add(Health::kProblem, worker.reason,
+    if (!worker.reason().empty()) {
+      add(Health::kProblem, worker.reason(),
           "run `ablate doctor` on its host, and then `ablate drain --undo` for it");
-    } else if (worker.state != "ready") {
-      add(Health::kWarning, worker.state + ", so it takes no runs",
+    } else if (worker.state() != "ready") {
+      add(Health::kWarning, worker.state() + ", so it takes no runs",
           "`ablate drain --undo` puts it back");
-    } else if (worker.silent > kLongSilence) {
-      add(Health::kWarning, "silent for " + DurationLabel(worker.silent),
+    } else if (const milliseconds silent(worker.silent_ms()); silent > kLongSilence) {
+      add(Health::kWarning, "silent for " + DurationLabel(silent),
           "check its host, its log and its route to the coordinator");
     } else {
       ++ready;
-      slots += worker.slots;
+      slots += worker.slots();
     }
-    if (!worker.version.empty() && worker.version != fleet.version) {
+    if (!worker.version().empty() && worker.version() != fleet.version()) {
       add(Health::kWarning,
-          std::format("has ablate {}, and the coordinator {}", worker.version, fleet.version),
+          std::format("has ablate {}, and the coordinator {}", worker.version(), fleet.version()),
           "install one version on both");
     }
   }
@@ -98,24 +100,26 @@ Findings CheckWorkers(const WorkerList& fleet) {
 
 }  // namespace
 
-Findings CheckFleet(const WorkerList& fleet, const std::vector<std::string>& notices) {
+Findings CheckFleet(const v1::ListWorkersResponse& fleet, milliseconds asked_at,
+                    milliseconds round_trip) {
   Findings findings;
-  if (fleet.version != ProductVersion()) {
+  if (fleet.version() != ProductVersion()) {
     findings.push_back(
         {"connection", "coordinator", Health::kWarning,
-         std::format("has ablate {}, and this host {}", fleet.version, ProductVersion()),
+         std::format("has ablate {}, and this host {}", fleet.version(), ProductVersion()),
          "install one version on both"});
   }
-  for (const std::string& notice : notices) {
-    if (notice.starts_with("On worker")) continue;  // CheckWorkers has those.
-    const bool pending = notice.starts_with("Slurm has yet to grant");
-    findings.push_back({"workers", "coordinator", pending ? Health::kWarning : Health::kProblem,
-                        notice,
-                        pending ? "wait; `squeue --start` says for how long"
-                                : "mend that; the coordinator's log has more"});
+  for (const std::string& wait : fleet.provisioning_waits()) {
+    findings.push_back({"workers", "coordinator", Health::kWarning, wait,
+                        "wait; `squeue --start` says for how long"});
   }
-  for (const auto check : {CheckWorkers, CheckDisks, CheckClocks}) {
-    std::ranges::move(check(fleet), std::back_inserter(findings));
+  for (const std::string& problem : fleet.provisioning_problems()) {
+    findings.push_back({"workers", "coordinator", Health::kProblem, problem,
+                        "mend that; the coordinator's log has more"});
+  }
+  for (const Findings& more :
+       {CheckWorkers(fleet), CheckDisks(fleet), CheckClocks(fleet, asked_at, round_trip)}) {
+    findings.insert(findings.end(), more.begin(), more.end());
   }
   return findings;
 }

@@ -108,15 +108,14 @@ Finding AwaitProbe(Connection& connection, const std::string& sweep, const Probe
       return {"group", gang.subject, Health::kSkipped, "interrupted", "run this again"};
     }
     if (std::chrono::steady_clock::now() < deadline) continue;
-    const RunProgress run =
-        connection.GetStatus({.sweep = sweep, .max_runs = 1}).sweeps.at(0).runs.at(0);
-    if (run.state == "running") {
+    const v1::RunStatus run = GetStatus(connection, sweep, 1).sweeps().at(0).runs().at(0);
+    if (run.state() == "running") {
       finding.text = std::format("{} did not finish two steps in {}", Counted(gang.ranks, "rank"),
                                  DurationLabel(patience));
       finding.remedy = remedy;
       return finding;
     }
-    return {"group", gang.subject, Health::kSkipped, "the gang did not start: " + run.reason,
+    return {"group", gang.subject, Health::kSkipped, "the gang did not start: " + run.reason(),
             "try a longer --timeout, or fewer --ranks"};
   }
 }
@@ -126,29 +125,31 @@ Finding RunProbe(Connection& connection, const sweep::SweepPlan& plan, const Pro
   const std::string& sweep = plan.submission.name;
   SubmitPlan(connection, plan);
   Note(std::format("Trying a gang of {}.", Counted(gang.ranks, "rank")));
+  v1::RemoveRequest removal;
+  removal.set_sweep(sweep);
   Finding finding;
   try {
     finding = AwaitProbe(connection, sweep, gang, patience, signals);
   } catch (const Error&) {
-    connection.Remove(sweep);
+    connection.Ask<v1::RemoveResponse>(removal);
     throw;
   }
-  connection.Remove(sweep);
+  connection.Ask<v1::RemoveResponse>(removal);
   return finding;
 }
 
 // A gang that needs all these workers: a rank for each GPU, or for each worker's cores.
-ProbeGang GangOver(const std::vector<WorkerState>& workers) {
-  const WorkerState& first = workers.front();
-  ProbeGang gang = {.subject = first.device_model, .device = first.device};
-  for (const WorkerState& worker : workers) {
-    gang.ranks += first.device == "cuda" ? std::ssize(worker.gpus) : 1;
-    if (first.device == "cpu") {
-      gang.threads = std::max(gang.threads, worker.slots * worker.threads_per_slot);
+ProbeGang GangOver(const std::vector<v1::WorkerStatus>& workers) {
+  const v1::WorkerStatus& first = workers.front();
+  ProbeGang gang = {.subject = first.device_model(), .device = first.device()};
+  for (const v1::WorkerStatus& worker : workers) {
+    gang.ranks += first.device() == "cuda" ? std::ssize(worker.gpus()) : 1;
+    if (first.device() == "cpu") {
+      gang.threads = std::max(gang.threads, int64_t{worker.slots()} * worker.threads_per_slot());
     }
   }
-  if (workers.size() == 1 && first.device == "cpu") {
-    gang.ranks = std::min<int64_t>(first.slots, 2);
+  if (workers.size() == 1 && first.device() == "cpu") {
+    gang.ranks = std::min<int64_t>(first.slots(), 2);
     gang.threads = 0;
   }
   return gang;
@@ -156,13 +157,16 @@ ProbeGang GangOver(const std::vector<WorkerState>& workers) {
 
 }  // namespace
 
-Findings ProbeWorkers(Connection& connection, const std::vector<WorkerState>& workers, int ranks,
+Findings ProbeWorkers(Connection& connection, const v1::ListWorkersResponse& fleet, int ranks,
                       std::chrono::seconds patience) {
-  std::map<std::string, std::map<std::string, std::vector<WorkerState>>> idle;  // Device, model.
-  for (const WorkerState& worker : workers) {
-    const bool takes_gangs = worker.reason.empty() && !HasMigSlices(worker.gpus);
-    if (worker.state == "ready" && worker.slots > 0 && worker.busy_slots == 0 && takes_gangs) {
-      idle[worker.device][worker.device_model].push_back(worker);
+  std::map<std::string, std::map<std::string, std::vector<v1::WorkerStatus>>>
+      idle;  // Device, model.
+  for (const v1::WorkerStatus& worker : fleet.workers()) {
+    const bool takes_gangs =
+        worker.reason().empty() && !HasMigSlices({worker.gpus().begin(), worker.gpus().end()});
+    if (worker.state() == "ready" && worker.slots() > 0 && worker.busy_slots() == 0 &&
+        takes_gangs) {
+      idle[worker.device()][worker.device_model()].push_back(worker);
     }
   }
   std::vector<ProbeGang> gangs;

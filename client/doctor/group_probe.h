@@ -10,7 +10,7 @@ namespace ablate::doctor {
 
 // One gang over all the slots of each type of device whose workers are idle, or else one of `ranks`
 // ranks wherever it fits. It has the lowest priority, and its sweep is removed afterwards.
-Findings ProbeWorkers(Connection& connection, const std::vector<WorkerState>& workers, int ranks,
+Findings ProbeWorkers(Connection& connection, const v1::ListWorkersResponse& fleet, int ranks,
                       std::chrono::seconds patience);
 
 // The same with a coordinator and a worker of its own, in a temporary folder.

@@ -4,6 +4,7 @@
 
 #include "ablate/run_spec.h"
 #include "common/base/json.h"
+#include "common/rpc/status.h"
 
 namespace ablate {
 
@@ -22,12 +23,6 @@ std::string GridLabel(std::string_view grid) {
                          value.is_string() ? value.get<std::string>() : DumpJson(value));
   }
   return label;
-}
-
-std::string RunLabel(const RunProgress& run) {
-  const std::string grid = GridLabel(run.grid);
-  return std::format("{} {} {}{}seed {}", run.variant, run.placement, grid, grid.empty() ? "" : " ",
-                     run.seed);
 }
 
 std::string StatePhrase(std::string_view state) {

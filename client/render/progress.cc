@@ -4,9 +4,11 @@
 #include <cmath>
 #include <format>
 
+#include "ablate/v1/sweep_service.pb.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "common/rpc/status.h"
 
 namespace ablate {
 namespace {
@@ -21,19 +23,20 @@ constexpr size_t kMinBarWidth = 8;
 constexpr size_t kMaxBarWidth = 30;
 
 // Such as "42%, 3m 05s left".
-std::string Outlook(const SweepProgress& sweep, std::optional<Seconds> time_left) {
-  const std::string percent = std::format("{}%", sweep.PercentDone());
+std::string Outlook(const v1::SweepStatus& sweep, std::optional<Seconds> time_left) {
+  const std::string percent = std::format("{}%", PercentDone(sweep));
   return time_left ? std::format("{}, {} left", percent, DurationLabel(*time_left)) : percent;
 }
 
 }  // namespace
 
-std::string Obstacle(const SweepProgress& sweep) {
+std::string Obstacle(const v1::SweepStatus& sweep) {
   if (std::string infeasible = InfeasibleRuns(sweep); !infeasible.empty()) return infeasible;
-  if (sweep.Count("running") > 0) return "";
-  const auto queued = std::ranges::find(sweep.runs, "queued", &RunProgress::state);
-  if (queued != sweep.runs.end()) return queued->reason;
-  return sweep.Count("paused") > 0 ? std::format("waiting for `ablate resume {}`", sweep.name) : "";
+  if (RunsIn(sweep, "running") > 0) return "";
+  const auto queued = std::ranges::find(sweep.runs(), "queued", &v1::RunStatus::state);
+  if (queued != sweep.runs().end()) return queued->reason();
+  return RunsIn(sweep, "paused") > 0 ? std::format("waiting for `ablate resume {}`", sweep.name())
+                                     : "";
 }
 
 std::string SpeedLabel(double speed) {
@@ -41,34 +44,34 @@ std::string SpeedLabel(double speed) {
   return std::format("{:.0f} tokens/s", std::round(speed / unit) * unit);
 }
 
-std::string Headline(const SweepProgress& sweep, std::optional<Seconds> time_left, size_t width) {
+std::string Headline(const v1::SweepStatus& sweep, std::optional<Seconds> time_left, size_t width) {
   // With room for the longest outlook, the bar keeps its width as the numbers change.
   constexpr size_t kReserved = std::string_view("  []  100%, 59m 59s left").size();
   std::string outlook = Outlook(sweep, time_left);
-  const std::string name = Printable(sweep.name);
+  const std::string name = Printable(sweep.name());
   const size_t taken = DisplayWidth(name) + kReserved;
   if (width < taken + kMinBarWidth) {
     if (width < outlook.size() + 2 + kMinBarWidth) return outlook;
     return Truncate(name, width - outlook.size() - 2) + "  " + outlook;
   }
   std::string bar(std::min(width - taken, kMaxBarWidth), '-');
-  std::fill_n(bar.begin(), bar.size() * sweep.PercentDone() / 100, '#');
+  std::fill_n(bar.begin(), bar.size() * PercentDone(sweep) / 100, '#');
   return std::format("{}  [{}]  {}", name, bar, outlook);
 }
 
-std::vector<std::string> RunningLines(const SweepProgress& sweep, size_t width, size_t most) {
+std::vector<std::string> RunningLines(const v1::SweepStatus& sweep, size_t width, size_t most) {
   std::vector<std::vector<std::string>> rows;
-  for (const RunProgress& run : sweep.runs) {
-    if (run.state != "running" || rows.size() == most) continue;
-    const std::string steps = std::to_string(run.steps);
+  for (const v1::RunStatus& run : sweep.runs()) {
+    if (run.state() != "running" || rows.size() == most) continue;
+    const std::string steps = std::to_string(run.steps());
     const size_t label_width = width - std::min(width, 2 * steps.size() + 3);
-    const std::string ranks = run.ranks > 1 ? std::format(", {} ranks", run.ranks) : "";
+    const std::string ranks = run.ranks() > 1 ? std::format(", {} ranks", run.ranks()) : "";
     rows.push_back({Truncate("  " + Printable(RunLabel(run)) + ranks, label_width),
-                    std::format("{:{}}/{}", run.step, steps.size(), steps),
-                    run.train_loss ? std::format("loss {:.3f}", *run.train_loss) : "",
-                    run.tokens_per_second ? SpeedLabel(*run.tokens_per_second) : ""});
-    if (run.step == run.steps && !run.reason.empty()) {  // It says how far its evaluation is.
-      rows.back()[2] = run.reason;
+                    std::format("{:{}}/{}", run.step(), steps.size(), steps),
+                    run.has_train_loss() ? std::format("loss {:.3f}", run.train_loss()) : "",
+                    run.has_tokens_per_second() ? SpeedLabel(run.tokens_per_second()) : ""});
+    if (run.step() == run.steps() && !run.reason().empty()) {  // It says how far its evaluation is.
+      rows.back()[2] = run.reason();
       rows.back()[3].clear();
     }
   }
@@ -82,77 +85,78 @@ std::vector<std::string> RunningLines(const SweepProgress& sweep, size_t width, 
   }
 }
 
-std::optional<Seconds> TimeLeft::Update(const SweepProgress& sweep, Seconds now) {
+std::optional<Seconds> TimeLeft::Update(const v1::SweepStatus& sweep, Seconds now) {
   // Steps also leap when a run ends early or resumes from a checkpoint, and when the sweep is
   // defined anew. None of that is speed, and nor is the time before the first step.
   const int64_t cut_short =
-      sweep.Count("diverged") + sweep.Count("failed") + sweep.Count("cancelled");
-  const bool leapt = sweep.steps_total != steps_total_ || cut_short != cut_short_;
-  steps_total_ = sweep.steps_total;
+      RunsIn(sweep, "diverged") + RunsIn(sweep, "failed") + RunsIn(sweep, "cancelled");
+  const bool leapt = sweep.steps_total() != steps_total_ || cut_short != cut_short_;
+  steps_total_ = sweep.steps_total();
   cut_short_ = cut_short;
-  if (leapt || (!samples_.empty() && (sweep.steps_done < samples_.back().steps ||
-                                      sweep.steps_done == samples_.front().steps))) {
+  if (leapt || (!samples_.empty() && (sweep.steps_done() < samples_.back().steps ||
+                                      sweep.steps_done() == samples_.front().steps))) {
     samples_.clear();
   }
-  if (samples_.empty() || sweep.steps_done > samples_.back().steps) {
-    samples_.push_back({.time = now, .steps = sweep.steps_done});
+  if (samples_.empty() || sweep.steps_done() > samples_.back().steps) {
+    samples_.push_back({.time = now, .steps = sweep.steps_done()});
   }
   while (samples_.size() > 2 && now - samples_[1].time >= kRateWindow) samples_.pop_front();
 
   const Seconds elapsed = now - samples_.front().time;
-  const int64_t steps = sweep.steps_done - samples_.front().steps;
-  const bool trains = sweep.Count("running") > 0 && sweep.steps_done < sweep.steps_total;
+  const int64_t steps = sweep.steps_done() - samples_.front().steps;
+  const bool trains = RunsIn(sweep, "running") > 0 && sweep.steps_done() < sweep.steps_total();
   if (!trains || steps == 0 || elapsed < kShortestRateWindow) {
     return std::nullopt;
   }
-  return elapsed * static_cast<double>(sweep.steps_total - sweep.steps_done) /
+  return elapsed * static_cast<double>(sweep.steps_total() - sweep.steps_done()) /
          static_cast<double>(steps);
 }
 
-void SpeedSmoother::Smooth(SweepProgress& sweep, Seconds now) {
+void SpeedSmoother::Smooth(v1::SweepStatus& sweep, Seconds now) {
   std::map<std::string, Mean> current;
-  for (RunProgress& run : sweep.runs) {
-    const bool measured = run.tokens_per_second && std::isfinite(*run.tokens_per_second);
-    if (run.state != "running" || !measured) continue;
-    Mean mean = {run.attempts, now, now, *run.tokens_per_second};
-    const auto earlier = means_.find(run.run);
-    if (earlier != means_.end() && earlier->second.attempt == run.attempts) mean = earlier->second;
+  for (v1::RunStatus& run : *sweep.mutable_runs()) {
+    const bool measured = run.has_tokens_per_second() && std::isfinite(run.tokens_per_second());
+    if (run.state() != "running" || !measured) continue;
+    Mean mean = {run.attempts(), now, now, run.tokens_per_second()};
+    const auto earlier = means_.find(run.run());
+    if (earlier != means_.end() && earlier->second.attempt == run.attempts())
+      mean = earlier->second;
     if (now > mean.last_time) {
       // A plain mean at first, so that a slow first step is soon forgotten.
       const double weight = (now - mean.last_time) / std::min(now - mean.first_time, kSpeedMemory);
-      mean.speed = std::lerp(mean.speed, *run.tokens_per_second, std::min(weight, 1.0));
+      mean.speed = std::lerp(mean.speed, run.tokens_per_second(), std::min(weight, 1.0));
       mean.last_time = now;
     }
-    run.tokens_per_second = mean.speed;
-    current[run.run] = mean;
+    run.set_tokens_per_second(mean.speed);
+    current[run.run()] = mean;
   }
   means_ = std::move(current);
 }
 
-std::string InfeasibleRuns(const SweepProgress& sweep) {
-  const auto first = std::ranges::find_if(sweep.runs, &RunProgress::infeasible);
-  if (first == sweep.runs.end()) return "";
-  const int64_t count = std::ranges::count_if(sweep.runs, &RunProgress::infeasible);
+std::string InfeasibleRuns(const v1::SweepStatus& sweep) {
+  const auto first = std::ranges::find_if(sweep.runs(), &v1::RunStatus::infeasible);
+  if (first == sweep.runs().end()) return "";
+  const int64_t count = std::ranges::count_if(sweep.runs(), &v1::RunStatus::infeasible);
   const bool all_listed =
-      std::ranges::count(sweep.runs, "queued", &RunProgress::state) == sweep.Count("queued");
+      std::ranges::count(sweep.runs(), "queued", &v1::RunStatus::state) == RunsIn(sweep, "queued");
   return std::format("{}{} cannot start: {}", all_listed ? "" : "at least ", Counted(count, "run"),
-                     first->reason);
+                     first->reason());
 }
 
-std::string StateCounts(const SweepProgress& sweep) {
+std::string StateCounts(const v1::SweepStatus& sweep) {
   std::string text;
   for (const std::string_view state : kRunStates) {
-    if (sweep.Count(state) == 0) continue;
-    text += std::format("{}{} {}", text.empty() ? "" : ", ", sweep.Count(state), state);
+    if (RunsIn(sweep, state) == 0) continue;
+    text += std::format("{}{} {}", text.empty() ? "" : ", ", RunsIn(sweep, state), state);
   }
-  if (sweep.runs_in_reserve > 0 && sweep.Unfinished() > 0) {
-    text += std::format(", {} in reserve", sweep.runs_in_reserve);
+  if (sweep.runs_in_reserve() > 0 && UnfinishedRuns(sweep) > 0) {
+    text += std::format(", {} in reserve", sweep.runs_in_reserve());
   }
   return text;
 }
 
-std::vector<std::string> ProgressLines(const SweepProgress& sweep, std::optional<Seconds> time_left,
-                                       WindowSize window) {
+std::vector<std::string> ProgressLines(const v1::SweepStatus& sweep,
+                                       std::optional<Seconds> time_left, WindowSize window) {
   const size_t width = window.columns - 1;
   // Lines that have scrolled out of the window could not be redrawn. The cursor takes a row too.
   const size_t height = std::max<size_t>(window.rows, 2) - 1;
@@ -166,7 +170,7 @@ std::vector<std::string> ProgressLines(const SweepProgress& sweep, std::optional
   return lines;
 }
 
-std::optional<std::string> ProgressLog::Update(const SweepProgress& sweep,
+std::optional<std::string> ProgressLog::Update(const v1::SweepStatus& sweep,
                                                std::optional<Seconds> time_left, Seconds now) {
   const std::string reason = Obstacle(sweep);
   const std::string news = StateCounts(sweep) + (reason.empty() ? "" : " (" + reason + ")");
@@ -177,7 +181,7 @@ std::optional<std::string> ProgressLog::Update(const SweepProgress& sweep,
   }
   last_time_ = now;
   last_news_ = news;
-  return Printable(std::format("{}: {}; {}", sweep.name, Outlook(sweep, time_left), news));
+  return Printable(std::format("{}: {}; {}", sweep.name(), Outlook(sweep, time_left), news));
 }
 
 }  // namespace ablate

@@ -11,7 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/text/spelling.h"
 
-namespace ablate::usage {
+namespace ablate {
 namespace {
 
 constexpr const char* kHelpOfHelp = "Show this help";
@@ -40,11 +40,13 @@ CLI::Option* AddText(CLI::App& app, const Parameter& parameter,
 
 // CLI11's own conversion reads 010 as octal, and lets NaN through a range.
 template <typename Number>
-void AddInRange(CLI::App& app, const Parameter& parameter, Number& number, Number least,
+void AddInRange(CLI::App& app, const Parameter& parameter, auto& target, Number least,
                 Number most) {
-  AddText(app, parameter, [&number, least, most, name = parameter.name](const std::string& text) {
+  AddText(app, parameter, [&target, least, most, name = parameter.name](const std::string& text) {
     const char* end = text.data() + text.size();
+    Number number = 0;
     const auto [stop, error] = std::from_chars(text.data(), end, number);
+    target = number;
     if (error == std::errc() && stop == end && number >= least && number <= most) return;
     throw CLI::ValidationError(std::format("{} takes a {}number from {} to {}, not {}", name,
                                            std::is_integral_v<Number> ? "whole " : "", least, most,
@@ -77,10 +79,22 @@ Arguments::Arguments(const CommandHelp& help, std::vector<std::string> words)
 
 Arguments::~Arguments() = default;
 
-std::vector<Declaration> Arguments::DeclaredBy(int (*command)(Arguments&)) {
+int Arguments::Enter(const Command& command) {
+  try {
+    return command.run(*this);
+  } catch (const NoWork&) {
+    return kExitSuccess;
+  }
+}
+
+int Arguments::Run(const Command& command, std::vector<std::string> words) {
+  return Arguments(command.help, std::move(words)).Enter(command);
+}
+
+std::vector<Declaration> Arguments::DeclaredBy(const Command& command) {
   Arguments arguments({}, {});
   arguments.only_declares_ = true;
-  command(arguments);
+  arguments.Enter(command);
   arguments.Declare({.name = "-h,--help", .help = kHelpOfHelp}, Declaration::Value::kNone);
   return std::move(arguments.declarations_);
 }
@@ -121,6 +135,12 @@ void Arguments::AddNumber(const Parameter& parameter, double& number, double lea
   AddInRange(*app_, parameter, number, least, most);
 }
 
+void Arguments::AddNumber(const Parameter& parameter, std::optional<double>& number, double least,
+                          double most) {
+  Declare(parameter, Declaration::Value::kText);
+  AddInRange(*app_, parameter, number, least, most);
+}
+
 void Arguments::AddChoice(const std::string& flag, const std::string& help,
                           const std::vector<std::string>& choices,
                           const std::function<void(const std::string&)>& take,
@@ -144,16 +164,16 @@ void Arguments::AddSwitch(const std::string& flag, const std::string& help, bool
   app_->add_flag(flag, on, help);
 }
 
-bool Arguments::Parse() {
-  if (only_declares_) return false;
+void Arguments::Parse() {
+  if (only_declares_) throw NoWork();
   std::vector<std::string> reversed(words_.size());
   std::ranges::transform(words_, reversed.rbegin(), Seal);
   try {
     app_->parse(reversed);
-    return true;
+
   } catch (const CLI::CallForHelp&) {
     PrintHelp();
-    return false;
+    throw NoWork();
   } catch (const CLI::ArgumentMismatch& error) {
     const std::string problem = error.what();  // "FLAG: " and a count of its values.
     Refuse(problem.substr(0, problem.find(':')) + " takes one value");
@@ -206,4 +226,4 @@ void Arguments::Refuse(std::string problem) const {
                              Usage(), help_.name));
 }
 
-}  // namespace ablate::usage
+}  // namespace ablate

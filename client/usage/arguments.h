@@ -3,22 +3,17 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "client/usage/command.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11 chose the name.
 class App;
 }  // namespace CLI
 
-namespace ablate::usage {
-
-struct CommandHelp {
-  std::string_view name;
-  std::string_view summary;   // One line of the overview.
-  std::string_view details;   // Lines that fit 80 columns.
-  std::string_view examples;  // Indented lines.
-};
+namespace ablate {
 
 // A flag such as "--dir" with the name of its value in the help, or a positional such as "SWEEP".
 struct Parameter {
@@ -44,11 +39,10 @@ struct Declaration {
 // that an unset shell variable does not select a default.
 class Arguments {
  public:
-  Arguments(const CommandHelp& help, std::vector<std::string> words);
-  ~Arguments();
-
-  // What a command declares. It is run as far as Parse, which returns false and prints nothing.
-  static std::vector<Declaration> DeclaredBy(int (*command)(Arguments&));
+  // Returns the command's exit code. Prints its help instead, if the words ask for that.
+  static int Run(const Command& command, std::vector<std::string> words);
+  // What a command declares. It is run as far as Parse.
+  static std::vector<Declaration> DeclaredBy(const Command& command);
 
   void Add(const Parameter& parameter, std::string& text);
   void Add(const Parameter& parameter, std::filesystem::path& path);
@@ -56,6 +50,8 @@ class Arguments {
   void Add(const Parameter& parameter, std::vector<std::string>& texts);
   void AddNumber(const Parameter& parameter, int& number, int least, int most);
   void AddNumber(const Parameter& parameter, double& number, double least, double most);
+  void AddNumber(const Parameter& parameter, std::optional<double>& number, double least,
+                 double most);
   // A positional choice is required. The help spells the choices out unless `value_name` is given.
   void AddChoice(const std::string& flag, const std::string& help,
                  const std::vector<std::string>& choices,
@@ -63,10 +59,17 @@ class Arguments {
                  const std::string& value_name = "");
   void AddSwitch(const std::string& flag, const std::string& help, bool& on);
 
-  // Returns false if it has printed the help instead. Throws BadInput for a mistake.
-  bool Parse();
+  // Throws BadInput for a mistake. Where the command is not to do its work, it leaves the command
+  // by an exception that only Run and DeclaredBy catch.
+  void Parse();
 
  private:
+  struct NoWork {};
+
+  Arguments(const CommandHelp& help, std::vector<std::string> words);
+  ~Arguments();
+
+  int Enter(const Command& command);
   Declaration& Declare(const Parameter& parameter, Declaration::Value value);
   std::string Usage() const;
   void PrintHelp() const;
@@ -79,4 +82,4 @@ class Arguments {
   bool only_declares_ = false;
 };
 
-}  // namespace ablate::usage
+}  // namespace ablate

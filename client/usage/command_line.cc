@@ -1,44 +1,26 @@
 #include "client/usage/command_line.h"
 
 #include <algorithm>
+#include <array>
 #include <format>
 #include <iostream>
+#include <utility>
 
 #include "ablate/version.h"
-#include "client/usage/commands.h"
+#include "client/usage/arguments.h"
 #include "client/usage/completion.h"
 #include "common/base/error.h"
 #include "common/base/text/spelling.h"
 
-namespace ablate::usage {
+namespace ablate {
 namespace {
 
-struct CommandGroup {
-  std::string_view title;
-  std::vector<Subcommand> commands;
-};
-
-using Commands = std::vector<Subcommand>;
-
-Commands Joined(Commands first, const Commands& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-std::vector<CommandGroup> Groups() {
-  return {{"Sweeps and their results", Joined(SweepCommands(), ResultCommands())},
-          {"Runs under way", OperationCommands()},
-          {"The coordinator and its workers", ServiceCommands()},
-          {"Models", Joined(ModelCommands(), EvaluationCommands())},
-          {"Text", Joined(TextCommands(), DownloadCommands())},
-          {"The shell", {CompletionCommand()}}};
-}
-
-Commands AllCommands() {
-  Commands all;
-  for (const CommandGroup& group : Groups()) all = Joined(std::move(all), group.commands);
-  return all;
-}
+constexpr std::array kGroupTitles = {"Sweeps and their results",
+                                     "Runs under way",
+                                     "The coordinator and its workers",
+                                     "Models",
+                                     "Text",
+                                     "The shell"};
 
 void PrintOverview() {
   std::cout << R"(ablate trains language models that differ only in their attention, and compares
@@ -46,11 +28,12 @@ them over seeds.
 
 Usage: ablate COMMAND [ARGUMENTS]
 )";
-  for (const CommandGroup& group : Groups()) {
-    std::cout << '\n' << group.title << ":\n";
-    for (const Subcommand& command : group.commands) {
-      std::cout << std::format("  {:14}{}\n", command.help.name, command.help.summary);
+  std::optional<Group> group;
+  for (const Command* command : AllCommands()) {
+    if (std::exchange(group, command->group) != command->group) {
+      std::cout << '\n' << kGroupTitles.at(static_cast<size_t>(command->group)) << ":\n";
     }
+    std::cout << std::format("  {:14}{}\n", command->help.name, command->help.summary);
   }
   std::cout << R"(
 Examples:
@@ -63,11 +46,11 @@ The exit code is 0 for success, 1 for a failure and 2 for bad input.
 )";
 }
 
-Subcommand FindCommand(const std::string& name) {
+const Command& FindCommand(const std::string& name) {
   std::vector<std::string> names;
-  for (const Subcommand& command : AllCommands()) {
-    if (command.help.name == name) return command;
-    names.emplace_back(command.help.name);
+  for (const Command* command : AllCommands()) {
+    if (command->help.name == name) return *command;
+    names.emplace_back(command->help.name);
   }
   names.insert(names.end(), {"help", "--version"});
   const std::optional<std::string> nearest = Nearest(name, names);
@@ -85,9 +68,9 @@ bool AsksForHelp(const std::string& word) {
 // The second words of the commands that have two, such as `data fetch`.
 std::string ListActions(const std::string& first_word) {
   std::string list;
-  for (const Subcommand& command : AllCommands()) {
-    if (!command.help.name.starts_with(first_word + ' ')) continue;
-    list += std::format("\n  {:14}{}", command.help.name, command.help.summary);
+  for (const Command* command : AllCommands()) {
+    if (!command->help.name.starts_with(first_word + ' ')) continue;
+    list += std::format("\n  {:14}{}", command->help.name, command->help.summary);
   }
   return list;
 }
@@ -107,9 +90,7 @@ int Dispatch(std::vector<std::string> words) {
     }
     name += ' ' + take();
   }
-  const Subcommand command = FindCommand(name);
-  Arguments arguments(command.help, std::move(words));
-  return command.run(arguments);
+  return Arguments::Run(FindCommand(name), std::move(words));
 }
 
 }  // namespace
@@ -125,7 +106,7 @@ int RunCommandLine(const std::vector<std::string>& arguments) {
     return kExitSuccess;
   }
   if (first == kCompleteWord) {
-    std::cout << Complete(AllCommands(), std::span(arguments).subspan(1));
+    std::cout << Complete(std::span(arguments).subspan(1));
     return kExitSuccess;
   }
   std::vector<std::string> words = arguments;
@@ -136,4 +117,4 @@ int RunCommandLine(const std::vector<std::string>& arguments) {
   return Dispatch(std::move(words));
 }
 
-}  // namespace ablate::usage
+}  // namespace ablate

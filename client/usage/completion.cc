@@ -5,9 +5,9 @@
 #include <iostream>
 #include <set>
 
-#include "common/base/error.h"
+#include "client/usage/arguments.h"
 
-namespace ablate::usage {
+namespace ablate {
 namespace {
 
 constexpr std::string_view kBashScript = R"script(_ablate() {
@@ -65,7 +65,7 @@ end
 complete -c ablate -f -a '(__ablate_complete)'
 )script";
 
-constexpr CommandHelp kCompletion = {
+constexpr CommandHelp kCompletionHelp = {
     "completion", "Print a script that completes commands and options",
     R"(Put the line for your shell in ~/.bashrc, in ~/.zshrc after compinit, or in
 ~/.config/fish/config.fish. An installation has these scripts under share/.)",
@@ -73,7 +73,7 @@ constexpr CommandHelp kCompletion = {
   eval "$(ablate completion zsh)"
   ablate completion fish | source)x"};
 
-int PrintCompletionScript(Arguments& arguments) {
+void CompletionCommand(Arguments& arguments) {
   std::string_view script;
   arguments.AddChoice("SHELL", "bash, zsh or fish", {"bash", "zsh", "fish"},
                       [&script](const std::string& shell) {
@@ -81,9 +81,11 @@ int PrintCompletionScript(Arguments& arguments) {
                         if (shell == "zsh") script = kZshScript;
                         if (shell == "fish") script = kFishScript;
                       });
-  if (arguments.Parse()) std::cout << script;
-  return kExitSuccess;
+  arguments.Parse();
+  std::cout << script;
 }
+
+const Command kCompletionCommand(Group::kShell, 1, kCompletionHelp, CompletionCommand);
 
 // A line of the answer, if the candidate fits.
 std::string CandidateLine(std::string_view typed, std::string_view candidate,
@@ -93,16 +95,15 @@ std::string CandidateLine(std::string_view typed, std::string_view candidate,
 }
 
 // The next word of each command whose name begins with `start`.
-std::string CompleteCommand(const std::vector<Subcommand>& commands, std::string_view start,
-                            std::string_view typed) {
+std::string CompleteCommand(std::string_view start, std::string_view typed) {
   std::string lines;
   std::set<std::string_view> seen;
-  for (const Subcommand& command : commands) {
-    if (!command.help.name.starts_with(start)) continue;
-    const std::string_view rest = command.help.name.substr(start.size());
+  for (const Command* command : AllCommands()) {
+    if (!command->help.name.starts_with(start)) continue;
+    const std::string_view rest = command->help.name.substr(start.size());
     const std::string_view word = rest.substr(0, rest.find(' '));
     if (seen.insert(word).second) {
-      lines += CandidateLine(typed, word, word == rest ? command.help.summary : "");
+      lines += CandidateLine(typed, word, word == rest ? command->help.summary : "");
     }
   }
   return lines;
@@ -166,13 +167,11 @@ std::string CompleteArgument(const std::vector<Declaration>& declared,
 
 }  // namespace
 
-Subcommand CompletionCommand() { return {kCompletion, PrintCompletionScript}; }
-
-std::string Complete(const std::vector<Subcommand>& commands, std::span<const std::string> words) {
+std::string Complete(std::span<const std::string> words) {
   if (words.empty()) return "";
   const std::string& typed = words.back();
   if (words.size() == 1) {
-    return CompleteCommand(commands, "", typed) +
+    return CompleteCommand("", typed) +
            CandidateLine(typed, "help", "Show a command's options and examples") +
            CandidateLine(typed, "--version", "Print the version");
   }
@@ -182,13 +181,13 @@ std::string Complete(const std::vector<Subcommand>& commands, std::span<const st
   while (!given.empty()) {
     name += given.front();
     given = given.subspan(1);
-    for (const Subcommand& command : commands) {
-      if (command.help.name != name) continue;
-      return after_help ? "" : CompleteArgument(Arguments::DeclaredBy(command.run), given, typed);
+    for (const Command* command : AllCommands()) {
+      if (command->help.name != name) continue;
+      return after_help ? "" : CompleteArgument(Arguments::DeclaredBy(*command), given, typed);
     }
     name += ' ';
   }
-  return CompleteCommand(commands, name, typed);
+  return CompleteCommand(name, typed);
 }
 
-}  // namespace ablate::usage
+}  // namespace ablate

@@ -1,6 +1,6 @@
 #include "client/usage/options.h"
 
-namespace ablate::usage {
+namespace ablate {
 
 Parameter Positional(const std::string& name, const std::string& help) {
   return {.name = name, .help = help, .required = true};
@@ -38,4 +38,8 @@ void AddFormat(Arguments& arguments, Format& format) {
                       });
 }
 
-}  // namespace ablate::usage
+void AddReplace(Arguments& arguments, bool& replace) {
+  arguments.AddSwitch("--replace", "Takes over this sweep from another user or file", replace);
+}
+
+}  // namespace ablate

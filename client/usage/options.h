@@ -7,10 +7,13 @@
 #include "client/access/source.h"
 #include "client/render/format.h"
 #include "client/usage/arguments.h"
+#include "client/usage/command.h"
 #include "common/base/error.h"
 
-// The arguments that several commands take.
-namespace ablate::usage {
+// What a command's file includes: its frame, and the arguments that several commands take.
+namespace ablate {
+
+inline constexpr int kLongestTimeout = 7 * 86'400;  // Seconds.
 
 Parameter Positional(const std::string& name, const std::string& help);
 Parameter SweepName();
@@ -22,20 +25,6 @@ void AddConnect(Arguments& arguments, std::filesystem::path& file);
 void AddSource(Arguments& arguments, Source& source);
 void AddSlots(Arguments& arguments, int& slots);
 void AddFormat(Arguments& arguments, Format& format);
+void AddReplace(Arguments& arguments, bool& replace);
 
-// Parses into `options` and, unless that printed the help, runs a command that fails by throwing.
-template <typename Options>
-int ParseAndRun(Arguments& arguments, void (*command)(const Options&), const Options& options) {
-  if (arguments.Parse()) command(options);
-  return kExitSuccess;
-}
-
-// The same for a command that prints rows from a source, once its own arguments are declared.
-template <typename Options>
-int ParseAndPrint(Arguments& arguments, void (*command)(const Options&), Options& options) {
-  AddSource(arguments, options.source);
-  AddFormat(arguments, options.format);
-  return ParseAndRun(arguments, command, options);
-}
-
-}  // namespace ablate::usage
+}  // namespace ablate

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <exception>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
 #include "client/access/source.h"
 #include "client/watch/picture.h"
+#include "common/base/threads.h"
+#include "common/rpc/link.h"
 
 namespace ablate::watch {
 
@@ -30,11 +31,13 @@ class Feed {
 
   const Source source_;
   const std::string sweep_;
-  std::optional<Picture> last_live_;  // The thread's own.
+  // These two are the thread's own.
+  std::optional<Link> link_;  // Empty until there has been a connect file.
+  std::optional<Picture> last_live_;
 
-  std::mutex mutex_;
-  std::optional<Picture> newest_;
-  std::exception_ptr failure_;
+  Mutex mutex_;
+  std::optional<Picture> newest_ ABLATE_GUARDED_BY(mutex_);
+  std::exception_ptr failure_ ABLATE_GUARDED_BY(mutex_);
 
   std::jthread thread_;  // Last, so that it starts last and ends first.
 };

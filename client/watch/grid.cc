@@ -24,7 +24,7 @@ constexpr size_t kHeadingWidth = 20;
 constexpr size_t kLeastLabelWidth = 12;
 
 struct Summary {
-  SweepProgress progress;
+  v1::Tally tally;
   std::string loss;
 };
 
@@ -38,16 +38,17 @@ struct Layout {
 using CellKey = std::tuple<std::string, std::string, std::string>;
 
 // Of the running runs, by cell.
-std::map<CellKey, std::vector<double>> TrainingLosses(const SweepProgress& sweep) {
+std::map<CellKey, std::vector<double>> TrainingLosses(const v1::SweepStatus& sweep) {
   std::map<CellKey, std::vector<double>> losses;
-  for (const RunProgress& run : sweep.runs) {
-    if (run.train_loss) losses[{run.variant, run.placement, run.grid}].push_back(*run.train_loss);
+  for (const v1::RunStatus& run : sweep.runs()) {
+    if (run.has_train_loss())
+      losses[{run.variant(), run.placement(), run.grid()}].push_back(run.train_loss());
   }
   return losses;
 }
 
-std::string LossLabel(const server::Cell& cell, const std::vector<double>& training) {
-  if (cell.val_loss) return std::format(" {:#.4g}", *cell.val_loss);
+std::string LossLabel(const v1::Cell& cell, const std::vector<double>& training) {
+  if (cell.has_val_loss()) return std::format(" {:#.4g}", cell.val_loss());
   if (training.empty()) return "";
   double sum = 0;
   for (const double loss : training) sum += loss;
@@ -59,47 +60,47 @@ Layout LayOut(const Sweep& sweep) {
   std::map<std::pair<std::string, std::string>, size_t> rows;
   std::map<std::string, size_t> columns;
   auto losses = TrainingLosses(sweep.progress);
-  for (const server::Cell& cell : sweep.cells) {
-    const size_t row = rows.try_emplace({cell.variant, cell.grid}, rows.size() + 1).first->second;
-    const size_t column = columns.try_emplace(cell.placement, columns.size() + 1).first->second;
+  for (const v1::Cell& cell : sweep.grid.cells()) {
+    const size_t row =
+        rows.try_emplace({cell.variant(), cell.grid()}, rows.size() + 1).first->second;
+    const size_t column = columns.try_emplace(cell.placement(), columns.size() + 1).first->second;
     if (row > layout.labels.size()) {
-      const std::string point = GridLabel(cell.grid);
-      layout.labels.push_back(Printable(cell.variant + (point.empty() ? "" : " " + point)));
+      const std::string point = GridLabel(cell.grid());
+      layout.labels.push_back(Printable(cell.variant() + (point.empty() ? "" : " " + point)));
       layout.at_work.push_back(false);
     }
     if (column == layout.headings.size()) {
-      layout.headings.push_back(Truncate(Printable(cell.placement), kHeadingWidth));
+      layout.headings.push_back(Truncate(Printable(cell.placement()), kHeadingWidth));
     }
     layout.cells[{row, column}] = {
-        .progress = {.runs_by_state = cell.tally.runs_by_state,
-                     .steps_done = cell.tally.steps_done,
-                     .steps_total = cell.tally.steps_total},
-        .loss = LossLabel(cell, losses[{cell.variant, cell.placement, cell.grid}])};
-    if (cell.tally.runs_by_state.contains("running")) layout.at_work[row - 1] = true;
+        .tally = cell.tally(),
+        .loss = LossLabel(cell, losses[{cell.variant(), cell.placement(), cell.grid()}])};
+    if (RunsIn(cell.tally(), "running") > 0) layout.at_work[row - 1] = true;
   }
   return layout;
 }
 
-std::string Bar(const SweepProgress& progress) {
-  const size_t filled = kBarWidth * progress.PercentDone() / 100;
+std::string Bar(const v1::Tally& progress) {
+  const size_t filled = kBarWidth * PercentDone(progress) / 100;
   std::string bar = std::string(filled, '#').append(kBarWidth - filled, '-');
-  if (progress.Count("running") > 0) bar[std::min(filled, kBarWidth - 1)] = '>';
+  if (RunsIn(progress, "running") > 0) bar[std::min(filled, kBarWidth - 1)] = '>';
   return bar;
 }
 
 std::string CellText(const Summary& cell, Detail detail) {
-  const SweepProgress& progress = cell.progress;
+  const v1::Tally& progress = cell.tally;
   std::string setbacks;
   for (const std::string_view state : {"diverged", "failed", "cancelled"}) {
-    if (const int64_t count = progress.Count(state))
+    if (const int64_t count = RunsIn(progress, state))
       setbacks += std::format(" {} {}", count, state);
   }
   // With room for a loss, the columns stay in place when the first one comes.
-  const std::string seeds = std::format("{}/{}", progress.Count("succeeded"), progress.Total());
+  const std::string seeds =
+      std::format("{}/{}", RunsIn(progress, "succeeded"), TotalRuns(progress));
   if (detail == Detail::kBar) {
     return std::format("{} {} {:6}{}", Bar(progress), seeds, cell.loss, setbacks);
   }
-  std::string text = std::format("{:3}%{}", progress.PercentDone(), setbacks.empty() ? ' ' : '!');
+  std::string text = std::format("{:3}%{}", PercentDone(progress), setbacks.empty() ? ' ' : '!');
   if (detail == Detail::kSeeds) text += " " + seeds + " ";
   if (detail != Detail::kPercent) text += std::format("{:6}", cell.loss);
   return text;
@@ -154,7 +155,7 @@ void AddTable(const std::vector<Row>& table, const Layout& layout, size_t first,
 }  // namespace
 
 std::vector<Line> GridLines(const Sweep& sweep, size_t width) {
-  if (sweep.cells.empty()) return {};
+  if (sweep.grid.cells().empty()) return {};
   const Layout layout = LayOut(sweep);
   const size_t label_width = std::max(width / 2, kLeastLabelWidth);
   std::vector<Row> table;

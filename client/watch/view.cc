@@ -25,9 +25,9 @@ struct Section {
 };
 
 Section SummarySection(const Sweep& sweep, size_t width) {
-  const SweepProgress& progress = sweep.progress;
+  const v1::SweepStatus& progress = sweep.progress;
   double speed = 0;
-  for (const RunProgress& run : progress.runs) speed += run.tokens_per_second.value_or(0);
+  for (const v1::RunStatus& run : progress.runs()) speed += run.tokens_per_second();
   const bool has_speed = std::isfinite(speed) && speed > 0;
   Section section{.share = 0};
   section.lines = {{Headline(progress, sweep.time_left, width), Style::kHeading},
@@ -52,16 +52,16 @@ Section Listed(std::string heading, const std::vector<std::string>& rows, Style 
 }
 
 // Such as "GPU 87%, 40 GB of 80 GB", over those that the driver tells of.
-std::string GpuLabel(const std::vector<GpuUsage>& gpus) {
+std::string GpuLabel(const v1::WatchedWorker& worker) {
   double busy = 0;
   double measured = 0;
   double used = 0;
   double size = 0;
-  for (const GpuUsage& gpu : gpus) {
-    busy += gpu.utilization.value_or(0);
-    measured += gpu.utilization ? 1 : 0;
-    used += static_cast<double>(gpu.memory_used_bytes.value_or(0));
-    size += static_cast<double>(gpu.memory_size_bytes.value_or(0));
+  for (const v1::Gpu& gpu : worker.gpus()) {
+    busy += gpu.utilization();
+    measured += gpu.has_utilization() ? 1 : 0;
+    used += static_cast<double>(gpu.memory_used_bytes());
+    size += static_cast<double>(gpu.memory_size_bytes());
   }
   std::string label = measured > 0 ? std::format("GPU {:.0f}%", 100 * busy / measured) : "";
   if (size == 0) return label;
@@ -69,20 +69,20 @@ std::string GpuLabel(const std::vector<GpuUsage>& gpus) {
                      ReadableBytes(size));
 }
 
-Section Workers(std::vector<Worker> workers, size_t width) {
+Section Workers(std::vector<v1::WatchedWorker> workers, size_t width) {
   if (workers.empty()) return {.lines = {{"No worker is connected.", Style::kFaint}}};
   // Those that need attention are the last to be left out.
-  std::ranges::stable_partition(workers,
-                                [](const Worker& w) { return w.summary.state != "ready"; });
+  std::ranges::stable_partition(
+      workers, [](const v1::WatchedWorker& each) { return each.state() != "ready"; });
   int64_t busy = 0;
   int64_t slots = 0;
   std::vector<std::vector<std::string>> rows;
-  for (const auto& [worker, gpus] : workers) {
-    busy += worker.busy_slots;
-    slots += std::max(worker.slots, worker.busy_slots);
-    rows.push_back({Truncate("  " + Printable(worker.name), width / 2), worker.state,
-                    std::format("{}/{}", worker.busy_slots, worker.slots), worker.device,
-                    GpuLabel(gpus)});
+  for (const v1::WatchedWorker& worker : workers) {
+    busy += worker.busy_slots();
+    slots += std::max(worker.slots(), worker.busy_slots());
+    rows.push_back({Truncate("  " + Printable(worker.name()), width / 2), worker.state(),
+                    std::format("{}/{}", worker.busy_slots(), worker.slots()), worker.device(),
+                    GpuLabel(worker)});
   }
   using enum Align;
   return Listed(std::format("{}, {} of {} busy", Counted(std::ssize(workers), "worker"), busy,
@@ -91,20 +91,20 @@ Section Workers(std::vector<Worker> workers, size_t width) {
 }
 
 Section Failures(const std::vector<Sweep>& sweeps) {
-  std::vector<const server::Failure*> failures;
+  std::vector<const v1::Failure*> failures;
   for (const Sweep& sweep : sweeps) {
-    for (const server::Failure& failure : sweep.failures) {
-      const auto same = [&](const server::Failure* other) {
-        return other->run == failure.run && other->attempt == failure.attempt;
+    for (const v1::Failure& failure : sweep.grid.failures()) {
+      const auto same = [&](const v1::Failure* other) {
+        return other->run() == failure.run() && other->attempt() == failure.attempt();
       };
       if (std::ranges::none_of(failures, same)) failures.push_back(&failure);
     }
   }
-  std::ranges::stable_sort(failures, {}, &server::Failure::age_seconds);
+  std::ranges::stable_sort(failures, {}, &v1::Failure::age_seconds);
   std::vector<std::string> rows;
   rows.reserve(failures.size());
-  for (const server::Failure* failure : failures) {
-    rows.push_back(std::format("  {} ago: {}", DurationLabel(Seconds(failure->age_seconds)),
+  for (const v1::Failure* failure : failures) {
+    rows.push_back(std::format("  {} ago: {}", DurationLabel(Seconds(failure->age_seconds())),
                                DescribeFailure(*failure)));
   }
   return Listed("Recent failures", rows, Style::kTrouble);
@@ -122,7 +122,7 @@ std::vector<Section> Sections(const Picture& picture, size_t width) {
   for (const Sweep& sweep : picture.sweeps) {
     sections.push_back(SummarySection(sweep, width));
     sections.push_back(Grid(sweep, width));
-    const auto running = RunningLines(sweep.progress, width, sweep.progress.runs.size());
+    const auto running = RunningLines(sweep.progress, width, sweep.progress.runs_size());
     sections.push_back(Listed("Running", running, Style::kPlain));
   }
   if (picture.workers) sections.push_back(Workers(*picture.workers, width));
@@ -190,14 +190,10 @@ std::vector<Line> Render(const Picture& picture, WindowSize window) {
   return lines;
 }
 
-std::string DescribeFailure(const server::Failure& failure) {
-  const std::string label = RunLabel({.variant = failure.variant,
-                                      .placement = failure.placement,
-                                      .seed = static_cast<uint64_t>(failure.seed),
-                                      .grid = failure.grid});
-  const std::string cause = failure.message.substr(0, failure.message.find('\n'));
-  return Printable(std::format("{} ({}) {}{}{}", failure.run.substr(0, 8), label, failure.outcome,
-                               cause.empty() ? "" : ": ", cause));
+std::string DescribeFailure(const v1::Failure& failure) {
+  const std::string cause = failure.message().substr(0, failure.message().find('\n'));
+  return Printable(std::format("{} ({}) {}{}{}", failure.run().substr(0, 8), RunLabel(failure),
+                               failure.outcome(), cause.empty() ? "" : ": ", cause));
 }
 
 }  // namespace ablate::watch

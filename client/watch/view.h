@@ -14,6 +14,6 @@ namespace ablate::watch {
 std::vector<Line> Render(const Picture& picture, WindowSize window);
 
 // One printable line: the run, and what became of its attempt.
-std::string DescribeFailure(const server::Failure& failure);
+std::string DescribeFailure(const v1::Failure& failure);
 
 }  // namespace ablate::watch

@@ -19,4 +19,25 @@ Value FromWire(const v1::Value& wire) {
   return {};
 }
 
+void FillFromRow(const Table& table, const std::vector<Value>& row,
+                 google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& set = *message.GetReflection();
+  for (size_t i = 0; i < row.size(); ++i) {
+    const Field* field = message.GetDescriptor()->FindFieldByName(table.columns[i]);
+    if (field == nullptr || std::holds_alternative<std::monostate>(row[i])) continue;
+    if (field->cpp_type() == Field::CPPTYPE_STRING) {
+      set.SetString(&message, field, std::get<std::string>(row[i]));
+    } else if (field->cpp_type() == Field::CPPTYPE_DOUBLE) {
+      set.SetDouble(&message, field, std::get<double>(row[i]));
+    } else if (field->cpp_type() == Field::CPPTYPE_INT32) {
+      set.SetInt32(&message, field, static_cast<int32_t>(std::get<int64_t>(row[i])));
+    } else if (field->cpp_type() == Field::CPPTYPE_UINT64) {
+      set.SetUInt64(&message, field, std::get<int64_t>(row[i]));
+    } else {
+      set.SetInt64(&message, field, std::get<int64_t>(row[i]));
+    }
+  }
+}
+
 }  // namespace ablate

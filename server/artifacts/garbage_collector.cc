@@ -60,7 +60,7 @@ class Collector {
     ListRunFolders();
     std::vector<KnownRun> runs;
     datasets.WhileUnchanged([&](const std::set<std::string>& busy) {
-      runs = coordinator_.ListRuns();
+      coordinator_.Read([&](const CommittedState& state) { runs = state.store.ListRuns(); });
       CollectDatasets(runs, busy);
       CollectUnknownRuns(runs);
     });

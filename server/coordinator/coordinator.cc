@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <future>
+#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -49,6 +50,12 @@ const Run& RunNamed(const Scheduler& scheduler, const std::string& prefix) {
 void RequireSweep(const Scheduler& scheduler, const std::string& sweep) {
   if (sweep.empty() || scheduler.sweeps().contains(sweep)) return;
   throw NotFound(std::format("there is no sweep '{}'; `ablate status` lists them", sweep));
+}
+
+std::vector<std::string> NoticesOf(const Provisioning& provisioning) {
+  std::vector<std::string> notices = provisioning.waits;
+  notices.insert(notices.end(), provisioning.problems.begin(), provisioning.problems.end());
+  return notices;
 }
 
 // Other ranks or runs wait for these.
@@ -120,47 +127,46 @@ int64_t Coordinator::Retry(const std::string& target) {
   return Steer<RetrySweep, RetryRun>(target, RunState::kFailed);
 }
 
-void Coordinator::GetStatus(const std::string& sweep, int max_runs, uint64_t known_revision,
-                            Time wait, Reply<Status> reply) {
-  auto answer = [this, sweep, max_runs, reply = std::move(reply)](const auto& failure) {
+void Coordinator::GetStatus(const v1::GetStatusRequest& request,
+                            Reply<v1::GetStatusResponse> reply) {
+  auto answer = [this, request, reply = std::move(reply)](const auto& failure) {
     StatusDraft draft;
     try {
       ThrowIfSet(failure);
-      RequireSweep(ledger_.scheduler(), sweep);  // It may have been removed meanwhile.
-      draft = ledger_.CollectStatus(sweep, max_runs);
+      RequireSweep(ledger_.scheduler(), request.sweep());  // It may have been removed meanwhile.
+      draft = ledger_.CollectStatus(request.sweep(), request.max_runs());
     } catch (const std::exception&) {
-      reply([cause = std::current_exception()]() -> Status { std::rethrow_exception(cause); });
+      reply([cause = std::current_exception()]() -> v1::GetStatusResponse {
+        std::rethrow_exception(cause);
+      });
       return;
     }
-    draft.status.revision = status_revision_;
-    draft.status.notices.insert(draft.status.notices.end(), notices_.begin(), notices_.end());
+    draft.status.set_revision(status_revision_);
+    for (const std::string& notice : NoticesOf(provisioning_)) draft.status.add_notices(notice);
     clerk_.Complete(std::move(draft), reply);
   };
   auto settle = [=, this](const std::exception_ptr& failure) {
     const auto unchanged = [&] {
-      RequireSweep(ledger_.scheduler(), sweep);
-      return status_revision_ == known_revision;
+      RequireSweep(ledger_.scheduler(), request.sweep());
+      return status_revision_ == request.after_revision();
     };
-    AnswerOrWait(failure, unchanged, kStatusTopic, std::min(wait, kLongestStatusWait), answer);
+    AnswerOrWait(failure, unchanged, kStatusTopic,
+                 std::min(Time(request.wait_ms()), kLongestStatusWait), answer);
   };
   batcher_.Post({.settle = std::move(settle), .kind = CallKind::kStatus});
 }
 
-void Coordinator::SetNotices(std::vector<std::string> notices) {
-  for (std::string& notice : notices) notice = Abridged(notice, kMaxNoticeBytes);
-  Await({}, [&] { Announce({.status_changed = std::exchange(notices_, notices) != notices}); });
+void Coordinator::Read(const std::function<void(const CommittedState&)>& read) {
+  Await({}, [&] { read({ledger_.scheduler(), ledger_.store(), provisioning_}); });
 }
 
-Load Coordinator::ObserveLoad() {
-  Load load;
-  Await({}, [&] { load = ledger_.scheduler().CurrentLoad(); });
-  return load;
-}
-
-std::vector<WorkerSummary> Coordinator::ListWorkers() {
-  std::vector<WorkerSummary> workers;
-  Await({}, [&] { workers = ledger_.scheduler().Workers(); });
-  return workers;
+void Coordinator::SetProvisioning(Provisioning provisioning) {
+  for (auto* notices : {&provisioning.problems, &provisioning.waits}) {
+    for (std::string& notice : *notices) notice = Abridged(notice, kMaxNoticeBytes);
+  }
+  Await({}, [&] {
+    Announce({.status_changed = std::exchange(provisioning_, provisioning) != provisioning});
+  });
 }
 
 std::vector<std::string> Coordinator::Drain(const std::string& target, bool undo) {
@@ -238,12 +244,6 @@ bool Coordinator::WhileCurrent(const WorkerId& worker, const RankId& id,
   return current;
 }
 
-std::vector<KnownRun> Coordinator::ListRuns() {
-  std::vector<KnownRun> runs;
-  Await({}, [&] { runs = ledger_.store().ListRuns(); });
-  return runs;
-}
-
 std::vector<std::string> Coordinator::Forget(
     const std::vector<std::string>& runs, const std::function<void(const std::string&)>& discard) {
   std::vector<std::string> forgotten;
@@ -266,12 +266,12 @@ Overview Coordinator::Observe() {
   Overview overview;
   Await({}, [&] {
     overview = monitor_.Collect(ledger_);
-    overview.notices.insert(overview.notices.end(), notices_.begin(), notices_.end());
+    std::ranges::copy(NoticesOf(provisioning_), std::back_inserter(overview.notices));
   });
   return overview;
 }
 
-void Coordinator::ReportGpus(const WorkerId& worker, std::vector<GpuUsage> gpus) {
+void Coordinator::ReportGpus(const WorkerId& worker, GpuReadings gpus) {
   auto take = [this, worker, gpus = std::move(gpus)] {
     const WorkerPool::Worker* known = ledger_.scheduler().pool().Find(worker.name);
     if (known != nullptr && known->id == worker) monitor_.TakeGpus(worker.name, gpus);

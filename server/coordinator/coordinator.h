@@ -17,6 +17,22 @@
 
 namespace ablate::server {
 
+// What the user should know of the workers that Slurm is to start. Nothing of it is stored.
+struct Provisioning {
+  std::vector<std::string> problems;
+  std::vector<std::string> waits;
+
+  bool operator==(const Provisioning&) const = default;
+};
+
+// All that a call which changes nothing may look at. It is all on disk, and none of it changes
+// meanwhile.
+struct CommittedState {
+  const Scheduler& scheduler;
+  Store& store;
+  const Provisioning& provisioning;
+};
+
 // Serves calls from the ledger, on one thread of its own, with one commit for all the calls that
 // have come since the last. What a call changes is on disk before it is answered and before any
 // other call can see it; a call that fails has changed nothing. Arguments have been checked by the
@@ -43,19 +59,18 @@ class Coordinator {
   int64_t Pause(const std::string& target);
   int64_t Resume(const std::string& target);
   int64_t Retry(const std::string& target);
-  // Waits up to `wait` while the revision is `known_revision`.
-  void GetStatus(const std::string& sweep, int max_runs, uint64_t known_revision, Time wait,
-                 Reply<Status> reply);
+  void GetStatus(const v1::GetStatusRequest& request, Reply<v1::GetStatusResponse> reply);
 
-  // Replaces what statuses say of the service itself. Nothing of it is stored.
-  void SetNotices(std::vector<std::string> notices);
+  // Runs `read` on the coordinator's thread, and throws what it throws. All other calls wait
+  // meanwhile, so it should copy what it needs, and must not call the coordinator.
+  void Read(const std::function<void(const CommittedState&)>& read);
 
-  std::vector<WorkerSummary> ListWorkers();
-  Load ObserveLoad();
+  void SetProvisioning(Provisioning provisioning);
+
   // `target` is a worker's name or a host's. Returns the workers that it stands for.
   std::vector<std::string> Drain(const std::string& target, bool undo);
 
-  // Waits like GetStatus, but never for more than a third of a lease.
+  // Waits up to `wait`, and a third of a lease at most, while the revision is `known_revision`.
   void Poll(WorkerPolled poll, uint64_t known_revision, Time wait, Reply<Work> reply);
   // False, and nothing is stored, if the rank is stale.
   void Report(RankReport report, Reply<bool> reply);
@@ -67,7 +82,6 @@ class Coordinator {
   // be no more than a rename, and must not call the coordinator.
   bool WhileCurrent(const WorkerId& worker, const RankId& id, const std::function<void()>& action);
 
-  std::vector<KnownRun> ListRuns();
   // Removes all that is stored of those of `runs` that are neither wanted nor live, and returns
   // them. Once that is on disk, and before any of them can start again, `discard` is called for
   // each, under the rules for WhileCurrent's action.
@@ -76,7 +90,7 @@ class Coordinator {
 
   Overview Observe();
   // Returns at once. Nothing of it is stored.
-  void ReportGpus(const WorkerId& worker, std::vector<GpuUsage> gpus);
+  void ReportGpus(const WorkerId& worker, GpuReadings gpus);
   const Totals& totals() const { return totals_; }
 
   // Fails the calls that wait, and all later ones, with ShuttingDown. For one thread at a time.
@@ -110,7 +124,7 @@ class Coordinator {
   StatusClerk clerk_;
   WaitingRoom waiting_;  // A poll's topic is its worker's name.
   uint64_t status_revision_;
-  std::vector<std::string> notices_;
+  Provisioning provisioning_;
   Clock::time_point next_tick_;
   std::atomic<int64_t> attempts_;
   Batcher batcher_;  // Last, so that its thread starts last.

@@ -151,7 +151,7 @@ void Monitor::Take(const Pulse& pulse) {
   vitals.readings = pulse.readings;
 }
 
-void Monitor::TakeGpus(const std::string& worker, std::vector<GpuUsage> gpus) {
+void Monitor::TakeGpus(const std::string& worker, GpuReadings gpus) {
   gpus_[worker] = {Clock::now(), std::move(gpus)};
 }
 
@@ -208,7 +208,7 @@ std::vector<LiveWorker> Monitor::CollectWorkers(const Scheduler& scheduler,
   for (WorkerSummary& summary : scheduler.Workers()) {
     const auto report = gpus_.find(summary.name);
     const bool fresh = report != gpus_.end() && now - report->second.time < kGpuReportLife;
-    workers.push_back({std::move(summary), fresh ? report->second.gpus : std::vector<GpuUsage>()});
+    workers.push_back({std::move(summary), fresh ? report->second.gpus : GpuReadings()});
   }
   return workers;
 }

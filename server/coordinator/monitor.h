@@ -40,7 +40,7 @@ class Monitor {
 
   // Of a report that has been committed. It costs one look-up.
   void Take(const Pulse& pulse);
-  void TakeGpus(const std::string& worker, std::vector<GpuUsage> gpus);
+  void TakeGpus(const std::string& worker, GpuReadings gpus);
 
   int64_t attempts() const { return std::ssize(live_); }
   // Between transactions. It costs O(live runs + workers + sweeps).
@@ -67,7 +67,7 @@ class Monitor {
 
   struct GpuReport {
     Clock::time_point time;
-    std::vector<GpuUsage> gpus;
+    GpuReadings gpus;
   };
 
   void Apply(const Transition& transition, Clock::time_point now);

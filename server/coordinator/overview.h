@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "ablate/v1/monitor_service.pb.h"
 #include "common/base/duration.h"
-#include "common/rpc/gpu_usage.h"
 #include "server/coordinator/status.h"
 
 // What a coordinator is doing at one moment: a copy, which other threads turn into metrics and into
@@ -46,15 +46,17 @@ struct LiveRun {
 };
 
 struct UnfinishedSweep {
-  SweepStatus summary;
+  v1::SweepStatus summary;
   // Of its first queued run.
   std::string why_waiting;
   bool infeasible = false;
 };
 
+using GpuReadings = google::protobuf::RepeatedPtrField<v1::Gpu>;
+
 struct LiveWorker {
   WorkerSummary summary;
-  std::vector<GpuUsage> gpus;
+  GpuReadings gpus;
 };
 
 struct Overview {

@@ -4,12 +4,12 @@
 #include <format>
 #include <ranges>
 
+#include "common/rpc/status.h"
 #include "server/store/text.h"
 
 namespace ablate::server {
 namespace {
 
-constexpr int kMaxListedRuns = 5000;
 constexpr size_t kMaxSiteNoticeBytes = 600;
 
 size_t Urgency(RunState state) {
@@ -31,7 +31,7 @@ class Describer {
  public:
   explicit Describer(const Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  RunStatus Describe(const Run& run, const Suite& wanted) {
+  v1::RunStatus Describe(const Run& run, const Suite& wanted) {
     const RunState state = StateFor(run, wanted);
     const bool waits = state == RunState::kQueued;
     if (waits && (waiting_ == nullptr || !scheduler_.WaitAlike(*waiting_, run))) {
@@ -40,15 +40,17 @@ class Describer {
       infeasible_ = scheduler_.IsInfeasible(run);
     }
     const Attempt* attempt = run.attempt && state != RunState::kSucceeded ? &*run.attempt : nullptr;
-    return {.run = run.id,
-            .state = state,
-            .attempts = run.training_attempts(),
-            .step = run.step,
-            .steps = run.steps,
-            .worker = attempt != nullptr ? attempt->ranks.front().worker.name : "",
-            .reason = waits ? why_ : ReasonOf(run, wanted),
-            .ranks = (attempt != nullptr ? attempt->execution : run.settled).ranks,
-            .infeasible = waits && infeasible_};
+    v1::RunStatus status;
+    status.set_run(run.id);
+    status.set_state(StateName(state));
+    status.set_attempts(run.training_attempts());
+    status.set_step(run.step);
+    status.set_steps(run.steps);
+    if (attempt != nullptr) status.set_worker(attempt->ranks.front().worker.name);
+    status.set_reason(waits ? why_ : ReasonOf(run, wanted));
+    status.set_ranks((attempt != nullptr ? attempt->execution : run.settled).ranks);
+    status.set_infeasible(waits && infeasible_);
+    return status;
   }
 
  private:
@@ -64,22 +66,20 @@ bool StatusBoard::Tally::Count(int position) {
   Member& member = members[position];
   const Run& run = *member.run;
   const RunState state = StateFor(run, member.wanted);
+  auto& counts = *summary.mutable_runs_by_state();
   if (member.state && member.state != state) {
-    if (--summary.runs_by_state[*member.state] == 0) summary.runs_by_state.erase(*member.state);
+    if (--counts[StateName(*member.state)] == 0) counts.erase(StateName(*member.state));
     positions[Urgency(*member.state)].erase(position);
   }
   const bool changed = std::exchange(member.state, state) != state;
   if (changed) {
-    ++summary.runs_by_state[state];
+    ++counts[StateName(state)];
     positions[Urgency(state)].insert(position);
   }
   const int64_t steps_done = HasEnded(state) ? run.steps : run.step;
-  summary.steps_done += steps_done - std::exchange(member.steps_done, steps_done);
+  summary.set_steps_done(summary.steps_done() + steps_done -
+                         std::exchange(member.steps_done, steps_done));
   return changed;
-}
-
-bool StatusBoard::Tally::IsAtRest() const {
-  return std::ranges::all_of(summary.runs_by_state | std::views::keys, HasEnded);
 }
 
 StatusBoard::StatusBoard(const Scheduler& scheduler) : scheduler_(scheduler) {
@@ -100,7 +100,8 @@ void StatusBoard::RemoveSweep(const std::string& name) {
 void StatusBoard::RecountSweep(const std::string& name) {
   RemoveSweep(name);
   Tally& tally = tallies_[name];
-  tally.summary = {.name = name, .priority = scheduler_.sweeps().at(name).priority};
+  tally.summary.set_name(name);
+  tally.summary.set_priority(scheduler_.sweeps().at(name).priority);
   CountNewMembers(tally);
 }
 
@@ -108,15 +109,15 @@ void StatusBoard::CountRunsFromReserve(const std::string& name) {
   Tally& tally = tallies_.at(name);
   const int64_t before = std::ssize(tally.members);
   CountNewMembers(tally);
-  tally.summary.runs_in_reserve -= std::ssize(tally.members) - before;
+  SetReserve(name, tally.summary.runs_in_reserve() + before - std::ssize(tally.members));
 }
 
 void StatusBoard::CountNewMembers(Tally& tally) {
-  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name);
+  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name());
   for (const Run* run : sweep.runs | std::views::drop(tally.members.size())) {
     const auto position = static_cast<int>(tally.members.size());
     tally.members.push_back({.run = run, .wanted = sweep.suites[position]});
-    tally.summary.steps_total += run->steps;
+    tally.summary.set_steps_total(tally.summary.steps_total() + run->steps);
     tally.Count(position);
     places_.emplace(run, std::pair(&tally, position));
   }
@@ -126,20 +127,20 @@ void StatusBoard::RecountRun(const std::string& id) {
   const auto [first, last] = places_.equal_range(scheduler_.FindRun(id));
   for (auto place = first; place != last; ++place) {
     const auto [tally, position] = place->second;
-    if (tally->Count(position) && tally->summary.runs_in_reserve > 0) {
-      stirred_.insert(tally->summary.name);
+    if (tally->Count(position) && tally->summary.runs_in_reserve() > 0) {
+      stirred_.insert(tally->summary.name());
     }
   }
 }
 
 void StatusBoard::SetReserve(const std::string& name, int64_t runs) {
-  tallies_.at(name).summary.runs_in_reserve = runs;
+  tallies_.at(name).summary.set_runs_in_reserve(runs);
 }
 
 std::optional<std::string> StatusBoard::NextAtALook() {
   while (!stirred_.empty()) {
     std::string name = std::move(stirred_.extract(stirred_.begin()).value());
-    if (tallies_.at(name).IsAtRest()) return name;
+    if (UnfinishedRuns(tallies_.at(name).summary) == 0) return name;
   }
   return std::nullopt;
 }
@@ -148,15 +149,15 @@ std::vector<std::pair<std::string, int>> StatusBoard::PlacesOf(const Run& run) c
   std::vector<std::pair<std::string, int>> places;
   const auto [first, last] = places_.equal_range(&run);
   for (auto place = first; place != last; ++place) {
-    places.emplace_back(place->second.first->summary.name, place->second.second);
+    places.emplace_back(place->second.first->summary.name(), place->second.second);
   }
   return places;
 }
 
-std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished() const {
-  std::vector<std::pair<const SweepStatus*, const Run*>> sweeps;
+std::vector<std::pair<const v1::SweepStatus*, const Run*>> StatusBoard::Unfinished() const {
+  std::vector<std::pair<const v1::SweepStatus*, const Run*>> sweeps;
   for (const auto& [name, tally] : tallies_) {
-    if (tally.IsAtRest()) continue;
+    if (UnfinishedRuns(tally.summary) == 0) continue;
     const std::set<int>& queued = tally.positions[Urgency(RunState::kQueued)];
     sweeps.emplace_back(&tally.summary,
                         queued.empty() ? nullptr : tally.members[*queued.begin()].run);
@@ -166,16 +167,18 @@ std::vector<std::pair<const SweepStatus*, const Run*>> StatusBoard::Unfinished()
 
 StatusDraft StatusBoard::Collect(const std::string& sweep, int max_runs,
                                  const std::string& obstacle) const {
-  StatusDraft draft{{.workers = scheduler_.pool().workers(), .slots = scheduler_.pool().slots()}};
+  StatusDraft draft;
+  draft.status.set_workers(scheduler_.pool().workers());
+  draft.status.set_slots(static_cast<int32_t>(scheduler_.pool().slots()));
   for (const std::string& notice : scheduler_.Notices()) {
-    draft.status.notices.push_back(Abridged(notice, kMaxSiteNoticeBytes));
+    draft.status.add_notices(Abridged(notice, kMaxSiteNoticeBytes));
   }
   std::vector<const Tally*> chosen;
   size_t members = 0;
   for (const auto& [name, tally] : tallies_) {
     if (!sweep.empty() && name != sweep) continue;
     chosen.push_back(&tally);
-    draft.status.sweeps.push_back(tally.summary);
+    *draft.status.add_sweeps() = tally.summary;
     members += tally.members.size();
   }
 
@@ -183,12 +186,12 @@ StatusDraft StatusBoard::Collect(const std::string& sweep, int max_runs,
   draft.runs.reserve(room);
   Describer describer(scheduler_);
   for (size_t urgency = 0; urgency < kUrgencies; ++urgency) {
-    for (size_t index = 0; index < chosen.size(); ++index) {
+    for (int index = 0; index < std::ssize(chosen); ++index) {
       for (const int position : chosen[index]->positions[urgency]) {
         if (draft.runs.size() == room) return draft;
         const Tally::Member& member = chosen[index]->members[position];
-        RunStatus run = describer.Describe(*member.run, member.wanted);
-        if (!obstacle.empty() && !HasEnded(run.state)) run.reason = obstacle;
+        v1::RunStatus run = describer.Describe(*member.run, member.wanted);
+        if (!obstacle.empty() && !HasEnded(*member.state)) run.set_reason(obstacle);
         draft.runs.push_back({index, position, std::move(run)});
       }
     }

@@ -10,53 +10,29 @@
 #include <utility>
 #include <vector>
 
+#include "ablate/v1/sweep_service.pb.h"
 #include "server/scheduler/scheduler.h"
 #include "server/store/definition.h"
 
-// See GetStatusResponse in sweep_service.proto.
 namespace ablate::server {
 
-struct RunStatus {
-  std::string run;
-  RunLabel label;
-  RunState state = RunState::kQueued;
-  int attempts = 0;
-  int64_t step = 0;
-  int64_t steps = 0;
-  Metrics latest;
-  std::string worker;
-  std::string reason;
-  int ranks = 1;
-  bool infeasible = false;
-};
-
-struct SweepStatus {
-  std::string name;
-  int priority = 0;
-  std::map<RunState, int64_t> runs_by_state;
-  int64_t steps_done = 0;
-  int64_t steps_total = 0;
-  int64_t runs_in_reserve = 0;
-  std::vector<RunStatus> runs;
-};
-
-struct Status {
-  uint64_t revision = 0;
-  std::vector<SweepStatus> sweeps;
-  int workers = 0;
-  int64_t slots = 0;
-  std::vector<std::string> notices;
-};
+// For a message that names a run.
+void FillLabel(const RunLabel& label, auto& message) {
+  message.set_variant(label.variant);
+  message.set_placement(label.placement);
+  message.set_grid(label.grid);
+  message.set_seed(label.seed);
+}
 
 // A status as far as memory has it. Its sweeps list no runs yet.
 struct StatusDraft {
   struct Listed {
-    size_t sweep = 0;  // Its index in the status.
+    int sweep = 0;  // Its index in the status.
     int position = 0;
-    RunStatus run;  // Without its label, its latest metrics and the end of its log.
+    v1::RunStatus run;  // Without its label, its latest metrics and the end of its log.
   };
 
-  Status status;
+  v1::GetStatusResponse status;
   std::vector<Listed> runs;  // The most urgent first.
 };
 
@@ -86,7 +62,7 @@ class StatusBoard {
   // The sweeps that have the run, each with its position there.
   std::vector<std::pair<std::string, int>> PlacesOf(const Run& run) const;
   // The sweeps with a run that has not ended, each with its first queued run or null.
-  std::vector<std::pair<const SweepStatus*, const Run*>> Unfinished() const;
+  std::vector<std::pair<const v1::SweepStatus*, const Run*>> Unfinished() const;
 
  private:
   static constexpr size_t kUrgencies = 4;
@@ -102,9 +78,8 @@ class StatusBoard {
 
     // Whether its state has changed.
     bool Count(int position);
-    bool IsAtRest() const;
 
-    SweepStatus summary;
+    v1::SweepStatus summary;
     std::vector<Member> members;
     std::array<std::set<int>, kUrgencies> positions;  // In the order of listing.
   };

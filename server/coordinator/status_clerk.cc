@@ -12,13 +12,8 @@ namespace {
 constexpr size_t kMaxReasonBytes = 2000;
 // gRPC receives 4 MiB at most.
 constexpr size_t kMaxReplyBytes = 3 << 20;
-// More than the numbers and tags of a run's or a sweep's message take.
-constexpr size_t kFixedBytes = 160;
-
-size_t BytesOf(const RunStatus& run) {
-  return kFixedBytes + run.label.variant.size() + run.label.placement.size() +
-         run.label.grid.size() + run.worker.size() + run.reason.size();
-}
+// More than a run's tag and length take.
+constexpr size_t kFramingBytes = 8;
 
 Clock::time_point SettleEach(std::span<Batcher::Job> jobs) {
   for (const Batcher::Job& job : jobs) job.settle(nullptr);
@@ -40,27 +35,28 @@ void StatusClerk::Complete(StatusDraft draft, Reply reply) {
   }});
 }
 
-Status StatusClerk::Completed(StatusDraft& draft) {
-  Status status = std::move(draft.status);
-  size_t bytes = 0;
-  for (const SweepStatus& sweep : status.sweeps) bytes += kFixedBytes + sweep.name.size();
+v1::GetStatusResponse StatusClerk::Completed(StatusDraft& draft) {
+  v1::GetStatusResponse status = std::move(draft.status);
+  size_t bytes = status.ByteSizeLong();
   // One transaction for all the rows, where each would otherwise take and drop a file lock.
   const Database::Transaction reading(database_, Database::Access::kRead);
   for (auto& [index, position, run] : draft.runs) {
-    SweepStatus& sweep = status.sweeps[index];
-    std::optional<RunLabel> label = LabelOf(database_, sweep.name, position, run.run);
+    v1::SweepStatus& sweep = *status.mutable_sweeps(index);
+    const std::optional<RunLabel> label = LabelOf(database_, sweep.name(), position, run.run());
     if (!label) continue;
-    run.label = std::move(*label);
-    if (run.attempts > 0) run.latest = LatestMetrics(database_, run.run);
-    if (run.state == RunState::kFailed) {
-      // It has none if it has been queued again meanwhile.
-      std::string message = MessageOf(database_, run.run);
-      if (!message.empty()) run.reason = std::move(message);
+    FillLabel(*label, run);
+    if (run.attempts() > 0) {
+      for (const auto& [metric, value] : LatestMetrics(database_, run.run())) {
+        if (metric == "train_loss") run.set_train_loss(value);
+        if (metric == "tokens_per_second") run.set_tokens_per_second(value);
+      }
     }
-    run.reason = Abridged(run.reason, kMaxReasonBytes);
-    bytes += BytesOf(run);
+    // A failed run has none if it has been queued again meanwhile.
+    const std::string message = run.state() == "failed" ? MessageOf(database_, run.run()) : "";
+    run.set_reason(Abridged(message.empty() ? run.reason() : message, kMaxReasonBytes));
+    bytes += run.ByteSizeLong() + kFramingBytes;
     if (bytes > kMaxReplyBytes) break;
-    sweep.runs.push_back(std::move(run));
+    *sweep.add_runs() = std::move(run);
   }
   return status;
 }

@@ -15,7 +15,7 @@ namespace ablate::server {
 class StatusClerk {
  public:
   // Called once, with a function that returns the status or throws.
-  using Reply = std::function<void(const std::function<Status()>& answer)>;
+  using Reply = std::function<void(const std::function<v1::GetStatusResponse()>& answer)>;
 
   // The database must exist.
   explicit StatusClerk(const std::filesystem::path& file);
@@ -26,7 +26,7 @@ class StatusClerk {
   void Close() { batcher_.Close(); }
 
  private:
-  Status Completed(StatusDraft& draft);
+  v1::GetStatusResponse Completed(StatusDraft& draft);
 
   Database database_;
   Batcher batcher_;  // Last, so that its thread ends first.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ablate/version.h"
+#include "common/rpc/status.h"
 #include "server/store/folder.h"
 #include "server/store/text.h"
 
@@ -81,13 +82,13 @@ void AddSweeps(Page& page, const Overview& overview) {
       page.Add("ablate_sweep_done_steps", "Steps that it has done; an ended run counts in full.");
   const Gauge target = page.Add("ablate_sweep_target_steps", "Steps of all its runs.");
   for (const UnfinishedSweep& unfinished : overview.sweeps) {
-    const SweepStatus& sweep = unfinished.summary;
+    const v1::SweepStatus& sweep = unfinished.summary;
     for (const RunState state : kStates) {
-      runs.Set({{"sweep", sweep.name}, {"state", std::string(StateName(state))}},
-               CountOf(sweep.runs_by_state, state));
+      runs.Set({{"sweep", sweep.name()}, {"state", std::string(StateName(state))}},
+               RunsIn(sweep, StateName(state)));
     }
-    done.Set({{"sweep", sweep.name}}, sweep.steps_done);
-    target.Set({{"sweep", sweep.name}}, sweep.steps_total);
+    done.Set({{"sweep", sweep.name()}}, sweep.steps_done());
+    target.Set({{"sweep", sweep.name()}}, sweep.steps_total());
   }
 }
 
@@ -172,11 +173,11 @@ void AddWorkers(Page& page, const Overview& overview) {
     busy.Set({{"worker", worker.name}}, worker.busy_slots);
     set_aside.Set({{"worker", worker.name}}, worker.set_aside_slots);
     silence.Set({{"worker", worker.name}}, Seconds(worker.silent).count());
-    for (const GpuUsage& gpu : gpus) {
-      const Labels labels = {{"worker", worker.name}, {"gpu", gpu.name}};
-      use.Set(labels, gpu.utilization);
-      used.Set(labels, gpu.memory_used_bytes);
-      size.Set(labels, gpu.memory_size_bytes);
+    for (const v1::Gpu& gpu : gpus) {
+      const Labels labels = {{"worker", worker.name}, {"gpu", gpu.name()}};
+      if (gpu.has_utilization()) use.Set(labels, gpu.utilization());
+      if (gpu.has_memory_used_bytes()) used.Set(labels, gpu.memory_used_bytes());
+      if (gpu.has_memory_size_bytes()) size.Set(labels, gpu.memory_size_bytes());
     }
   }
 }

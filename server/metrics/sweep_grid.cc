@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
+#include "common/rpc/status.h"
+#include "common/rpc/values.h"
 #include "server/coordinator/errors.h"
 #include "server/store/query.h"
 #include "server/store/text.h"
@@ -13,82 +16,70 @@ namespace {
 namespace fs = std::filesystem;
 using std::get;
 
-constexpr size_t kMaxCells = 1000;
+constexpr int kMaxCells = 1000;
 constexpr size_t kMaxMessageBytes = 500;
 
 // A row for each state of each cell, with the cells in the sweep's order. A diverged run's loss is
 // NULL, so the mean leaves it out.
 constexpr std::string_view kCells = R"(
-    SELECT variant, placement, grid, state, count(*),
+    SELECT state, count(*),
            sum(CASE WHEN state IN ('queued', 'running', 'paused') THEN step ELSE steps END),
-           sum(steps), sum(sum(value)) OVER cell / sum(count(value)) OVER cell,
-           min(min(position)) OVER cell AS first
+           sum(steps), min(min(position)) OVER cell AS first, variant, placement, grid,
+           sum(sum(value)) OVER cell / sum(count(value)) OVER cell AS val_loss
     FROM runs LEFT JOIN _result ON _result.run = runs.run AND metric = 'val_loss'
     WHERE sweep = ?1 GROUP BY variant, placement, grid, state
     WINDOW cell AS (PARTITION BY variant, placement, grid) ORDER BY first)";
 
 constexpr std::string_view kFailures = R"(
-    SELECT run, attempt, variant, placement, grid, seed, outcome, ifnull(message, ''),
-           max(0.0, 86400 * (julianday('now') - julianday(ended_at)))
+    SELECT run, attempt, variant, placement, grid, seed, outcome, message,
+           max(0.0, 86400 * (julianday('now') - julianday(ended_at))) AS age_seconds
     FROM _member JOIN _attempt USING (run)
     WHERE sweep = ?1 AND outcome NOT IN ('succeeded', 'interrupted')
     ORDER BY ended_at DESC LIMIT 5)";
 
-void Add(Tally& tally, const std::vector<Value>& row) {
-  tally.runs_by_state[get<std::string>(row[3])] += get<int64_t>(row[4]);
-  tally.steps_done += get<int64_t>(row[5]);
-  tally.steps_total += get<int64_t>(row[6]);
+void Add(v1::Tally& tally, const std::vector<Value>& row) {
+  (*tally.mutable_runs_by_state())[get<std::string>(row[0])] += get<int64_t>(row[1]);
+  tally.set_steps_done(tally.steps_done() + get<int64_t>(row[2]));
+  tally.set_steps_total(tally.steps_total() + get<int64_t>(row[3]));
 }
 
 // Keeps the cells that are at work, and then the first of the others.
-void Thin(std::vector<Cell>& cells) {
-  const auto at_work = [](const Cell& cell) {
-    return cell.tally.runs_by_state.contains("running");
-  };
-  int64_t room = int64_t{kMaxCells} - std::ranges::count_if(cells, at_work);
-  std::vector<Cell> kept;
-  for (Cell& cell : cells) {
-    if (kept.size() < kMaxCells && (at_work(cell) || room-- > 0)) kept.push_back(std::move(cell));
+void AddCells(std::vector<v1::Cell> cells, v1::WatchedSweep& grid) {
+  const auto at_work = [](const v1::Cell& cell) { return RunsIn(cell.tally(), "running") > 0; };
+  int64_t room = kMaxCells - std::ranges::count_if(cells, at_work);
+  for (v1::Cell& cell : cells) {
+    if (grid.cells_size() < kMaxCells && (at_work(cell) || room-- > 0)) {
+      *grid.add_cells() = std::move(cell);
+    }
   }
-  cells = std::move(kept);
-}
-
-std::vector<Failure> ReadFailures(const fs::path& dir, const std::string& sweep) {
-  std::vector<Failure> failures;
-  for (const std::vector<Value>& row : QueryDatabase(dir, kFailures, {sweep}).rows) {
-    failures.push_back({.run = get<std::string>(row[0]),
-                        .attempt = static_cast<int>(get<int64_t>(row[1])),
-                        .variant = get<std::string>(row[2]),
-                        .placement = get<std::string>(row[3]),
-                        .grid = get<std::string>(row[4]),
-                        .seed = get<int64_t>(row[5]),
-                        .outcome = get<std::string>(row[6]),
-                        .message = Abridged(get<std::string>(row[7]), kMaxMessageBytes),
-                        .age_seconds = get<double>(row[8])});
-  }
-  return failures;
 }
 
 }  // namespace
 
-SweepGrid ReadSweepGrid(const fs::path& dir, const std::string& sweep) {
-  SweepGrid grid{.name = sweep};
-  int64_t first = -1;
-  for (const std::vector<Value>& row : QueryDatabase(dir, kCells, {sweep}).rows) {
-    if (get<int64_t>(row[8]) != first) {
-      first = get<int64_t>(row[8]);
-      grid.cells.push_back(
-          {get<std::string>(row[0]), get<std::string>(row[1]), get<std::string>(row[2])});
-    }
-    Add(grid.tally, row);
-    Add(grid.cells.back().tally, row);
-    if (const auto* loss = std::get_if<double>(&row[7])) grid.cells.back().val_loss = *loss;
-  }
-  if (grid.cells.empty()) {
+v1::WatchedSweep ReadSweepGrid(const fs::path& dir, const std::string& sweep) {
+  v1::WatchedSweep grid;
+  grid.set_name(sweep);
+  const Table states = QueryDatabase(dir, kCells, {sweep});
+  if (states.rows.empty()) {
     throw NotFound(std::format("there is no sweep '{}'; `ablate status` lists them", sweep));
   }
-  Thin(grid.cells);
-  grid.failures = ReadFailures(dir, sweep);
+  std::vector<v1::Cell> cells;
+  int64_t first = -1;
+  for (const std::vector<Value>& row : states.rows) {
+    if (std::exchange(first, get<int64_t>(row[4])) != get<int64_t>(row[4])) {
+      FillFromRow(states, row, cells.emplace_back());
+    }
+    Add(*grid.mutable_tally(), row);
+    Add(*cells.back().mutable_tally(), row);
+  }
+  AddCells(std::move(cells), grid);
+
+  const Table failures = QueryDatabase(dir, kFailures, {sweep});
+  for (const std::vector<Value>& row : failures.rows) {
+    v1::Failure& failure = *grid.add_failures();
+    FillFromRow(failures, row, failure);
+    failure.set_message(Abridged(failure.message(), kMaxMessageBytes));
+  }
   return grid;
 }
 

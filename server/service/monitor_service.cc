@@ -2,9 +2,11 @@
 #include <format>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "ablate/v1/monitor_service.grpc.pb.h"
 #include "common/base/error.h"
+#include "common/rpc/status.h"
 #include "server/coordinator/errors.h"
 #include "server/metrics/sweep_grid.h"
 #include "server/service/checks.h"
@@ -23,39 +25,11 @@ constexpr size_t kMaxSweeps = 8;
 constexpr size_t kMaxFailureBytes = 1000;
 constexpr int kMaxGpus = 256;
 
-void FillLabel(const auto& label, auto& wire) {
-  wire.set_variant(label.variant);
-  wire.set_placement(label.placement);
-  wire.set_grid(label.grid);
-}
-
-void Fill(const Tally& tally, v1::Tally& wire) {
-  wire.mutable_runs_by_state()->insert(tally.runs_by_state.begin(), tally.runs_by_state.end());
-  wire.set_steps_done(tally.steps_done);
-  wire.set_steps_total(tally.steps_total);
-}
-
-void Fill(const Cell& cell, v1::Cell& wire) {
-  FillLabel(cell, wire);
-  Fill(cell.tally, *wire.mutable_tally());
-  if (cell.val_loss) wire.set_val_loss(*cell.val_loss);
-}
-
-void Fill(const Failure& failure, v1::Failure& wire) {
-  FillLabel(failure, wire);
-  wire.set_run(failure.run);
-  wire.set_attempt(failure.attempt);
-  wire.set_seed(failure.seed);
-  wire.set_outcome(failure.outcome);
-  wire.set_message(failure.message);
-  wire.set_age_seconds(failure.age_seconds);
-}
-
 void Fill(const LiveRun& run, const RunLabel& label, v1::LiveRun& wire) {
   FillLabel(label, wire);
   wire.set_run(run.id);
   wire.set_attempt(run.attempt);
-  wire.set_seed(label.seed);
+
   wire.set_ranks(run.ranks);
   wire.set_step(run.step);
   wire.set_steps(run.steps);
@@ -64,18 +38,15 @@ void Fill(const LiveRun& run, const RunLabel& label, v1::LiveRun& wire) {
   if (run.readings.tokens_per_second) wire.set_tokens_per_second(*run.readings.tokens_per_second);
 }
 
-void Fill(const SweepGrid& grid, const Overview& overview, v1::WatchedSweep& wire) {
-  wire.set_name(grid.name);
-  Fill(grid.tally, *wire.mutable_tally());
-  for (const Cell& cell : grid.cells) Fill(cell, *wire.add_cells());
-  for (const Failure& failure : grid.failures) Fill(failure, *wire.add_failures());
+// Adds what is not stored.
+void Fill(const Overview& overview, v1::WatchedSweep& wire) {
   for (const LiveRun& run : overview.runs) {
     for (const auto& [sweep, label] : *run.listings) {
-      if (sweep == grid.name) Fill(run, label, *wire.add_runs());
+      if (sweep == wire.name()) Fill(run, label, *wire.add_runs());
     }
   }
   for (const UnfinishedSweep& sweep : overview.sweeps) {
-    if (sweep.summary.name != grid.name) continue;
+    if (sweep.summary.name() != wire.name()) continue;
     wire.set_why_waiting(Abridged(sweep.why_waiting, kMaxFailureBytes));
     wire.set_infeasible(sweep.infeasible);
   }
@@ -87,7 +58,7 @@ void Fill(const LiveWorker& worker, v1::WatchedWorker& wire) {
   wire.set_state(StateName(worker.summary.state));
   wire.set_slots(worker.summary.offer.slots);
   wire.set_busy_slots(worker.summary.busy_slots);
-  for (const GpuUsage& gpu : worker.gpus) GpuToWire(gpu, *wire.add_gpus());
+  *wire.mutable_gpus() = worker.gpus;
 }
 
 // Those that run come first.
@@ -95,17 +66,17 @@ std::vector<std::string> SweepsOfInterest(const Overview& overview, const std::s
   std::vector<std::string> names;
   for (const bool running : {true, false}) {
     for (const UnfinishedSweep& sweep : overview.sweeps) {
-      if (sweep.summary.runs_by_state.contains(RunState::kRunning) != running) continue;
-      if (names.size() < kMaxSweeps) names.push_back(sweep.summary.name);
+      if ((RunsIn(sweep.summary, "running") > 0) != running) continue;
+      if (names.size() < kMaxSweeps) names.push_back(sweep.summary.name());
     }
   }
   if (!latest.empty() && std::ranges::count(names, latest) == 0) names.push_back(latest);
   return names;
 }
 
-std::vector<GpuUsage> GpusOf(const v1::ReportGpusRequest& request) {
+void CheckGpus(const v1::ReportGpusRequest& request) {
   CheckRange("the number of GPUs", request.gpus_size(), 0, kMaxGpus);
-  std::vector<GpuUsage> gpus;
+
   std::set<std::string> names;
   for (const v1::Gpu& wire : request.gpus()) {
     CheckName("a GPU's name", wire.name());
@@ -113,9 +84,7 @@ std::vector<GpuUsage> GpusOf(const v1::ReportGpusRequest& request) {
     if (!names.insert(wire.name()).second) {
       throw BadInput(std::format("GPU {} is listed twice", wire.name()));
     }
-    gpus.push_back(GpuFromWire(wire));
   }
-  return gpus;
 }
 
 class MonitorService final : public v1::MonitorService::Service {
@@ -146,7 +115,8 @@ class MonitorService final : public v1::MonitorService::Service {
     return Serve(backend_.tokens, *context, Role::kWorker, [&] {
       const WorkerId worker{.name = request->worker(), .incarnation = request->incarnation()};
       Check(worker);
-      backend_.coordinator.ReportGpus(worker, GpusOf(*request));
+      CheckGpus(*request);
+      backend_.coordinator.ReportGpus(worker, request->gpus());
     });
   }
 
@@ -157,8 +127,9 @@ class MonitorService final : public v1::MonitorService::Service {
     for (const std::string& name :
          sweep.empty() ? SweepsOfInterest(overview, LatestSweep(dir)) : std::vector{sweep}) {
       try {
-        const SweepGrid grid = ReadSweepGrid(dir, name);
-        Fill(grid, overview, *picture.add_sweeps());
+        v1::WatchedSweep grid = ReadSweepGrid(dir, name);
+        Fill(overview, grid);
+        *picture.add_sweeps() = std::move(grid);
       } catch (const NotFound&) {
         if (!sweep.empty()) throw;  // Else it was removed a moment ago.
       }

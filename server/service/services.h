@@ -12,7 +12,7 @@ namespace grpc {
 class Service;
 }  // namespace grpc
 
-// The edge of the coordinator: Protobuf's types go no further in than this.
+// The edge of the coordinator: gRPC's types go no further in than this.
 namespace ablate::server {
 
 // What the services work with. It must outlive them.

@@ -28,38 +28,6 @@ constexpr size_t kRowFramingBytes = 5;
 constexpr size_t kMaxReasonBytes = 1000;
 constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
 
-void Fill(const RunStatus& run, v1::RunStatus& wire) {
-  wire.set_run(run.run);
-  wire.set_variant(run.label.variant);
-  wire.set_placement(run.label.placement);
-  wire.set_seed(run.label.seed);
-  wire.set_grid(run.label.grid);
-  wire.set_state(StateName(run.state));
-  wire.set_attempts(run.attempts);
-  wire.set_step(run.step);
-  wire.set_steps(run.steps);
-  for (const auto& [metric, value] : run.latest) {
-    if (metric == "train_loss") wire.set_train_loss(value);
-    if (metric == "tokens_per_second") wire.set_tokens_per_second(value);
-  }
-  wire.set_worker(run.worker);
-  wire.set_reason(run.reason);
-  wire.set_ranks(run.ranks);
-  wire.set_infeasible(run.infeasible);
-}
-
-void Fill(const SweepStatus& sweep, v1::SweepStatus& wire) {
-  wire.set_name(sweep.name);
-  wire.set_priority(sweep.priority);
-  for (const auto& [state, count] : sweep.runs_by_state) {
-    (*wire.mutable_runs_by_state())[StateName(state)] = count;
-  }
-  wire.set_steps_done(sweep.steps_done);
-  wire.set_steps_total(sweep.steps_total);
-  wire.set_runs_in_reserve(sweep.runs_in_reserve);
-  for (const RunStatus& run : sweep.runs) Fill(run, *wire.add_runs());
-}
-
 void Fill(const WorkerSummary& worker, v1::WorkerStatus& wire) {
   wire.set_name(worker.name);
   wire.set_host(worker.offer.host);
@@ -198,21 +166,14 @@ class SweepService final
   grpc::ServerUnaryReactor* GetStatus(grpc::CallbackServerContext* context,
                                       const v1::GetStatusRequest* request,
                                       v1::GetStatusResponse* response) override {
-    const auto ask = [&](Coordinator::Reply<Status> reply) {
+    const auto ask = [&](Coordinator::Reply<v1::GetStatusResponse> reply) {
       CheckRange("max_runs", request->max_runs(), 0, kMaxInt32);
       CheckRange("wait_ms", request->wait_ms(), 0, kMaxInt32);
-      backend_.coordinator.GetStatus(request->sweep(), request->max_runs(),
-                                     request->after_revision(), Time(request->wait_ms()),
-                                     std::move(reply));
+      backend_.coordinator.GetStatus(*request, std::move(reply));
     };
-    const auto fill = [response](const Status& status) {
-      response->set_revision(status.revision);
-      response->set_workers(status.workers);
-      response->set_slots(static_cast<int32_t>(status.slots));
-      for (const SweepStatus& sweep : status.sweeps) Fill(sweep, *response->add_sweeps());
-      response->mutable_notices()->Assign(status.notices.begin(), status.notices.end());
-    };
-    return ServeDeferred<Status>(backend_.tokens, *context, Role::kReader, ask, fill);
+    const auto fill = [response](v1::GetStatusResponse status) { *response = std::move(status); };
+    return ServeDeferred<v1::GetStatusResponse>(backend_.tokens, *context, Role::kReader, ask,
+                                                fill);
   }
 
   grpc::Status Cancel(grpc::ServerContext* context, const v1::CancelRequest* request,
@@ -250,9 +211,13 @@ class SweepService final
   grpc::Status ListWorkers(grpc::ServerContext* context, const v1::ListWorkersRequest* /*request*/,
                            v1::ListWorkersResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kReader, [&] {
-      for (const WorkerSummary& worker : backend_.coordinator.ListWorkers()) {
-        Fill(worker, *response->add_workers());
-      }
+      backend_.coordinator.Read([&](const CommittedState& state) {
+        for (const WorkerSummary& worker : state.scheduler.Workers())
+          Fill(worker, *response->add_workers());
+        const auto& [problems, waits] = state.provisioning;
+        response->mutable_provisioning_problems()->Assign(problems.begin(), problems.end());
+        response->mutable_provisioning_waits()->Assign(waits.begin(), waits.end());
+      });
       response->set_free_bytes(
           static_cast<int64_t>(std::filesystem::space(backend_.folder.path()).available));
       response->set_version(ProductVersion());

@@ -218,7 +218,23 @@ std::set<int> Planner::BarredSizes() const {
   return sizes;
 }
 
-std::vector<std::string> Planner::Notices() const {
+std::vector<std::string> Planner::Waits() const {
+  std::map<std::string, int> waiting;
+  for (const auto& [id, tracked] : jobs_) {
+    const Job& job = tracked.job;
+    if (tracked.started || !tracked.released.empty() || job.state.empty()) continue;
+    waiting[job.reason.empty() ? job.state : job.reason] += job.nodes;
+  }
+  std::vector<std::string> notices;
+  notices.reserve(waiting.size());
+  for (const auto& [reason, nodes] : waiting) {
+    notices.push_back(
+        std::format("Slurm has yet to grant {}: {}.", CountOf(nodes, "node"), reason));
+  }
+  return notices;
+}
+
+std::vector<std::string> Planner::Problems() const {
   constexpr std::string_view kRemedy =
       "Mend that and restart the coordinator, or else it tries again in an hour.";
   std::vector<std::string> notices;
@@ -239,17 +255,6 @@ std::vector<std::string> Planner::Notices() const {
                                   refusal.message, kRemedy));
   }
   if (silence_) notices.push_back(std::format("Slurm does not answer: {}.", silence_->message));
-
-  std::map<std::string, int> waiting;
-  for (const auto& [id, tracked] : jobs_) {
-    const Job& job = tracked.job;
-    if (tracked.started || !tracked.released.empty() || job.state.empty()) continue;
-    waiting[job.reason.empty() ? job.state : job.reason] += job.nodes;
-  }
-  for (const auto& [reason, nodes] : waiting) {
-    notices.push_back(
-        std::format("Slurm has yet to grant {}: {}.", CountOf(nodes, "node"), reason));
-  }
 
   if (failures_.rounds >= kFailuresToHalt) {
     notices.push_back(

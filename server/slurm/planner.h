@@ -46,9 +46,10 @@ class Planner {
   // To be called for each job of the last decision that was asked for.
   void NoteSubmission(Time now, int nodes, const Submitted& answer);
 
-  // What the user should know.
-  std::vector<std::string> Notices() const;
-  // The one that they speak of, whose log says more.
+  // What the user should know: which jobs wait in Slurm's queue, and what has gone wrong.
+  std::vector<std::string> Waits() const;
+  std::vector<std::string> Problems() const;
+  // The job that the problems speak of, whose log says more.
   std::optional<JobId> failed_job() const;
   bool has_jobs() const { return !jobs_.empty(); }
 

@@ -88,17 +88,19 @@ void Provisioner::Submit(const std::vector<int>& sizes, const std::stop_token& s
 
 void Provisioner::Announce(const std::string& trouble) {
   try {
-    std::vector<std::string> notices = planner_.Notices();
-    if (const auto job = planner_.failed_job()) notices.push_back(folder_.QuoteLog(*job));
+    std::vector<std::string> problems = planner_.Problems();
+    if (const auto job = planner_.failed_job()) problems.push_back(folder_.QuoteLog(*job));
     if (!objection_.empty()) {
-      notices.push_back(std::format("Slurm would refuse the workers' jobs: {}.", objection_));
+      problems.push_back(std::format("Slurm would refuse the workers' jobs: {}.", objection_));
     }
-    if (!trouble.empty()) notices.push_back(trouble);
+    if (!trouble.empty()) problems.push_back(trouble);
+    std::vector<std::string> notices = planner_.Waits();
+    notices.insert(notices.end(), problems.begin(), problems.end());
     if (notices == notices_) return;
     for (const std::string& notice : notices) {
       if (std::ranges::count(notices_, notice) == 0) hooks_.log(notice);
     }
-    hooks_.set_notices(notices);
+    hooks_.set_notices(problems, planner_.Waits());
     notices_ = std::move(notices);
   } catch (const std::exception& error) {
     hooks_.log(std::format("cannot show Slurm's notices: {}", error.what()));

@@ -23,7 +23,9 @@ class Provisioner {
   // They are called on that thread.
   struct Hooks {
     std::function<server::Load()> observe;
-    std::function<void(std::vector<std::string>)> set_notices;
+    std::function<void(const std::vector<std::string>& problems,
+                       const std::vector<std::string>& waits)>
+        set_notices;
     std::function<void(std::string_view)> log;
   };
 

@@ -1,2 +1,2 @@
 ablate_files(sources tests/client *.cc)
-ablate_test(client_test SOURCES ${sources} LIBRARIES ablate_client_usage)
+ablate_test(client_test SOURCES ${sources} LIBRARIES ablate_client_doctor)

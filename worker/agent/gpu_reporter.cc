@@ -65,7 +65,7 @@ std::jthread StartGpuReporter(const std::filesystem::path& connect_file,
         v1::ReportGpusRequest request;
         request.set_worker(worker.id);
         request.set_incarnation(worker.incarnation);
-        for (const std::string& name : gpus) GpuToWire(nvml.Read(name), *request.add_gpus());
+        for (const std::string& name : gpus) *request.add_gpus() = nvml.Read(name);
         sender.Send(request, stop);
       }
     } catch (const std::exception& error) {

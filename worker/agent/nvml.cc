@@ -90,16 +90,17 @@ Nvml::Nvml() : library_(std::make_unique<Library>()) {
 
 Nvml::~Nvml() { library_->stop(); }
 
-GpuUsage Nvml::Read(const std::string& name) const {
-  GpuUsage usage{.name = name};
+v1::Gpu Nvml::Read(const std::string& name) const {
+  v1::Gpu usage;
+  usage.set_name(name);
   Device device = library_->Find(name);
   if (device == nullptr) return usage;
   if (Utilization rates; library_->utilization(device, &rates) == 0) {
-    usage.utilization = rates.gpu_percent / 100.0;
+    usage.set_utilization(rates.gpu_percent / 100.0);
   }
   if (Memory memory; library_->memory(device, &memory) == 0) {
-    usage.memory_used_bytes = memory.used;
-    usage.memory_size_bytes = memory.total;
+    usage.set_memory_used_bytes(memory.used);
+    usage.set_memory_size_bytes(memory.total);
   }
   return usage;
 }

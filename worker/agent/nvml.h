@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "common/rpc/gpu_usage.h"
+#include "ablate/v1/monitor_service.pb.h"
 
 namespace ablate {
 
@@ -16,7 +16,7 @@ class Nvml {
 
   // `name` is an entry of CUDA_VISIBLE_DEVICES: an index, a GPU's UUID or its start, or a MIG
   // device's UUID. What the driver does not tell is left unset.
-  GpuUsage Read(const std::string& name) const;
+  v1::Gpu Read(const std::string& name) const;
 
  private:
   struct Library;
