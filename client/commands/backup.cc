@@ -59,7 +59,7 @@ void BackupCommand(Arguments& arguments) {
                    ReadableBytes(static_cast<double>(receiver.bytes())), destination.string()));
 }
 
-const Command kBackupCommand(Group::kService, 6, kBackupHelp, BackupCommand);
+const Subcommand kBackupCommand(Group::kService, 6, kBackupHelp, BackupCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -128,7 +128,7 @@ int CheckCommand(Arguments& arguments) {
   return failed == 0 ? kExitSuccess : kExitFailure;
 }
 
-const Command kCheckCommand(Group::kModels, 6, kCheckHelp, CheckCommand);
+const Subcommand kCheckCommand(Group::kModels, 6, kCheckHelp, CheckCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -104,10 +104,10 @@ void SteeringCommand(Arguments& arguments) {
             << '\n';
 }
 
-const Command kPauseCommand(Group::kRuns, 4, kPauseHelp, SteeringCommand<kPausing>);
-const Command kResumeCommand(Group::kRuns, 5, kResumeHelp, SteeringCommand<kResuming>);
-const Command kRetryCommand(Group::kRuns, 6, kRetryHelp, SteeringCommand<kRetrying>);
-const Command kCancelCommand(Group::kRuns, 7, kCancelHelp, SteeringCommand<kCancelling>);
+const Subcommand kPauseCommand(Group::kRuns, 4, kPauseHelp, SteeringCommand<kPausing>);
+const Subcommand kResumeCommand(Group::kRuns, 5, kResumeHelp, SteeringCommand<kResuming>);
+const Subcommand kRetryCommand(Group::kRuns, 6, kRetryHelp, SteeringCommand<kRetrying>);
+const Subcommand kCancelCommand(Group::kRuns, 7, kCancelHelp, SteeringCommand<kCancelling>);
 
 }  // namespace
 }  // namespace ablate

@@ -144,7 +144,7 @@ void DataFetchCommand(Arguments& arguments) {
   if (!files.empty() || options.format != Format::kTable) Print(table, options.format, std::cout);
 }
 
-const Command kDataFetchCommand(Group::kText, 4, kDataFetchHelp, DataFetchCommand);
+const Subcommand kDataFetchCommand(Group::kText, 4, kDataFetchHelp, DataFetchCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -50,7 +50,7 @@ void DataImportCommand(Arguments& arguments) {
   PrintDataset(ImportDataset(request, out, DefaultCacheDirectory(), reporter), format);
 }
 
-const Command kDataImportCommand(Group::kText, 2, kDataImportHelp, DataImportCommand);
+const Subcommand kDataImportCommand(Group::kText, 2, kDataImportHelp, DataImportCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -69,7 +69,7 @@ void DataPrepareCommand(Arguments& arguments) {
   PrintDataset(out.empty() ? dataset : CopyDataset(dataset, out, cache), format);
 }
 
-const Command kDataPrepareCommand(Group::kText, 1, kDataPrepareHelp, DataPrepareCommand);
+const Subcommand kDataPrepareCommand(Group::kText, 1, kDataPrepareHelp, DataPrepareCommand);
 
 }  // namespace
 

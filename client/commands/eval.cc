@@ -146,7 +146,7 @@ int EvalCommand(Arguments& arguments) {
   return kExitSuccess;
 }
 
-const Command kEvalCommand(Group::kModels, 7, kEvalHelp, EvalCommand);
+const Subcommand kEvalCommand(Group::kModels, 7, kEvalHelp, EvalCommand);
 
 }  // namespace
 }  // namespace ablate

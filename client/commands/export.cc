@@ -80,7 +80,7 @@ void ExportCommand(Arguments& arguments) {
   }
 }
 
-const Command kExportCommand(Group::kModels, 1, kExportHelp, ExportCommand);
+const Subcommand kExportCommand(Group::kModels, 1, kExportHelp, ExportCommand);
 
 }  // namespace
 

@@ -55,7 +55,7 @@ void GcCommand(Arguments& arguments) {
   }
 }
 
-const Command kGcCommand(Group::kService, 5, kGcHelp, GcCommand);
+const Subcommand kGcCommand(Group::kService, 5, kGcHelp, GcCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -164,7 +164,7 @@ int GenerateCommand(Arguments& arguments) {
                     });
 }
 
-const Command kGenerateCommand(Group::kModels, 4, kGenerateHelp, GenerateCommand);
+const Subcommand kGenerateCommand(Group::kModels, 4, kGenerateHelp, GenerateCommand);
 
 }  // namespace
 }  // namespace ablate

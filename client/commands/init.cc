@@ -81,7 +81,7 @@ void InitCommand(Arguments& arguments) {
   Note("Wrote " + file + ". Put some text in corpus/ beside it, or edit its data; then plan it.");
 }
 
-const Command kInitCommand(Group::kSweeps, 1, kInitHelp, InitCommand);
+const Subcommand kInitCommand(Group::kSweeps, 1, kInitHelp, InitCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -68,7 +68,7 @@ int InspectCommand(Arguments& arguments) {
   return kExitSuccess;
 }
 
-const Command kInspectCommand(Group::kModels, 3, kInspectHelp, InspectCommand);
+const Subcommand kInspectCommand(Group::kModels, 3, kInspectHelp, InspectCommand);
 
 }  // namespace
 }  // namespace ablate

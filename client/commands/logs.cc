@@ -159,7 +159,7 @@ void LogsCommand(Arguments& arguments) {
   }
 }
 
-const Command kLogsCommand(Group::kRuns, 3, kLogsHelp, LogsCommand);
+const Subcommand kLogsCommand(Group::kRuns, 3, kLogsHelp, LogsCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -196,7 +196,7 @@ void PlanCommand(Arguments& arguments) {
   }
 }
 
-const Command kPlanCommand(Group::kSweeps, 3, kPlanHelp, PlanCommand);
+const Subcommand kPlanCommand(Group::kSweeps, 3, kPlanHelp, PlanCommand);
 
 }  // namespace
 }  // namespace ablate

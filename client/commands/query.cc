@@ -25,7 +25,7 @@ void QueryCommand(Arguments& arguments) {
   Print(OpenReader(source)(sql, {}), format, std::cout);
 }
 
-const Command kQueryCommand(Group::kSweeps, 8, kQueryHelp, QueryCommand);
+const Subcommand kQueryCommand(Group::kSweeps, 8, kQueryHelp, QueryCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -31,7 +31,7 @@ void RemoveCommand(Arguments& arguments) {
       Printable(request.sweep()), Counted(runs, "run"));
 }
 
-const Command kRemoveCommand(Group::kRuns, 8, kRemoveHelp, RemoveCommand);
+const Subcommand kRemoveCommand(Group::kRuns, 8, kRemoveHelp, RemoveCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -55,7 +55,7 @@ void ReportCommand(Arguments& arguments) {
   }
 }
 
-const Command kReportCommand(Group::kSweeps, 7, kReportHelp, ReportCommand);
+const Subcommand kReportCommand(Group::kSweeps, 7, kReportHelp, ReportCommand);
 
 }  // namespace
 }  // namespace ablate

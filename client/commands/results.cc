@@ -73,7 +73,7 @@ void ResultsCommand(Arguments& arguments) {
   PrintResults(options);
 }
 
-const Command kResultsCommand(Group::kSweeps, 6, kResultsHelp, ResultsCommand);
+const Subcommand kResultsCommand(Group::kSweeps, 6, kResultsHelp, ResultsCommand);
 
 }  // namespace
 

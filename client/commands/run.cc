@@ -33,7 +33,7 @@ struct RunOptions {
 };
 
 // Why the sweep would never end if nothing changed. Empty if it is on its way.
-std::string Obstacle(const v1::SweepStatus& sweep, int workers) {
+std::string WhyStuck(const v1::SweepStatus& sweep, int workers) {
   for (const v1::RunStatus& run : sweep.runs()) {
     if (run.reason().starts_with("the coordinator cannot write")) {
       return run.reason() + "\nMake room, and run the same command to resume.";
@@ -68,7 +68,7 @@ class ObstacleWatch {
     } catch (const Unreachable&) {
       return;  // Waiting for the sweep deals with that.
     }
-    const std::string obstacle = Obstacle(status.sweeps().at(0), status.workers());
+    const std::string obstacle = WhyStuck(status.sweeps().at(0), status.workers());
     sightings_ = obstacle.empty() ? 0 : sightings_ + 1;
     if (sightings_ >= kSightings) throw Error(obstacle);
   }
@@ -197,7 +197,7 @@ int RunCommand(Arguments& arguments) {
   return exit_code;
 }
 
-const Command kRunCommand(Group::kSweeps, 2, kRunHelp, RunCommand);
+const Subcommand kRunCommand(Group::kSweeps, 2, kRunHelp, RunCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -47,7 +47,7 @@ void ScoreCommand(Arguments& arguments) {
   ThrowSystemError("start", program);
 }
 
-const Command kScoreCommand(Group::kModels, 2, kScoreHelp, ScoreCommand);
+const Subcommand kScoreCommand(Group::kModels, 2, kScoreHelp, ScoreCommand);
 
 }  // namespace
 }  // namespace ablate

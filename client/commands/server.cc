@@ -43,7 +43,7 @@ void ServerCommand(Arguments& arguments) {
   server::RunServer(options);
 }
 
-const Command kServerCommand(Group::kService, 1, kServerHelp, ServerCommand);
+const Subcommand kServerCommand(Group::kService, 1, kServerHelp, ServerCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -181,7 +181,7 @@ void StatusCommand(Arguments& arguments) {
   }
 }
 
-const Command kStatusCommand(Group::kRuns, 1, kStatusHelp, StatusCommand);
+const Subcommand kStatusCommand(Group::kRuns, 1, kStatusHelp, StatusCommand);
 
 }  // namespace
 }  // namespace ablate

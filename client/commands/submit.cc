@@ -120,7 +120,7 @@ void SubmitCommand(Arguments& arguments) {
   WarnOfRunsThatCannotStart(connection, sweep);
 }
 
-const Command kSubmitCommand(Group::kSweeps, 4, kSubmitHelp, SubmitCommand);
+const Subcommand kSubmitCommand(Group::kSweeps, 4, kSubmitHelp, SubmitCommand);
 
 }  // namespace
 

@@ -69,7 +69,7 @@ void TasksCommand(Arguments& arguments) {
         std::cout);
 }
 
-const Command kTasksCommand(Group::kModels, 8, kTasksHelp, TasksCommand);
+const Subcommand kTasksCommand(Group::kModels, 8, kTasksHelp, TasksCommand);
 
 }  // namespace
 

@@ -55,7 +55,7 @@ void TokenizeCommand(Arguments& arguments) {
   });
 }
 
-const Command kTokenizeCommand(Group::kText, 3, kTokenizeHelp, TokenizeCommand);
+const Subcommand kTokenizeCommand(Group::kText, 3, kTokenizeHelp, TokenizeCommand);
 
 }  // namespace
 

@@ -43,7 +43,7 @@ void VariantsCommand(Arguments& arguments) {
   Print(format == Format::kTable ? Overview() : Manifest(), format, std::cout);
 }
 
-const Command kVariantsCommand(Group::kModels, 5, kVariantsHelp, VariantsCommand);
+const Subcommand kVariantsCommand(Group::kModels, 5, kVariantsHelp, VariantsCommand);
 
 }  // namespace
 }  // namespace ablate

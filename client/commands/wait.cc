@@ -98,7 +98,7 @@ int WaitCommand(Arguments& arguments) {
                                                                        : kExitFailure;
 }
 
-const Command kWaitCommand(Group::kSweeps, 5, kWaitHelp, WaitCommand);
+const Subcommand kWaitCommand(Group::kSweeps, 5, kWaitHelp, WaitCommand);
 
 }  // namespace
 

@@ -174,7 +174,7 @@ int WatchCommand(Arguments& arguments) {
   }
 }
 
-const Command kWatchCommand(Group::kRuns, 2, kWatchHelp, WatchCommand);
+const Subcommand kWatchCommand(Group::kRuns, 2, kWatchHelp, WatchCommand);
 
 }  // namespace
 }  // namespace ablate

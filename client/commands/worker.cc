@@ -50,7 +50,7 @@ void WorkerCommand(Arguments& arguments) {
   RunWorker(options);
 }
 
-const Command kWorkerCommand(Group::kService, 2, kWorkerHelp, WorkerCommand);
+const Subcommand kWorkerCommand(Group::kService, 2, kWorkerHelp, WorkerCommand);
 
 }  // namespace
 }  // namespace ablate

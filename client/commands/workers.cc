@@ -127,7 +127,7 @@ void WorkersCommand(Arguments& arguments) {
   }
 }
 
-const Command kWorkersCommand(Group::kService, 3, kWorkersHelp, WorkersCommand);
+const Subcommand kWorkersCommand(Group::kService, 3, kWorkersHelp, WorkersCommand);
 
 constexpr CommandHelp kDrainHelp = {
     "drain", "Take a worker or a host out of service, or put it back",
@@ -159,7 +159,7 @@ void DrainCommand(Arguments& arguments) {
   std::cout << std::format("{}: {}\n", done, Printable(Join(names)));
 }
 
-const Command kDrainCommand(Group::kService, 4, kDrainHelp, DrainCommand);
+const Subcommand kDrainCommand(Group::kService, 4, kDrainHelp, DrainCommand);
 
 }  // namespace
 }  // namespace ablate

@@ -176,7 +176,7 @@ int DoctorCommand(Arguments& arguments) {
   return HasProblem(findings) ? kExitFailure : kExitSuccess;
 }
 
-const Command kDoctorCommand(Group::kService, 7, kDoctorHelp, DoctorCommand);
+const Subcommand kDoctorCommand(Group::kService, 7, kDoctorHelp, DoctorCommand);
 
 }  // namespace
 }  // namespace ablate::doctor

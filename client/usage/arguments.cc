@@ -79,7 +79,7 @@ Arguments::Arguments(const CommandHelp& help, std::vector<std::string> words)
 
 Arguments::~Arguments() = default;
 
-int Arguments::Enter(const Command& command) {
+int Arguments::Enter(const Subcommand& command) {
   try {
     return command.run(*this);
   } catch (const NoWork&) {
@@ -87,11 +87,11 @@ int Arguments::Enter(const Command& command) {
   }
 }
 
-int Arguments::Run(const Command& command, std::vector<std::string> words) {
+int Arguments::Run(const Subcommand& command, std::vector<std::string> words) {
   return Arguments(command.help, std::move(words)).Enter(command);
 }
 
-std::vector<Declaration> Arguments::DeclaredBy(const Command& command) {
+std::vector<Declaration> Arguments::DeclaredBy(const Subcommand& command) {
   Arguments arguments({}, {});
   arguments.only_declares_ = true;
   arguments.Enter(command);

@@ -40,9 +40,9 @@ struct Declaration {
 class Arguments {
  public:
   // Returns the command's exit code. Prints its help instead, if the words ask for that.
-  static int Run(const Command& command, std::vector<std::string> words);
+  static int Run(const Subcommand& command, std::vector<std::string> words);
   // What a command declares. It is run as far as Parse.
-  static std::vector<Declaration> DeclaredBy(const Command& command);
+  static std::vector<Declaration> DeclaredBy(const Subcommand& command);
 
   void Add(const Parameter& parameter, std::string& text);
   void Add(const Parameter& parameter, std::filesystem::path& path);
@@ -69,7 +69,7 @@ class Arguments {
   Arguments(const CommandHelp& help, std::vector<std::string> words);
   ~Arguments();
 
-  int Enter(const Command& command);
+  int Enter(const Subcommand& command);
   Declaration& Declare(const Parameter& parameter, Declaration::Value value);
   std::string Usage() const;
   void PrintHelp() const;

@@ -8,19 +8,19 @@
 namespace ablate {
 namespace {
 
-std::vector<const Command*>& Registered() {
-  static std::vector<const Command*> commands;
+std::vector<const Subcommand*>& Registered() {
+  static std::vector<const Subcommand*> commands;
   return commands;
 }
 
 }  // namespace
 
-Command::Command(Group group, int place, const CommandHelp& help, int (*run)(Arguments&))
+Subcommand::Subcommand(Group group, int place, const CommandHelp& help, int (*run)(Arguments&))
     : group(group), place(place), help(help), run(run) {
   Registered().push_back(this);
 }
 
-Command::Command(Group group, int place, const CommandHelp& help, void (*run)(Arguments&))
+Subcommand::Subcommand(Group group, int place, const CommandHelp& help, void (*run)(Arguments&))
     : group(group), place(place), help(help), run([run](Arguments& arguments) {
         run(arguments);
         return kExitSuccess;
@@ -28,9 +28,9 @@ Command::Command(Group group, int place, const CommandHelp& help, void (*run)(Ar
   Registered().push_back(this);
 }
 
-std::vector<const Command*> AllCommands() {
-  std::vector<const Command*> commands = Registered();
-  std::ranges::sort(commands, {}, [](const Command* command) {
+std::vector<const Subcommand*> AllCommands() {
+  std::vector<const Subcommand*> commands = Registered();
+  std::ranges::sort(commands, {}, [](const Subcommand* command) {
     return std::tie(command->group, command->place, command->help.name);
   });
   return commands;

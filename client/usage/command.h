@@ -24,9 +24,9 @@ struct CommandHelp {
 // A global constant of this type is a command of the program. Its function declares the arguments,
 // calls Parse, and only then does its work. It may return an exit code; without one it has
 // succeeded, unless it throws.
-struct Command {
-  Command(Group group, int place, const CommandHelp& help, int (*run)(Arguments&));
-  Command(Group group, int place, const CommandHelp& help, void (*run)(Arguments&));
+struct Subcommand {
+  Subcommand(Group group, int place, const CommandHelp& help, int (*run)(Arguments&));
+  Subcommand(Group group, int place, const CommandHelp& help, void (*run)(Arguments&));
 
   Group group;
   int place;  // In its group.
@@ -35,6 +35,6 @@ struct Command {
 };
 
 // In the order of the overview.
-std::vector<const Command*> AllCommands();
+std::vector<const Subcommand*> AllCommands();
 
 }  // namespace ablate

@@ -29,7 +29,7 @@ them over seeds.
 Usage: ablate COMMAND [ARGUMENTS]
 )";
   std::optional<Group> group;
-  for (const Command* command : AllCommands()) {
+  for (const Subcommand* command : AllCommands()) {
     if (std::exchange(group, command->group) != command->group) {
       std::cout << '\n' << kGroupTitles.at(static_cast<size_t>(command->group)) << ":\n";
     }
@@ -46,9 +46,9 @@ The exit code is 0 for success, 1 for a failure and 2 for bad input.
 )";
 }
 
-const Command& FindCommand(const std::string& name) {
+const Subcommand& FindCommand(const std::string& name) {
   std::vector<std::string> names;
-  for (const Command* command : AllCommands()) {
+  for (const Subcommand* command : AllCommands()) {
     if (command->help.name == name) return *command;
     names.emplace_back(command->help.name);
   }
@@ -68,7 +68,7 @@ bool AsksForHelp(const std::string& word) {
 // The second words of the commands that have two, such as `data fetch`.
 std::string ListActions(const std::string& first_word) {
   std::string list;
-  for (const Command* command : AllCommands()) {
+  for (const Subcommand* command : AllCommands()) {
     if (!command->help.name.starts_with(first_word + ' ')) continue;
     list += std::format("\n  {:14}{}", command->help.name, command->help.summary);
   }

@@ -85,7 +85,7 @@ void CompletionCommand(Arguments& arguments) {
   std::cout << script;
 }
 
-const Command kCompletionCommand(Group::kShell, 1, kCompletionHelp, CompletionCommand);
+const Subcommand kCompletionCommand(Group::kShell, 1, kCompletionHelp, CompletionCommand);
 
 // A line of the answer, if the candidate fits.
 std::string CandidateLine(std::string_view typed, std::string_view candidate,
@@ -98,7 +98,7 @@ std::string CandidateLine(std::string_view typed, std::string_view candidate,
 std::string CompleteCommand(std::string_view start, std::string_view typed) {
   std::string lines;
   std::set<std::string_view> seen;
-  for (const Command* command : AllCommands()) {
+  for (const Subcommand* command : AllCommands()) {
     if (!command->help.name.starts_with(start)) continue;
     const std::string_view rest = command->help.name.substr(start.size());
     const std::string_view word = rest.substr(0, rest.find(' '));
@@ -181,7 +181,7 @@ std::string Complete(std::span<const std::string> words) {
   while (!given.empty()) {
     name += given.front();
     given = given.subspan(1);
-    for (const Command* command : AllCommands()) {
+    for (const Subcommand* command : AllCommands()) {
       if (command->help.name != name) continue;
       return after_help ? "" : CompleteArgument(Arguments::DeclaredBy(*command), given, typed);
     }

@@ -113,7 +113,7 @@ void StatusBoard::CountRunsFromReserve(const std::string& name) {
 }
 
 void StatusBoard::CountNewMembers(Tally& tally) {
-  const Scheduler::LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name());
+  const LiveSweep& sweep = scheduler_.sweeps().at(tally.summary.name());
   for (const Run* run : sweep.runs | std::views::drop(tally.members.size())) {
     const auto position = static_cast<int>(tally.members.size());
     tally.members.push_back({.run = run, .wanted = sweep.suites[position]});

@@ -106,7 +106,7 @@ class WithCoordinator : public ::testing::Test {
 TEST_F(WithCoordinator, ALargeSweepArrivesWholeThroughLostRepliesAndItsDataOnce) {
   const sweep::SweepPlan plan = LargePlan();
   coordinator->replies_lost = 2;
-  EXPECT_EQ(SubmitPlan(connection, plan).added, 600);
+  EXPECT_EQ(SubmitPlan(connection, plan).added(), 600);
   EXPECT_EQ(coordinator->submits, 3);
   EXPECT_TRUE(std::ranges::equal(coordinator->placements, plan.submission.runs, {}, {},
                                  [](const SweepRun& run) { return run.labels.placement; }));
@@ -146,6 +146,13 @@ TEST_F(WithCoordinator, WaitingFollowsACoordinatorToAnotherPort) {
     return asked > 100;
   };
   EXPECT_EQ(WaitForSweep(connection, "s", interfere), WaitOutcome::kCompleted);
+}
+
+TEST_F(WithCoordinator, AskFindsTheCallByItsMessages) {
+  coordinator->state = "paused";
+  const v1::GetStatusRequest request;
+  EXPECT_EQ(RunsIn(connection.Ask<v1::GetStatusResponse>(request).sweeps(0), "paused"), 1);
+  EXPECT_THROW(connection.Ask<v1::DrainResponse>(request), Error);
 }
 
 class Exporting : public ::testing::Test {

@@ -3,6 +3,7 @@
 
 #include "ablate/version.h"
 #include "client/doctor/fleet.h"
+#include "tests/support/messages.h"
 
 namespace ablate::doctor {
 namespace {
@@ -12,22 +13,27 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-WorkerList HealthyFleet() {
-  WorkerList fleet = {.free_bytes = 1'000'000'000'000, .version = std::string(ProductVersion())};
+using Fleet = v1::ListWorkersResponse;
+
+Fleet HealthyFleet() {
+  Fleet fleet;
+  fleet.set_free_bytes(1'000'000'000'000);
+  fleet.set_version(ProductVersion());
   for (const char* name : {"a", "b"}) {
-    fleet.workers.push_back({.name = name,
-                             .slots = 2,
-                             .state = "ready",
-                             .free_bytes = fleet.free_bytes,
-                             .version = fleet.version});
+    v1::WorkerStatus& worker = *fleet.add_workers();
+    worker.set_name(name);
+    worker.set_slots(2);
+    worker.set_state("ready");
+    worker.set_free_bytes(fleet.free_bytes());
+    worker.set_version(fleet.version());
   }
   return fleet;
 }
 
-std::vector<std::string> Complaints(const WorkerList& fleet,
-                                    const std::vector<std::string>& notices = {}) {
+// This host's clock is at 0 when it asks.
+std::vector<std::string> Complaints(const Fleet& fleet, seconds round_trip = {}) {
   std::vector<std::string> complaints;
-  for (const Finding& finding : CheckFleet(fleet, notices)) {
+  for (const Finding& finding : CheckFleet(fleet, {}, round_trip)) {
     EXPECT_EQ(finding.remedy.empty(), finding.health == Health::kOk) << finding.text;
     if (finding.health == Health::kOk) continue;
     complaints.push_back((finding.health == Health::kProblem ? "! " : "") + finding.subject + ": " +
@@ -39,39 +45,42 @@ std::vector<std::string> Complaints(const WorkerList& fleet,
 TEST(Doctor, HasNothingToSayOfAHealthyFleet) { EXPECT_THAT(Complaints(HealthyFleet()), IsEmpty()); }
 
 TEST(Doctor, SaysWhoseClockIsOffAndInWhichDirection) {
-  WorkerList fleet = HealthyFleet();
-  fleet.clock_ahead = seconds(30);
-  fleet.workers[0].clock_ahead = seconds(4);
-  fleet.workers[1].clock_ahead = seconds(45);
+  Fleet fleet = HealthyFleet();
+  fleet.set_clock_ms(30'000);
+  fleet.mutable_workers(0)->set_clock_ahead_ms(4'000);
+  fleet.mutable_workers(1)->set_clock_ahead_ms(45'000);
   EXPECT_THAT(Complaints(fleet), ElementsAre("this host: 30s behind the coordinator's",
                                              "b: 45s ahead of the coordinator's"));
 }
 
 TEST(Doctor, DoesNotTakeASlowAnswerForAWrongClock) {
-  WorkerList fleet = HealthyFleet();
-  fleet.clock_ahead = fleet.round_trip = seconds(8);
-  EXPECT_THAT(Complaints(fleet), IsEmpty());
+  Fleet fleet = HealthyFleet();
+  fleet.set_clock_ms(12'000);
+  EXPECT_THAT(Complaints(fleet, seconds(8)), IsEmpty());
 }
 
 TEST(Doctor, NamesFullDisksOtherVersionsAndWorkersSetAside) {
-  WorkerList fleet = HealthyFleet();
-  fleet.workers[0].free_bytes = 1000;
-  fleet.workers[0].version = "0.0.1";
-  fleet.workers[1].state = "set_aside";
-  fleet.workers[1].reason = "slot 0 is set aside";
-  EXPECT_THAT(Complaints(fleet, {"On worker b, slot 0 is set aside", "Slurm refused the job"}),
+  Fleet fleet = HealthyFleet();
+  fleet.mutable_workers(0)->set_free_bytes(1000);
+  fleet.mutable_workers(0)->set_version("0.0.1");
+  fleet.mutable_workers(1)->set_state("set_aside");
+  fleet.mutable_workers(1)->set_reason("slot 0 is set aside");
+  fleet.add_provisioning_problems("Slurm refused the job");
+  EXPECT_THAT(Complaints(fleet),
               ElementsAre("! coordinator: Slurm refused the job", HasSubstr("a: has ablate 0.0.1"),
                           HasSubstr("! b: slot 0 is set aside"), HasSubstr("! a: ")));
 }
 
 TEST(Doctor, AJobThatWaitsInSlurmsQueueIsNoProblem) {
-  EXPECT_THAT(Complaints(HealthyFleet(), {"Slurm has yet to grant 1 node: Priority"}),
+  Fleet fleet = HealthyFleet();
+  fleet.add_provisioning_waits("Slurm has yet to grant 1 node: Priority");
+  EXPECT_THAT(Complaints(fleet),
               ElementsAre("coordinator: Slurm has yet to grant 1 node: Priority"));
 }
 
 TEST(Doctor, PassesOverAWorkerThatHasNotCalledSinceARestart) {
-  WorkerList fleet = HealthyFleet();
-  fleet.workers[1] = {.name = "b", .state = "ready"};
+  Fleet fleet = HealthyFleet();
+  *fleet.mutable_workers(1) = test::MessageFrom<v1::WorkerStatus>("name: 'b' state: 'ready'");
   EXPECT_THAT(Complaints(fleet), IsEmpty());
 }
 

@@ -5,7 +5,9 @@
 
 #include <limits>
 
+#include "ablate/v1/sweep_service.pb.h"
 #include "client/render/text.h"
+#include "tests/support/messages.h"
 
 namespace ablate {
 namespace {
@@ -13,19 +15,15 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-SweepProgress Training(int64_t steps_done) {
-  return {.name = "hybrids",
-          .runs_by_state = {{"succeeded", 1}, {"running", 1}, {"queued", 2}},
-          .steps_done = steps_done,
-          .steps_total = 4000,
-          .runs = {{.variant = "nonapprox",
-                    .placement = "even",
-                    .seed = 2,
-                    .state = "running",
-                    .step = 12,
-                    .steps = 1000,
-                    .train_loss = 4.5678,
-                    .tokens_per_second = 9000}}};
+v1::SweepStatus Training(int64_t steps_done) {
+  static const auto example = test::MessageFrom<v1::SweepStatus>(R"(
+      name: "hybrids" steps_total: 4000
+      runs_by_state [{key: "succeeded" value: 1}, {key: "running" value: 1}, {key: "queued" value: 2}]
+      runs {variant: "nonapprox" placement: "even" grid: "{}" seed: 2 state: "running" step: 12
+            steps: 1000 train_loss: 4.5678 tokens_per_second: 9000})");
+  v1::SweepStatus sweep = example;
+  sweep.set_steps_done(steps_done);
+  return sweep;
 }
 
 TEST(DurationLabel, ShowsTheTwoLargestUnits) {
@@ -46,10 +44,10 @@ TEST(TimeLeft, CountsNeitherReusedStepsNorTheWaitBeforeTheFirst) {
 TEST(TimeLeft, DoesNotTakeAnEarlyEndForSpeed) {
   TimeLeft time_left;
   time_left.Update(Training(0), Seconds(0));
-  SweepProgress sweep = Training(1000);
-  sweep.runs_by_state["diverged"] = 1;
+  v1::SweepStatus sweep = Training(1000);
+  (*sweep.mutable_runs_by_state())["diverged"] = 1;
   EXPECT_FALSE(time_left.Update(sweep, Seconds(10)));
-  sweep.steps_done = 1100;
+  sweep.set_steps_done(1100);
   EXPECT_EQ(time_left.Update(sweep, Seconds(20)), Seconds(290));
 }
 
@@ -84,25 +82,27 @@ TEST(ProgressLines, KeepsTheTimeLeftAndTheStepInASmallWindow) {
 }
 
 TEST(ProgressLines, ShowsRanksAndRunsThatCannotStartWhileOthersRun) {
-  SweepProgress sweep = Training(2000);
-  sweep.runs[0].ranks = 4;
-  sweep.runs[0].tokens_per_second = 169'927;
-  sweep.runs.push_back({.state = "queued", .reason = "it needs 8 GPUs", .infeasible = true});
+  v1::SweepStatus sweep = Training(2000);
+  sweep.mutable_runs(0)->set_ranks(4);
+  sweep.mutable_runs(0)->set_tokens_per_second(169'927);
+  *sweep.add_runs() = test::MessageFrom<v1::RunStatus>(
+      "state: 'queued' reason: 'it needs 8 GPUs' infeasible: true");
   const auto lines = ProgressLines(sweep, {}, {.columns = 100, .rows = 24});
   EXPECT_EQ(lines.at(2), "  at least 1 run cannot start: it needs 8 GPUs");
   EXPECT_EQ(lines.at(3),
             "  nonapprox even seed 2, 4 ranks    12/1000  loss 4.568  170000 tokens/s");
 
-  sweep.runs.push_back({.state = "queued", .reason = "every slot is busy"});
+  *sweep.add_runs() =
+      test::MessageFrom<v1::RunStatus>("state: 'queued' reason: 'every slot is busy'");
   EXPECT_EQ(InfeasibleRuns(sweep), "1 run cannot start: it needs 8 GPUs");
 }
 
 double Smoothed(SpeedSmoother& smoother, double speed, double seconds, int attempt = 1) {
-  SweepProgress sweep = Training(0);
-  sweep.runs[0].attempts = attempt;
-  sweep.runs[0].tokens_per_second = speed;
+  v1::SweepStatus sweep = Training(0);
+  sweep.mutable_runs(0)->set_attempts(attempt);
+  sweep.mutable_runs(0)->set_tokens_per_second(speed);
   smoother.Smooth(sweep, Seconds(seconds));
-  return sweep.runs[0].tokens_per_second.value();
+  return sweep.runs(0).tokens_per_second();
 }
 
 TEST(SpeedSmoother, StaysNearTheMeanOfAJumpingSpeedAndFollowsALastingChange) {
@@ -127,17 +127,16 @@ TEST(SpeedSmoother, StartsAnewWithEachAttemptAndPassesOverInfinity) {
 }
 
 TEST(ProgressLog, SaysWhyNothingRuns) {
-  const SweepProgress sweep = {.name = "idle",
-                               .runs_by_state = {{"queued", 1}},
-                               .steps_total = 10,
-                               .runs = {{.state = "queued", .reason = "no worker"}}};
+  const auto sweep = test::MessageFrom<v1::SweepStatus>(R"(
+      name: "idle" runs_by_state {key: "queued" value: 1} steps_total: 10
+      runs {state: "queued" reason: "no worker"})");
   EXPECT_EQ(ProgressLog().Update(sweep, {}, Seconds(0)), "idle: 0%; 1 queued (no worker)");
 }
 
 TEST(ProgressLog, StaysSparseOverAWeekAndStillReportsNews) {
   constexpr int kWeek = 7 * 86'400;
   ProgressLog log;
-  SweepProgress sweep = Training(0);
+  v1::SweepStatus sweep = Training(0);
   int lines = 0;
   for (int second = 0; second < kWeek; second += 30) {
     lines += log.Update(sweep, {}, Seconds(second)).has_value();
@@ -148,7 +147,7 @@ TEST(ProgressLog, StaysSparseOverAWeekAndStillReportsNews) {
   log = ProgressLog();
   log.Update(sweep, {}, Seconds(0));
   EXPECT_FALSE(log.Update(sweep, {}, Seconds(15)));
-  sweep.runs_by_state["failed"] = 1;
+  (*sweep.mutable_runs_by_state())["failed"] = 1;
   EXPECT_THAT(log.Update(sweep, {}, Seconds(16)).value_or(""), HasSubstr("1 failed"));
 }
 

@@ -38,6 +38,14 @@ std::string OfRun(std::string_view name, int run) {
   return std::format("ablate_run_{}{{run=\"{}\"}}", name, IdOf(run));
 }
 
+GpuReadings OneGpu(double utilization) {
+  GpuReadings gpus;
+  v1::Gpu& gpu = *gpus.Add();
+  gpu.set_name("0");
+  gpu.set_utilization(utilization);
+  return gpus;
+}
+
 class MetricsTest : public ::testing::Test {
  protected:
   MetricsTest() { Restart(); }
@@ -95,7 +103,7 @@ TEST_F(MetricsTest, After10000RunsTheSeriesAreThoseOfTheStart) {
     const WorkerId worker{std::format("worker-{}", round), "1"};
     Submit(std::format("sweep-{}", round), round * kRunsInSweep, kRunsInSweep);
     const std::vector<AssignedRank> ranks = Poll(worker, kRunsInSweep);
-    coordinator_->ReportGpus(worker, {{"0", 0.5}});
+    coordinator_->ReportGpus(worker, OneGpu(0.5));
     ASSERT_GT(Scrape().size(), start.size() + kRunsInSweep);
     std::future<bool> last;
     for (const AssignedRank& rank : ranks) {
@@ -190,11 +198,11 @@ TEST_F(MetricsTest, WhatIsRolledBackDoesNotCount) {
 }
 
 TEST_F(MetricsTest, OnlyAConnectedWorkerHasGpus) {
-  coordinator_->ReportGpus(worker_, {{"0", 0.25}});
+  coordinator_->ReportGpus(worker_, OneGpu(0.25));
   Poll(worker_, 1);
-  coordinator_->ReportGpus({"a", "an earlier life"}, {{"0", 0.25}});
+  coordinator_->ReportGpus({"a", "an earlier life"}, OneGpu(0.25));
   EXPECT_THAT(Scrape(), Not(Contains(Key(StartsWith("ablate_gpu_")))));
-  coordinator_->ReportGpus(worker_, {{"0", 0.5}});
+  coordinator_->ReportGpus(worker_, OneGpu(0.5));
   EXPECT_EQ(Scrape()[R"(ablate_gpu_utilization_ratio{worker="a",gpu="0"})"], 0.5);
   Poll({"a", "2"}, 1);
   Samples samples = Scrape();

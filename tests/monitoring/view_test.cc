@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <format>
 #include <random>
 
 #include "client/render/text.h"
+#include "tests/support/messages.h"
 
 namespace ablate::watch {
 namespace {
@@ -14,24 +16,28 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 Picture Example() {
-  Sweep sweep(
-      {.name = "hybrids",
-       .tally = {{{"succeeded", 3}, {"diverged", 1}, {"running", 1}, {"queued", 1}}, 450, 600},
-       .cells = {{"standard", "uniform", "{}", {{{"succeeded", 2}}, 200, 200}, 3.25},
-                 {"mlp", "uniform", "{}", {{{"succeeded", 1}, {"diverged", 1}}, 200, 200}, 4.5},
-                 {"mlp", "even", "{}", {{{"running", 1}, {"queued", 1}}, 50, 200}}},
-       .failures = {{"0123456789abcdef", 1, "mlp", "uniform", "{}", 1, "diverged", "NaN", 75}}});
+  Sweep sweep(test::MessageFrom<v1::WatchedSweep>(R"(
+      name: "hybrids"
+      tally {runs_by_state [{key: "succeeded" value: 3}, {key: "diverged" value: 1},
+                            {key: "running" value: 1}, {key: "queued" value: 1}]
+             steps_done: 450 steps_total: 600}
+      cells {variant: "standard" placement: "uniform" grid: "{}" val_loss: 3.25
+             tally {runs_by_state {key: "succeeded" value: 2} steps_done: 200 steps_total: 200}}
+      cells {variant: "mlp" placement: "uniform" grid: "{}" val_loss: 4.5
+             tally {runs_by_state [{key: "succeeded" value: 1}, {key: "diverged" value: 1}]
+                    steps_done: 200 steps_total: 200}}
+      cells {variant: "mlp" placement: "even" grid: "{}"
+             tally {runs_by_state [{key: "running" value: 1}, {key: "queued" value: 1}]
+                    steps_done: 50 steps_total: 200}}
+      failures {run: "0123456789abcdef" attempt: 1 variant: "mlp" placement: "uniform" grid: "{}"
+                seed: 1 outcome: "diverged" message: "NaN" age_seconds: 75}
+      runs {variant: "mlp" placement: "even" grid: "{}" step: 50 steps: 100 train_loss: 5.125
+            tokens_per_second: 12345})"));
   sweep.time_left = Seconds(185);
-  sweep.progress.runs = {{.variant = "mlp",
-                          .placement = "even",
-                          .state = "running",
-                          .step = 50,
-                          .steps = 100,
-                          .train_loss = 5.125,
-                          .tokens_per_second = 12'345}};
-  const Worker worker{
-      {.name = "node1", .device = "cuda", .slots = 2, .busy_slots = 1, .state = "ready"},
-      {{"0", 0.9, 30'000'000'000, 40'000'000'000}, {"1", 0.1, 0, 40'000'000'000}}};
+  const auto worker = test::MessageFrom<v1::WatchedWorker>(R"(
+      name: "node1" device: "cuda" slots: 2 busy_slots: 1 state: "ready"
+      gpus {utilization: 0.9 memory_used_bytes: 30000000000 memory_size_bytes: 40000000000}
+      gpus {utilization: 0.1 memory_used_bytes: 0 memory_size_bytes: 40000000000})");
   return {{sweep}, std::vector{worker}};
 }
 
@@ -64,9 +70,10 @@ Recent failures
 
 TEST(WatchView, ARunThatIsEvaluatedSaysSo) {
   Picture picture = Example();
-  RunProgress& run = picture.sweeps[0].progress.runs[0];
-  run.step = run.steps;
-  run.reason = "evaluating";
+  v1::WatchedSweep grid = picture.sweeps[0].grid;
+  grid.mutable_runs(0)->set_step(100);
+  grid.mutable_runs(0)->set_evaluating(true);
+  picture.sweeps[0] = Sweep(grid);
   EXPECT_THAT(Text(picture, {79, 24}), HasSubstr("  mlp even seed 0  100/100  evaluating\n"));
 }
 
@@ -78,13 +85,13 @@ TEST(WatchView, ANarrowWindowKeepsEveryCell) {
 
 TEST(WatchView, ALowWindowShowsTheRowsAtWork) {
   Picture picture = Example();
-  std::vector<server::Cell>& cells = picture.sweeps[0].cells;
-  cells.clear();
+  v1::WatchedSweep& grid = picture.sweeps[0].grid;
+  grid.clear_cells();
   for (int row = 0; row < 100; ++row) {
-    cells.push_back({"mlp",
-                     "even",
-                     R"({"x":)" + std::to_string(row) + "}",
-                     {{{row == 70 ? "running" : "queued", 1}}, 0, 100}});
+    *grid.add_cells() = test::MessageFrom<v1::Cell>(std::format(
+        R"(variant: "mlp" placement: "even" grid: '{{"x":{}}}'
+           tally {{runs_by_state {{key: "{}" value: 1}} steps_total: 100}})",
+        row, row == 70 ? "running" : "queued"));
   }
   const std::string text = Text(picture, {79, 24});
   EXPECT_THAT(text, HasSubstr("  even\nmlp x=70  >---"));
@@ -98,20 +105,27 @@ TEST(WatchView, AnyPictureFitsAnyWindowAndCannotSteerIt) {
   const std::vector<std::string> texts = {"a", "\x1b[2J\n", "注意の変種", "\xff\xfe",
                                           std::string(300, 'w')};
   const auto text = [&] { return texts[random() % texts.size()] + std::to_string(random() % 3); };
+  const Picture example = Example();
   for (int trial = 0; trial < 1000; ++trial) {
-    Picture picture = Example();
+    Picture picture = example;
     picture.trouble = random() % 2 == 0 ? "" : text();
-    picture.sweeps.resize(random() % 3, Example().sweeps[0]);
+    picture.sweeps.resize(random() % 3, example.sweeps[0]);
     for (Sweep& sweep : picture.sweeps) {
-      sweep.progress.name = text();
-      sweep.failures[0].message = text();
-      sweep.progress.runs[0].variant = text();
+      sweep.progress.set_name(text());
+      sweep.grid.mutable_failures(0)->set_message(text());
+      sweep.progress.mutable_runs(0)->set_variant(text());
       for (size_t left = random() % 20; left > 0; --left) {
-        sweep.cells.push_back({text(), text(), "{}", sweep.cells[random() % 3].tally});
+        v1::Cell& cell = *sweep.grid.add_cells();
+        cell = sweep.grid.cells(static_cast<int>(random() % 3));
+        cell.set_variant(text());
+        cell.set_placement(text());
       }
-      if (random() % 2 == 0) sweep.cells.erase(sweep.cells.begin() + 2);
+      if (random() % 2 == 0) sweep.grid.mutable_cells()->DeleteSubrange(2, 1);
     }
-    picture.workers->resize(random() % 9, {{.name = text(), .state = text()}});
+    v1::WatchedWorker worker;
+    worker.set_name(text());
+    worker.set_state(text());
+    picture.workers->resize(random() % 9, worker);
     const WindowSize window = {random() % 100, 1 + random() % 40};
     const std::vector<Line> lines = Render(picture, window);
     ASSERT_FALSE(lines.empty());

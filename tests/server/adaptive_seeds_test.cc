@@ -98,7 +98,7 @@ class AdaptiveSeedsTest : public ::testing::Test {
   std::string Unfinished() {
     return Ask("SELECT run, state FROM runs WHERE state != 'succeeded' ORDER BY position");
   }
-  SweepStatus StatusOfSweep() { return ledger_->CollectStatus("s", 0).status.sweeps.at(0); }
+  v1::SweepStatus StatusOfSweep() { return ledger_->CollectStatus("s", 0).status.sweeps(0); }
   Ledger& ledger() { return *ledger_; }
 
  private:
@@ -116,8 +116,8 @@ TEST_F(AdaptiveSeedsTest, TheNextSeedsAreStoredWithTheResultThatCallsForThem) {
   EXPECT_EQ(Unfinished(), "mlp2|running");
   ledger().Commit();
   EXPECT_EQ(Unfinished(), "standard3|running;nonapprox3|running");
-  EXPECT_EQ(StatusOfSweep().runs_in_reserve, 7);
-  EXPECT_EQ(StatusOfSweep().steps_total, 11 * 300);
+  EXPECT_EQ(StatusOfSweep().runs_in_reserve(), 7);
+  EXPECT_EQ(StatusOfSweep().steps_total(), 11 * 300);
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
   EXPECT_EQ(Ask("SELECT runs_in_reserve FROM sweeps; SELECT count(*) FROM attempts"), "3;15");
@@ -129,7 +129,7 @@ TEST_F(AdaptiveSeedsTest, ALookThatWasNotStoredIsTakenAgain) {
   Conclude("mlp2");
   ledger().RollBack("the disk is full");
   Apply(WorkerPolled{{"w", "1"}, CpuSlots(4)});
-  EXPECT_EQ(StatusOfSweep().runs_in_reserve, 9);
+  EXPECT_EQ(StatusOfSweep().runs_in_reserve(), 9);
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
 }
@@ -238,7 +238,7 @@ TEST_P(AdaptiveSeedsInDisorderTest, TheCourseIsTheSame) {
         Conclude(id);
         ledger().Commit();
     }
-    EXPECT_EQ(std::to_string(StatusOfSweep().runs_in_reserve),
+    EXPECT_EQ(std::to_string(StatusOfSweep().runs_in_reserve()),
               Ask("SELECT 18 - count(*) FROM runs"));
   }
   EXPECT_EQ(Seeds(), kWholeCourse);

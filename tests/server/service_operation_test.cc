@@ -200,10 +200,10 @@ TEST_F(OperationTest, RanksAreToldToReportLessOftenAsTheyBecomeMany) {
 TEST_F(OperationTest, ANewNoticeWakesThoseWhoWait) {
   const uint64_t before = GetStatus().revision();
   auto waiting = std::async(std::launch::async, [&] { return GetStatus("", before); });
-  coordinator().SetNotices({"refused \xFF"});
+  coordinator().SetProvisioning({.problems = {"refused \xFF"}});
   const v1::GetStatusResponse status = waiting.get();
   EXPECT_THAT(status.notices(), testing::ElementsAre("refused ?"));
-  coordinator().SetNotices({"refused \xFF"});
+  coordinator().SetProvisioning({.problems = {"refused \xFF"}});
   EXPECT_EQ(GetStatus().revision(), status.revision());
 }
 

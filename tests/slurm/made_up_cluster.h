@@ -45,7 +45,8 @@ class MadeUpCluster {
   std::vector<int> asked;  // The nodes of each call of sbatch.
 
   void Restart() { planner_.emplace(config_); }
-  std::vector<std::string> Notices() const { return planner_->Notices(); }
+  std::vector<std::string> Waits() const { return planner_->Waits(); }
+  std::vector<std::string> Problems() const { return planner_->Problems(); }
 
   int LiveNodes() const {
     int nodes = 0;

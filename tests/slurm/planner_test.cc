@@ -31,7 +31,7 @@ TEST(Planner, AsksForWhatTheQueueNeedsAndGivesItBack) {
   cluster.queue_rounds = 5;
   cluster.runs = {{1, 3}, {1, 3}, {5, 3}, {1, 3}};
   cluster.Pass(3);
-  EXPECT_THAT(cluster.Notices(), ElementsAre("Slurm has yet to grant 4 nodes: PENDING."));
+  EXPECT_THAT(cluster.Waits(), ElementsAre("Slurm has yet to grant 4 nodes: PENDING."));
   cluster.Pass(20);
   EXPECT_THAT(cluster.asked, ElementsAre(3, 1));
   EXPECT_THAT(cluster.runs, IsEmpty());
@@ -55,7 +55,7 @@ TEST(Planner, ARefusalHoldsBackOnlyJobsOfThatSize) {
   cluster.runs = {{4, 1}, {1, 10 * kRoundsInHalt}};
   cluster.Pass(kRoundsInHalt);
   EXPECT_THAT(cluster.asked, ElementsAre(2, 1));
-  EXPECT_THAT(cluster.Notices(), ElementsAre(HasSubstr("refused a job of 2 nodes: too wide.")));
+  EXPECT_THAT(cluster.Problems(), ElementsAre(HasSubstr("refused a job of 2 nodes: too wide.")));
   cluster.Pass(5);
   EXPECT_THAT(cluster.asked, ElementsAre(2, 1, 2));
 }
@@ -69,12 +69,12 @@ TEST(Planner, HaltsWhenJobsComeToNothing) {
     cluster.runs = {{1, 1}};
     cluster.Pass(kRoundsInHalt);
     EXPECT_THAT(cluster.asked, ElementsAre(1, 1, 1)) << cause;
-    EXPECT_THAT(cluster.Notices(),
+    EXPECT_THAT(cluster.Problems(),
                 ElementsAre(testing::AllOf(HasSubstr("keep failing"), HasSubstr(cause))));
     cluster.workers_call = cluster.runs_advance = true;
     cluster.Pass(kRoundsInHalt);
     EXPECT_THAT(cluster.runs, IsEmpty());
-    EXPECT_THAT(cluster.Notices(), IsEmpty());
+    EXPECT_THAT(cluster.Problems(), IsEmpty());
   }
 }
 
@@ -116,7 +116,7 @@ TEST(Planner, SaysWhatNoJobCouldTake) {
   EXPECT_THAT(planner.Decide(Time(0), {}, load).submit, IsEmpty());
   for (const char* words : {"set gpus_per_node", "2 queued runs: a variant in Python needs",
                             "a gang of 5 ranks needs 3 nodes, and max_nodes is 2"}) {
-    EXPECT_THAT(planner.Notices(), Contains(HasSubstr(words)));
+    EXPECT_THAT(planner.Problems(), Contains(HasSubstr(words)));
   }
 }
 
