@@ -34,7 +34,7 @@ std::jthread StartGpuReporter(Link& link, const WorkerIdentity& worker,
         v1::ReportGpusRequest request;
         request.set_worker(worker.id);
         request.set_incarnation(worker.incarnation);
-        for (const std::string& name : gpus) GpuToWire(nvml.Read(name), *request.add_gpus());
+        for (const std::string& name : gpus) *request.add_gpus() = nvml.Read(name);
         Send(link, request, stop);
       }
     } catch (const std::exception& error) {
