@@ -30,7 +30,7 @@ ablate_folder(common/core/identity USES common/base/digest common/core)
 
 find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 ablate_folder(common/study USES common/core/identity)
-ablate_folder(common/study/statistics USES common/study)
+ablate_folder(common/study/statistics USES common/base/yaml common/study)
 target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
 ablate_folder(common/study/procedures USES common/study/statistics)
 

@@ -58,6 +58,9 @@ bool ForEachPart(const Submission& submission,
   part.set_priority(submission.priority);
   part.set_total_runs(std::ssize(submission.runs));
   if (const auto& rule = submission.design.seed_rule) ToWire(*rule, *part.mutable_seed_rule());
+  Design rest = submission.design;
+  rest.seed_rule.reset();
+  if (rest != Design()) part.set_design(Serialize(rest));
   v1::Origin& origin = *part.mutable_origin();
   origin.set_user(submission.origin.user);
   origin.set_path(submission.origin.path);
@@ -70,6 +73,7 @@ bool ForEachPart(const Submission& submission,
       part.clear_runs();
       part.clear_suites();
       part.clear_seed_rule();
+      part.clear_design();
       part.clear_origin();
       bytes = 0;
     }

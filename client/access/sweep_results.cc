@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/base/text/spelling.h"
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 #include "common/study/statistics/speeds.h"
 
 namespace ablate {
@@ -35,8 +36,15 @@ SweepResults::SweepResults(Reader read, std::string sweep)
   course_ = Replay(design_, std::move(all), Stored());
   std::set<std::string> wanted;
   for (const RunResult& run : Measured(course_.runs, Stored(), "shared_initial_values")) {
-    wanted.insert(run.id);
+    if (run.counts_for_verdicts()) wanted.insert(run.id);
     if (run.value) shared_initial_values_.try_emplace(run.labels, *run.value);
+  }
+  // A cell that has no value yet is described by its first trial.
+  for (const StoredRun& run : runs_) {
+    const CellLabels& trial = run.result.labels;
+    if (trial.stage != kTuneStage) continue;
+    parameters_.try_emplace(Untuned(trial), parameters_.at(trial));
+    settings_.try_emplace(Untuned(trial), settings_.at(trial));
   }
   std::erase_if(runs_, [&](const StoredRun& run) { return !wanted.contains(run.id); });
 }
@@ -86,6 +94,13 @@ std::string SweepResults::ChooseMetric(const std::string& named) const {
   throw BadInput(message);
 }
 
+Reference SweepResults::ChooseReference(const std::string& named) const {
+  if (named.empty()) return design_.against;
+  std::vector<CellLabels> cells;
+  for (const Cell& cell : GroupIntoCells(course_.runs)) cells.push_back(cell.labels);
+  return ParseReference(named, cells);
+}
+
 Results SweepResults::Stored() const {
   return [this](const std::string& metric) {
     // A Python variant's run from an earlier release has three costs, but of a stand-in.
@@ -122,8 +137,10 @@ bool SweepResults::SplitByHardware(const std::string& metric,
   return true;
 }
 
-Comparison SweepResults::Compare(const std::string& metric, std::optional<double> margin) const {
-  std::vector<RunResult> values = Measured(course_.runs, Stored(), metric);
+Comparison SweepResults::Compare(const std::string& metric, std::optional<double> margin,
+                                 const std::optional<Reference>& against) const {
+  const Reference reference = against.value_or(design_.against);
+  std::vector<RunResult> values = Measured(course_.runs, Stored(), metric, reference);
   Comparison comparison = {.sweep = sweep_,
                            .metric = metric,
                            .margin = margin.value_or(0),
@@ -131,10 +148,11 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
                            .parameters = parameters_,
                            .settings = settings_,
                            .shared_initial_values = shared_initial_values_,
-                           .by_hardware = SplitByHardware(metric, values)};
+                           .by_hardware = SplitByHardware(metric, values),
+                           .against = reference};
   const std::optional<SeedRule>& rule = comparison.seed_rule;
   if (rule && !margin && metric == rule->metric) comparison.margin = rule->margin;
-  comparison.findings = Conclude(design_, course_, values, metric, comparison.margin);
+  comparison.findings = Conclude(design_, course_, values, metric, comparison.margin, reference);
   comparison.missing_speeds = MissingSpeedNotes(read_, sweep_, metric);
   return comparison;
 }

@@ -27,8 +27,14 @@ class SweepResults {
 
   const Reader& reader() const { return read_; }
   const std::string& sweep() const { return sweep_; }
-  // In the sweep's order. With procedures, only those that its verdicts rest on, or wait for.
+  // In the sweep's order. Only those that its verdicts rest on, or wait for.
   const std::vector<StoredRun>& runs() const { return runs_; }
+  const Design& design() const { return design_; }
+  // With tuning, what each arm has tried and chosen at each grid point.
+  const std::vector<Choice>& choices() const { return course_.choices; }
+
+  // The reference that the user has named, or else the sweep's own. Throws BadInput.
+  Reference ChooseReference(const std::string& named) const;
 
   // Those that some run has reported, by name.
   std::vector<std::string> Metrics() const;
@@ -37,8 +43,10 @@ class SweepResults {
   // val_loss. Throws BadInput with the nearest name unless it is one of those above or of training.
   std::string ChooseMetric(const std::string& named) const;
 
-  // Without a margin, the rule's metric has the rule's margin, and any other has none.
-  Comparison Compare(const std::string& metric, std::optional<double> margin = {}) const;
+  // Without a margin, the rule's metric has the rule's margin, and any other has none. Without a
+  // reference, it is the sweep's own.
+  Comparison Compare(const std::string& metric, std::optional<double> margin = {},
+                     const std::optional<Reference>& against = {}) const;
 
  private:
   void ReadRuns();

@@ -26,6 +26,7 @@ struct Comparison {
   std::map<CellLabels, double> shared_initial_values;  // Of the Python variants that report it.
   // For a speed or a peak from several kinds of hardware: each cell's `evaluation` names its own.
   bool by_hardware = false;
+  Reference against;
 
   // Of the finding's cell, and of its baseline.
   std::optional<int64_t> ParametersOf(const Finding& finding) const;

@@ -38,6 +38,16 @@ std::string VerdictPhrase(const Finding& finding) {
       return "not measured";
     case Reason::kNoBaseline:
       return "no baseline";
+    case Reason::kOtherUnit:
+      return "other unit";
+    case Reason::kTuning:
+      return "unresolved: tuning";
+    case Reason::kTuningStopped:
+      return "unresolved: a trial is missing";
+    case Reason::kAtEdge:
+      return "unresolved: at the edge";
+    case Reason::kBaselineAtEdge:
+      return "unresolved: base at the edge";
     case Reason::kDiverged:
       return "unresolved: diverged";
     case Reason::kBaselineDiverged:

@@ -9,6 +9,7 @@ namespace ablate {
 
 inline constexpr std::string_view kBaselineArm = "baseline";
 inline constexpr std::string_view kVerdictStage = "verdict";
+inline constexpr std::string_view kTuneStage = "tune";
 
 // What a sweep's plan says of a run, besides its seed. Runs with equal labels are one cell. Labels
 // are sent and stored as JSON, so a new one takes a member here and a line in submission.cc.
@@ -20,11 +21,31 @@ struct CellLabels {
   std::string arm;
   std::string point;  // Equal for the arms that are to be paired, and without further meaning.
   std::string stage{kVerdictStage};
-  bool has_skip = false;  // It has results under skip.
+  bool has_skip = false;     // It has results under skip.
+  std::string tuned = "{}";  // A JSON object: its value of the tuned key, which is not in `grid`.
+  std::string unit;          // Equal only where the tokenizer and the validation text are.
 
   bool is_baseline() const { return arm == kBaselineArm; }
+  bool is_tuned() const { return tuned != "{}"; }
   auto operator<=>(const CellLabels&) const = default;
 };
+
+// What the cells are judged against: one arm at their own point or, if `axis` is set, their own arm
+// at the point that has `value` on that axis.
+struct Reference {
+  std::string arm{kBaselineArm};
+  std::string axis;
+  std::string value;  // As JSON.
+
+  bool operator==(const Reference&) const = default;
+};
+
+// What a cell has in common with its trials, at whatever value.
+inline CellLabels Untuned(CellLabels labels) {
+  labels.stage = kVerdictStage;
+  labels.tuned = "{}";
+  return labels;
+}
 
 // Those of a variant in a placement, whose point is all of its spec but the mixers and the seed.
 CellLabels UsualLabels(std::string variant, std::string placement, std::string grid, RunSpec spec);

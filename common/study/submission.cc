@@ -29,6 +29,8 @@ struct FieldsOf<CellLabels> {
     field.Optional("point", labels.point);
     field.Optional("stage", labels.stage);
     field.Optional("has_skip", labels.has_skip);
+    field.Optional("tuned", labels.tuned);
+    field.Optional("unit", labels.unit);
   }
 };
 
@@ -43,8 +45,32 @@ struct FieldsOf<SeedRule> {
 };
 
 template <>
+struct FieldsOf<Reference> {
+  static void Visit(auto& against, auto& field) {
+    field.Optional("arm", against.arm);
+    field.Omitted("axis", against.axis, "");
+    field.Omitted("value", against.value, "");
+  }
+};
+
+template <>
+struct FieldsOf<Tuning> {
+  static void Visit(auto& tuning, auto& field) {
+    field("key", tuning.key);
+    field("values", tuning.values);
+    field("first", tuning.first);
+    field("last", tuning.last);
+    field("metric", tuning.metric);
+  }
+};
+
+template <>
 struct FieldsOf<Design> {
-  static void Visit(auto& design, auto& field) { field.Omitted("seed_rule", design.seed_rule, {}); }
+  static void Visit(auto& design, auto& field) {
+    field.Omitted("seed_rule", design.seed_rule, {});
+    field.Omitted("against", design.against, {});
+    field.Omitted("tuning", design.tuning, {});
+  }
 };
 
 CellLabels UsualLabels(std::string variant, std::string placement, std::string grid, RunSpec spec) {
@@ -69,7 +95,8 @@ CellLabels UsualLabels(std::string variant, std::string placement, std::string g
           .layer_mixers = DumpJson(mixers),
           .arm = std::move(arm),
           .point = last.second,
-          .has_skip = has_skip};
+          .has_skip = has_skip,
+          .unit = spec.dataset};
 }
 
 std::string Serialize(const CellLabels& labels, const CellLabels* known) {

@@ -33,11 +33,26 @@ struct SeedRule {
   bool operator==(const SeedRule&) const = default;
 };
 
-// Which procedures choose among a sweep's runs. It is sent and stored as JSON.
+// Each arm is judged at its own best value of a key. The submission lists each cell at every value,
+// with its trials and its runs for verdicts, and the coordinator takes up those that are needed.
+struct Tuning {
+  std::string key;
+  std::vector<double> values;  // Rising. A cell may lack those that are invalid for it.
+  int first = 0;               // The indices of the ends of the user's list.
+  int last = 0;
+  std::string metric = "val_loss";
+
+  bool operator==(const Tuning&) const = default;
+};
+
+// What a sweep's runs are judged against, and which procedures choose among them. It is sent and
+// stored as JSON.
 struct Design {
   std::optional<SeedRule> seed_rule;
+  Reference against;
+  std::optional<Tuning> tuning;
 
-  bool has_procedure() const { return seed_rule.has_value(); }
+  bool has_procedure() const { return seed_rule || tuning; }
   bool operator==(const Design&) const = default;
 };
 

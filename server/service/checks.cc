@@ -14,6 +14,7 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/rpc/artifact_names.h"
+#include "common/study/procedures/procedure.h"
 #include "common/study/submission.h"
 #include "server/store/text.h"
 
@@ -122,7 +123,7 @@ CellLabels LabelsOf(const v1::SweepRun& wire, const RunSpec& spec) {
   CheckName("placement", labels.placement, kMaxLabelBytes);
   CheckName("arm", labels.arm, 2 * kMaxLabelBytes);
   CheckObject("grid", labels.grid);
-  if (labels.stage != kVerdictStage) throw BadInput("its stage is none that this ablate knows");
+  CheckObject("tuned", labels.tuned);
   return labels;
 }
 
@@ -195,6 +196,21 @@ void SubmissionReader::Add(const v1::SweepRun& run) {
     runs_.back().evaluations = suites_[run.suite()];
   } catch (const BadInput& error) {
     throw BadInput(std::format("run {} of the sweep: {}", runs_.size() + 1, error.what()));
+  }
+}
+
+void SubmissionReader::Check(const Design& design) const {
+  std::vector<CellLabels> cells;
+  std::map<uint64_t, std::string_view> stages;
+  for (const auto& [labels, seeds] : seeds_) cells.push_back(labels);
+  CheckDesign(design, cells);
+  for (const auto& [labels, seeds] : seeds_) {
+    for (const uint64_t seed : seeds) {
+      if (stages.try_emplace(seed, labels.stage).first->second == labels.stage) continue;
+      throw BadInput(std::format(
+          "seed {} is used for tuning and for verdicts, which would flatter the chosen values",
+          seed));
+    }
   }
 }
 

@@ -36,6 +36,8 @@ class SubmissionReader {
   // Suites are numbered from 1, in the order they come.
   void AddSuite(std::vector<std::string> digests);
   void Add(const v1::SweepRun& run);
+  // Whether it fits the runs, once they have all been added.
+  void Check(const Design& design) const;
   const std::vector<RunDefinition>& runs() const { return runs_; }
 
  private:

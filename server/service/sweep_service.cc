@@ -113,6 +113,10 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
     if (!sweep.empty() && heading != std::tie(sweep, total, priority)) {
       throw BadInput("the parts of a sweep must agree on its name, total_runs and priority");
     }
+    if (!part.design().empty()) {
+      if (!sweep.empty()) throw BadInput("design belongs in the first part of a sweep");
+      design = ParseDesign(part.design());
+    }
     if (part.has_seed_rule()) {
       if (!sweep.empty()) throw BadInput("seed_rule belongs in the first part of a sweep");
       design.seed_rule = RuleOf(part.seed_rule());
@@ -129,6 +133,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
                                submission.runs().size()));
   }
   if (total == 0) throw BadInput("the sweep has no runs");
+  submission.Check(design);
   return backend.coordinator.Submit(sweep, priority, submission.runs(), design, origin);
 }
 

@@ -36,8 +36,8 @@ struct Replayed {
 
   std::vector<Finding> Findings() const {
     const SeedRule rule = design.seed_rule.value_or(SeedRule());
-    return Conclude(design, course, Measured(course.runs, results, rule.metric), rule.metric,
-                    rule.margin);
+    return Conclude(design, course, Measured(course.runs, results, rule.metric, design.against),
+                    rule.metric, rule.margin, design.against);
   }
 
   Design design;

@@ -63,6 +63,12 @@ class MadeUp:
         design = {"seed_rule": {"min": least, "max": most, "margin": margin, "metric": metric}}
         self._insert("_sweep", name=sweep, priority=0, design=json.dumps(design), **rule)
 
+    def design(self, sweep, **parts):
+        """Adds `against` or `tuning` to the sweep's design. A rule for seeds comes first."""
+        self._insert("_sweep", name=sweep, priority=0)
+        statement = "UPDATE _sweep SET design = json_patch(design, ?) WHERE name = ?"
+        self._database.execute(statement, (json.dumps(parts), sweep))
+
     def cell(self, sweep, variant, placement, values, metric="val_loss", **options):
         """A run for each value. NaN has diverged, and None is queued."""
         for seed, value in enumerate(values):
@@ -93,6 +99,9 @@ class MadeUp:
         host="node-1",
         source=None,
         extra_parameters=0,
+        arm=None,
+        stage="verdict",
+        tuned=None,
     ):
         grid = grid or {}
         keeps = KEEPS_STANDARD.get(placement, KEEPS_STANDARD["even"])
@@ -112,7 +121,7 @@ class MadeUp:
         prefix = f"options.{variant}."
         if own := {k.removeprefix(prefix): v for k, v in grid.items() if k.startswith(prefix)}:
             spec["model"]["variant_options"] = own
-        run = digest([sweep, placement, grid, spec])[:16]
+        run = digest([sweep, placement, grid, spec] + [own for own in (arm, tuned) if own])[:16]
         position = self._positions[sweep] = self._positions.get(sweep, -1) + 1
         ended = int(state in ("succeeded", "diverged"))
         self._insert("_sweep", name=sweep, priority=0)
@@ -130,9 +139,11 @@ class MadeUp:
         is_baseline = variant == "standard"
         planned = {
             "layer_mixers": json.dumps([variant if name == "python" else name for name in mixers]),
-            "arm": "baseline" if is_baseline else f"{variant}/{placement}",
+            "arm": arm or ("baseline" if is_baseline else f"{variant}/{placement}"),
             "point": digest([hidden, layers, spec["recipe"], dataset]),
-            "stage": "verdict",
+            "stage": stage,
+            "tuned": json.dumps(tuned or {}),
+            "unit": dataset,
             "has_skip": not is_baseline and "standard" in mixers,
         }
         self._insert("_cell", sweep=sweep, cell=position, labels=json.dumps(labels | planned))

@@ -22,14 +22,19 @@ Cell UpToSeed(const Cell& cell, uint64_t last) {
           .diverged = early(cell.diverged),
           .missing = early(cell.missing),
           .awaited = early(cell.awaited),
+          .doubt = cell.doubt,
+          .is_reference = cell.is_reference,
           .baseline = cell.baseline};
 }
 
 int64_t EndedSeeds(const Cell& cell) { return std::ssize(cell.values) + std::ssize(cell.diverged); }
 
+bool IsAwaited(const Cell& cell) { return !cell.awaited.empty() || cell.doubt == Doubt::kTuning; }
+
 // Whether a further seed could bring a verdict. A cell that passed either test never goes on, so
 // the error rate that it has handed to the others stays theirs.
 bool IsWorthASeed(const Finding& finding, const Cell& baseline, const MetricTraits& traits) {
+  if (finding.cell.doubt == Doubt::kAtEdge || baseline.doubt == Doubt::kAtEdge) return false;
   if (traits.exact || finding.p_adjusted.value_or(1) < kAlpha ||
       finding.p_equivalence_adjusted.value_or(1) < kAlpha) {
     return false;
@@ -48,7 +53,7 @@ bool IsWorthASeed(const Finding& finding, const Cell& baseline, const MetricTrai
 }
 
 uint64_t LastSeed(const std::vector<uint64_t>& seeds, const Course::Look& look) {
-  return seeds[std::min<size_t>(look.seeds, seeds.size()) - 1];
+  return seeds.empty() ? 0 : seeds[std::min<size_t>(look.seeds, seeds.size()) - 1];
 }
 
 // Of each cell. `seeds` are the sweep's, rising.
@@ -68,7 +73,7 @@ std::vector<Course::Look> LastLooks(const std::vector<Cell>& cells,
     }
     for (size_t i = 0; i < cells.size(); ++i) {
       if (!looks[i].open) continue;
-      if (!seen[i].awaited.empty() || !seen[*seen[i].baseline].awaited.empty()) return looks;
+      if (IsAwaited(seen[i]) || IsAwaited(seen[*seen[i].baseline])) return looks;
     }
     const std::vector<Finding> findings =
         JudgeAtLook(std::move(seen), rule.metric, rule.margin, Looks::Between(rule.min, rule.max));
@@ -109,13 +114,16 @@ void AdaptSeeds(const Design& design, const Results& results, Course& course) {
   if (!design.seed_rule) return;
   const SeedRule& rule = *design.seed_rule;
   std::set<uint64_t> distinct;
-  for (const RunResult& run : course.runs) distinct.insert(run.seed);
+  for (const RunResult& run : course.runs) {
+    if (run.counts_for_verdicts()) distinct.insert(run.seed);
+  }
   const std::vector<uint64_t> seeds(distinct.begin(), distinct.end());
-  const std::vector<Cell> cells = GroupIntoCells(Measured(course.runs, results, rule.metric));
+  const std::vector<Cell> cells = GroupIntoCells(
+      Measured(course.runs, results, rule.metric, design.against), design.against, rule.metric);
   const std::vector<Course::Look> looks = LastLooks(cells, seeds, rule);
   for (size_t i = 0; i < cells.size(); ++i) course.looks.try_emplace(cells[i].labels, looks[i]);
   std::erase_if(course.runs, [&](const RunResult& run) {
-    return run.seed > LastSeed(seeds, course.looks.at(run.labels));
+    return run.counts_for_verdicts() && run.seed > LastSeed(seeds, course.looks.at(run.labels));
   });
 }
 

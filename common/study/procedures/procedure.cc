@@ -1,19 +1,22 @@
 #include "common/study/procedures/procedure.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 
 std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& results,
-                                const std::string& metric) {
+                                const std::string& metric, const Reference& against) {
   if (!results) return runs;
   const Scores own = results(metric);
   const bool under_skip = PlainMetric(metric) != metric;
   const Scores plain = under_skip ? results(PlainMetric(metric)) : Scores();
   for (RunResult& run : runs) {
-    const Scores& scores = under_skip && run.labels.is_baseline() ? plain : own;
+    const Scores& scores =
+        under_skip && !run.labels.has_skip && IsReference(run.labels, against) ? plain : own;
     const auto found = scores.find(run.id);
     if (found == scores.end()) continue;
     run.value = found->second.value;
@@ -25,25 +28,28 @@ std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& resu
 
 Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results) {
   Course course{.runs = std::move(runs)};
-  for (Procedure* procedure : {AdaptSeeds}) procedure(design, results, course);
+  for (Procedure* procedure : {Tune, AdaptSeeds}) procedure(design, results, course);
   return course;
 }
 
 std::vector<Finding> Conclude(const Design& design, const Course& course,
                               const std::vector<RunResult>& values, const std::string& metric,
-                              double margin) {
+                              double margin, const Reference& against) {
   const std::optional<SeedRule>& rule = design.seed_rule;
-  if (!rule) return Judge(GroupIntoCells(values), metric, margin);
+  std::vector<Cell> cells = GroupIntoCells(values, against, metric);
+  if (!rule) return Judge(std::move(cells), metric, margin);
   std::vector<Finding> findings =
-      JudgeAtLook(GroupIntoCells(values), metric, margin, Looks::Between(rule->min, rule->max));
+      JudgeAtLook(std::move(cells), metric, margin, Looks::Between(rule->min, rule->max));
   for (Finding& finding : findings) {
     const Course::Look& look = course.looks.at(finding.cell.labels);
-    if (finding.reason == Reason::kSeedNoise &&
-        (look.open || finding.test.difference.count < look.seeds)) {
-      finding.reason = Reason::kUnfinished;
+    if (finding.reason == Reason::kSeedNoise) {
+      const int others = course.looks.at(findings[*finding.cell.baseline].cell.labels).seeds;
+      if (look.open || finding.test.difference.count < std::min(look.seeds, others)) {
+        finding.reason = Reason::kUnfinished;
+      }
     }
     // With what later cells hand on, it may pass the test of equivalence too.
-    if (metric == rule->metric && margin == rule->margin &&
+    if (against == design.against && metric == rule->metric && margin == rule->margin &&
         finding.verdict == Verdict::kEquivalent &&
         (look.verdict == Verdict::kBetter || look.verdict == Verdict::kWorse)) {
       finding.verdict = look.verdict;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -21,9 +23,26 @@ struct Score {
 using Scores = std::unordered_map<std::string, Score>;
 using Results = std::function<Scores(const std::string& metric)>;
 
-// The runs with their values of the metric. Under skip, a baseline has those of the plain metric.
+// The runs with their values of the metric. Under skip, a reference with nothing to skip has those
+// of the plain metric.
 std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& results,
-                                const std::string& metric);
+                                const std::string& metric, const Reference& against = {});
+
+// A cell's trials at one value of the tuned key.
+struct TriedValue {
+  double value = 0;
+  std::map<uint64_t, double> losses;  // By seed, and all finite.
+  std::vector<uint64_t> diverged;
+  std::vector<uint64_t> missing;  // Unfinished, failed or cancelled.
+};
+
+// What tuning has found for one arm at one grid point.
+struct Choice {
+  CellLabels cell;                // As in its Finding.
+  std::vector<TriedValue> tried;  // Rising.
+  std::optional<double> chosen;
+  Doubt doubt = Doubt::kNone;
+};
 
 // How far a sweep has come.
 struct Course {
@@ -33,8 +52,10 @@ struct Course {
     Verdict verdict = Verdict::kNone;
   };
 
-  std::vector<RunResult> runs;       // Those that it wants by now, in order and without values.
+  std::vector<RunResult>
+      runs;  // Those that it wants by now, in order and without values, and stand-ins.
   std::map<CellLabels, Look> looks;  // With adaptive seeds, each cell's last.
+  std::vector<Choice> choices;
 };
 
 // A procedure takes the runs that those before it have left, and leaves those that it wants by now.
@@ -44,8 +65,21 @@ struct Course {
 // what depends on it and nothing else; once it has one, the course is as if it had never failed.
 using Procedure = void(const Design& design, const Results& results, Course& course);
 
-// Look n takes place once every open cell and its baseline have their n lowest seeds, and each cell
-// that it leaves open gets one more.
+// Tries each cell at the listed values, and further outward while its best is at an end. Of its
+// runs for verdicts it leaves those at the best value, and until that is known a stand-in.
+Procedure Tune;
+
+inline constexpr int kOutwardSteps = 3;
+
+// The listed values, and up to kOutwardSteps beyond each end by the ratio of that end's last two.
+// `whole` rounds those. Throws BadInput unless two or more are listed, all above 0.
+Tuning TuningOf(std::string key, const std::vector<double>& listed, bool whole,
+                const std::function<bool(double)>& in_range);
+// The number in the label `tuned`. Throws BadInput if it has anything else.
+double TunedValue(const CellLabels& labels, const Tuning& tuning);
+
+// Look n takes place once every open cell and its reference have their n lowest seeds, and each
+// cell that it leaves open gets one more.
 Procedure AdaptSeeds;
 
 // Throws BadInput unless 2 <= min <= max <= kMaxAdaptiveSeeds, the margin is finite and not
@@ -53,14 +87,17 @@ Procedure AdaptSeeds;
 void Validate(const SeedRule& rule);
 inline constexpr int kMaxAdaptiveSeeds = 100;
 
-// Applies all procedures of a valid design. The coordinator passes every run of the submission, and
-// the tables those that it has taken up. Without `results`, nothing has been measured.
+// Throws BadInput unless the design is valid, and fits a sweep with these cells.
+void CheckDesign(const Design& design, const std::vector<CellLabels>& cells);
+
+// Applies all procedures of a checked design. The coordinator passes every run of the submission,
+// and the tables those that it has taken up. Without `results`, nothing has been measured.
 Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results = {});
 
-// The findings on the course's runs, once they are Measured. For the metric and the margin of a
-// rule for seeds, a cell has the verdict that stopped it.
+// The findings on the course's runs, once they are Measured. For the design's reference and the
+// metric and the margin of its rule for seeds, a cell has the verdict that stopped it.
 std::vector<Finding> Conclude(const Design& design, const Course& course,
                               const std::vector<RunResult>& values, const std::string& metric,
-                              double margin);
+                              double margin, const Reference& against);
 
 }  // namespace ablate

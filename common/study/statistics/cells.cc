@@ -1,9 +1,11 @@
 #include "common/study/statistics/cells.h"
 
 #include <algorithm>
-#include <cmath>
+#include <tuple>
 
 #include "common/base/json.h"
+#include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -17,21 +19,22 @@ std::vector<Cell> Collect(const std::vector<RunResult>& runs) {
   std::vector<Cell> cells;
   std::map<std::pair<CellLabels, std::string>, size_t> index;
   for (const RunResult& run : runs) {
+    if (run.labels.stage != kVerdictStage) continue;
     const auto first = first_evaluation.find(run.labels);
     const bool measured = first != first_evaluation.end();
     const std::string& evaluation = measured && !run.value ? first->second : run.evaluation;
     const auto [entry, is_new] = index.try_emplace({run.labels, evaluation}, cells.size());
     if (is_new) cells.push_back({.labels = run.labels, .evaluation = evaluation});
     Cell& cell = cells[entry->second];
-    if (run.state == "diverged" || (run.value && !std::isfinite(*run.value))) {
+    cell.doubt = run.doubt;
+    if (run.is_stand_in()) continue;
+    if (run.has_diverged()) {
       cell.diverged.push_back(run.seed);
     } else if (run.value) {
       cell.values[run.seed] = *run.value;
     } else if (measured || run.state != "succeeded") {
       cell.missing.push_back(run.seed);
-      if (run.state != "succeeded" && run.state != "failed" && run.state != "cancelled") {
-        cell.awaited.push_back(run.seed);
-      }
+      if (run.is_awaited()) cell.awaited.push_back(run.seed);
     }
   }
   return cells;
@@ -45,32 +48,51 @@ bool IsPartOf(const std::string& part, const std::string& grid) {
   return merged == whole;
 }
 
-void FindBaselines(std::vector<Cell>& cells) {
-  std::map<std::string, std::vector<size_t>> by_point;
+std::vector<CellLabels> LabelsOf(const std::vector<Cell>& cells) {
+  std::vector<CellLabels> labels;
+  labels.reserve(cells.size());
+  for (const Cell& cell : cells) labels.push_back(cell.labels);
+  return labels;
+}
+
+// Gives each cell the grid point of this arm beside it, unless the arm has axes of its own.
+void ShowUnder(const Reference& arm, std::vector<Cell>& cells) {
+  const std::vector<std::vector<size_t>> counterparts = Counterparts(LabelsOf(cells), arm);
   for (size_t i = 0; i < cells.size(); ++i) {
-    if (cells[i].labels.is_baseline()) by_point[cells[i].labels.point].push_back(i);
+    if (counterparts[i].empty()) continue;
+    const std::string& grid = cells[counterparts[i].front()].labels.grid;
+    if (IsPartOf(grid, cells[i].labels.grid)) cells[i].point = grid;
   }
-  for (Cell& cell : cells) {
-    cell.point = cell.labels.grid;
-    cell.baseline.reset();
-    for (const size_t i : by_point[cell.labels.point]) {
-      const Cell& baseline = cells[i];
-      if (!IsPartOf(baseline.labels.grid, cell.labels.grid)) continue;
-      cell.point = baseline.labels.grid;
-      if (cell.evaluation == baseline.evaluation || cell.values.empty() ||
-          baseline.values.empty()) {
-        cell.baseline = i;
-        break;
-      }
-    }
+}
+
+void PairUp(const Reference& against, std::string_view metric, std::vector<Cell>& cells) {
+  const std::vector<std::vector<size_t>> counterparts = Counterparts(LabelsOf(cells), against);
+  for (size_t i = 0; i < cells.size(); ++i) {
+    Cell& cell = cells[i];
+    cell.in_other_unit = TraitsOf(metric).per_token && !counterparts[i].empty() &&
+                         cell.labels.unit != cells[counterparts[i].front()].labels.unit;
+    if (cell.in_other_unit) continue;
+    const auto found = std::ranges::find_if(counterparts[i], [&](size_t index) {
+      const Cell& other = cells[index];
+      // An evaluation holds token ids, so one task has another digest under each tokenizer.
+      return cell.evaluation == other.evaluation || cell.values.empty() || other.values.empty() ||
+             (IsOfTask(metric) && cell.labels.unit != other.labels.unit);
+    });
+    if (found != counterparts[i].end()) cell.baseline = *found;
   }
 }
 
 }  // namespace
 
-std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs) {
+std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs, const Reference& against,
+                                 std::string_view metric) {
   std::vector<Cell> cells = Collect(runs);
-  FindBaselines(cells);
+  for (Cell& cell : cells) {
+    cell.is_reference = IsReference(cell.labels, against);
+    cell.point = cell.labels.grid;
+  }
+  if (against.axis.empty() && against != Reference()) ShowUnder(against, cells);
+  ShowUnder(Reference(), cells);
   std::map<std::string, size_t> point_index;
   for (Cell& cell : cells) {
     point_index.try_emplace(cell.point, point_index.size());
@@ -80,9 +102,9 @@ std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs) {
     cell.summary = Summarize(values);
   }
   std::ranges::stable_sort(cells, {}, [&](const Cell& cell) {
-    return std::pair(point_index.at(cell.point), !cell.labels.is_baseline());
+    return std::tuple(point_index.at(cell.point), !cell.is_reference, !cell.labels.is_baseline());
   });
-  FindBaselines(cells);  // They have moved.
+  PairUp(against, metric, cells);
   return cells;
 }
 

@@ -1,15 +1,20 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/study/labels.h"
 #include "common/study/statistics/summary.h"
 
 namespace ablate {
+
+// What a procedure holds against a cell. While it is tuning, or has stopped, the cell has no runs.
+enum class Doubt { kNone, kTuning, kTuningStopped, kAtEdge };
 
 struct RunResult {
   CellLabels labels;
@@ -18,6 +23,16 @@ struct RunResult {
   std::optional<double> value;  // Of one metric.
   std::string evaluation;       // The digest of what `value` was measured on; empty for training's.
   std::string id;
+  Doubt doubt = Doubt::kNone;
+
+  // It is no run, but keeps the place of a cell that has none.
+  bool is_stand_in() const { return doubt == Doubt::kTuning || doubt == Doubt::kTuningStopped; }
+  bool counts_for_verdicts() const { return labels.stage == kVerdictStage && !is_stand_in(); }
+  // If it has no value, whether it may yet get one without a user's help.
+  bool is_awaited() const {
+    return state != "succeeded" && state != "failed" && state != "cancelled";
+  }
+  bool has_diverged() const { return state == "diverged" || (value && !std::isfinite(*value)); }
 };
 
 // Each seed is in `values`, `diverged` or `missing`, unless the metric is not one of this cell, as
@@ -30,15 +45,20 @@ struct Cell {
   std::vector<uint64_t> missing;      // Unfinished, failed or cancelled.
   std::vector<uint64_t> awaited;      // Those of `missing` that are unfinished.
   Summary summary;                    // Of `values`.
-  // The index of the baseline with its point and evaluation. A baseline has its own.
+  Doubt doubt = Doubt::kNone;
+  bool is_reference = false;
+  // The index of the reference that it is paired with. A reference has its own.
   std::optional<size_t> baseline;
+  bool in_other_unit = false;  // Than its reference, with which it is then not paired.
   // The grid point that it is shown under: its baseline's, which lacks axes that only the variant
   // has, such as data.fixed_text and its options.
   std::string point;
 };
 
-// Runs that differ in their labels or evaluation are never one cell. Cells keep the order of their
-// first runs, except that those of one point come together, with the baseline first.
-std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs);
+// Of the runs for verdicts, whose values are those of `metric`. Runs that differ in their labels or
+// evaluation are never one cell. Cells keep the order of their first runs, except that those of one
+// point come together, with the reference and then the baseline first.
+std::vector<Cell> GroupIntoCells(const std::vector<RunResult>& runs, const Reference& against = {},
+                                 std::string_view metric = "val_loss");
 
 }  // namespace ablate

@@ -14,10 +14,11 @@ struct KnownMeasure {
 };
 
 constexpr auto kMeasures = std::to_array<KnownMeasure>({
-    {"val_loss", {Direction::kLower, "nats a token"}},
-    {"train_loss", {Direction::kLower, "nats a token"}},
-    {"tokens_per_second", {Direction::kHigher, "tokens trained a second"}},
-    {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second"}},
+    {"val_loss", {Direction::kLower, "nats a token", false, true}},
+    {"val_bits_per_byte", {Direction::kLower, "bits a byte", false, true}},
+    {"train_loss", {Direction::kLower, "nats a token", false, true}},
+    {"tokens_per_second", {Direction::kHigher, "tokens trained a second", false, true}},
+    {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second", false, true}},
     {"cache_bytes", {Direction::kLower, "bytes", true}},
     {"peak_share", {Direction::kHigher, "share of a large matrix product's FLOP/s"}},
     {"peak_memory_bytes", {Direction::kLower, "bytes"}},
@@ -27,6 +28,7 @@ constexpr auto kMeasures = std::to_array<KnownMeasure>({
     {"word_perplexity", {Direction::kLower}},
     {"byte_perplexity", {Direction::kLower}},
     {"bits_per_byte", {Direction::kLower}},
+    {"gold_bits_per_byte", {Direction::kLower}},
 });
 
 size_t MeasureStart(std::string_view metric) { return metric.rfind('.') + 1; }
@@ -70,6 +72,8 @@ std::string SkipMetric(std::string_view metric) {
   std::string name = PlainMetric(metric);
   return name.insert(ContextStart(name), kSkip);
 }
+
+bool IsOfTask(std::string_view metric) { return MeasureStart(metric) > 0; }
 
 bool IsAuxiliary(std::string_view metric) {
   const std::string measure = MeasureOf(metric);

@@ -13,6 +13,8 @@ struct MetricTraits {
   Direction direction = Direction::kNeither;
   std::string_view unit;
   bool exact = false;  // No seed can change it.
+  // It rests on the run's own tokenizer or validation text, and so is in the run's own unit.
+  bool per_token = false;
 };
 
 MetricTraits TraitsOf(std::string_view metric);
@@ -23,6 +25,8 @@ std::string DescribeMetric(std::string_view metric);
 // The name without "_skip", and with it.
 std::string PlainMetric(std::string_view metric);
 std::string SkipMetric(std::string_view metric);
+
+bool IsOfTask(std::string_view metric);
 
 // Whether it says something of a task rather than of a model: chance, majority, contamination or a
 // standard error.

@@ -82,7 +82,8 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
   std::vector<Finding> findings;
   findings.reserve(cells.size());
   for (Cell& cell : cells) {
-    std::string name = cell.labels.is_baseline() ? PlainMetric(metric) : std::string(metric);
+    std::string name =
+        cell.is_reference && !cell.labels.has_skip ? PlainMetric(metric) : std::string(metric);
     findings.push_back({.cell = std::move(cell), .metric = std::move(name)});
   }
   size_t family_size = 0;
@@ -100,13 +101,20 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
 
   for (Finding& finding : findings) {
     const Cell& cell = finding.cell;
-    if (cell.labels.is_baseline()) {
+    if (cell.is_reference) {
       finding.verdict = Verdict::kBaseline;
+    } else if (cell.doubt == Doubt::kTuning || cell.doubt == Doubt::kTuningStopped) {
+      finding.verdict = Verdict::kUnresolved;
+      finding.reason = cell.doubt == Doubt::kTuning ? Reason::kTuning : Reason::kTuningStopped;
     } else if (cell.values.empty() && ((cell.diverged.empty() && cell.missing.empty()) ||
                                        (under_skip && !cell.labels.has_skip))) {
       finding.reason = Reason::kNotMeasured;
     } else if (!cell.baseline) {
-      finding.reason = Reason::kNoBaseline;
+      finding.reason = cell.in_other_unit ? Reason::kOtherUnit : Reason::kNoBaseline;
+    } else if (cell.doubt == Doubt::kAtEdge ||
+               findings[*cell.baseline].cell.doubt == Doubt::kAtEdge) {
+      finding.verdict = Verdict::kUnresolved;
+      finding.reason = cell.doubt == Doubt::kAtEdge ? Reason::kAtEdge : Reason::kBaselineAtEdge;
     } else {
       const bool baseline_diverged = std::ranges::any_of(
           findings[*cell.baseline].cell.diverged,
@@ -126,14 +134,26 @@ std::string_view NameOf(Verdict verdict) {
 }
 
 std::string_view NameOf(Reason reason) {
-  constexpr std::array kNames = {
-      "",         "not_measured", "no_baseline",  "diverged",   "baseline_diverged",
-      "no_pairs", "one_pair",     "no_direction", "seed_noise", "unfinished"};
+  constexpr std::array kNames = {"",
+                                 "not_measured",
+                                 "no_baseline",
+                                 "other_unit",
+                                 "diverged",
+                                 "baseline_diverged",
+                                 "no_pairs",
+                                 "one_pair",
+                                 "no_direction",
+                                 "seed_noise",
+                                 "unfinished",
+                                 "tuning",
+                                 "tuning_stopped",
+                                 "at_edge",
+                                 "baseline_at_edge"};
   return kNames.at(static_cast<size_t>(reason));
 }
 
 bool IsCompared(const Cell& cell, std::string_view metric) {
-  return !cell.labels.is_baseline() && cell.baseline &&
+  return !cell.is_reference && cell.baseline &&
          (cell.labels.has_skip || PlainMetric(metric) == metric);
 }
 

@@ -14,28 +14,33 @@ namespace ablate {
 
 enum class Verdict { kNone, kBaseline, kBetter, kWorse, kEquivalent, kUnresolved };
 
-// Why a verdict is kNone (the first two) or kUnresolved.
+// Why a verdict is kNone (the first three) or kUnresolved.
 enum class Reason {
   kNone,
   kNotMeasured,
   kNoBaseline,
-  kDiverged,  // The seeds that are left would flatter the cell.
+  kOtherUnit,  // Its reference has another tokenizer or validation text.
+  kDiverged,   // The seeds that are left would flatter the cell.
   kBaselineDiverged,
   kNoPairs,
   kOnePair,
   kNoDirection,  // It differs, in a metric of which neither way is better.
   kSeedNoise,
   kUnfinished,  // With adaptive seeds, it has not had its last look.
+  kTuning,
+  kTuningStopped,  // A trial has failed or was cancelled.
+  kAtEdge,         // Its best value is the lowest or the highest that was tried.
+  kBaselineAtEdge,
 };
 
 // As scripts see them, such as "seed_noise". Empty for kNone.
 std::string_view NameOf(Verdict verdict);
 std::string_view NameOf(Reason reason);
 
-// A cell against its baseline, on the seeds at which both have a value.
+// A cell against its reference, on the seeds at which both have a value.
 struct Finding {
   Cell cell;
-  std::string metric;  // That of the cell's values: under skip, a baseline's is the plain one.
+  std::string metric;  // That of the cell's values: under skip, a reference's may be the plain one.
   PairedTest test;
   std::optional<double> p_adjusted;
   std::optional<double> p_equivalence_adjusted;

@@ -20,6 +20,7 @@ UPDATE _candidate SET cell = -1 - position;
 INSERT INTO _cell
 SELECT sweep, cell, json_object(
     'variant', variant, 'placement', placement, 'grid', grid, 'stage', 'verdict',
+    'tuned', '{}', 'unit', json_extract(spec, '$.dataset'),
     'layer_mixers', replace(mixers, '"python"', json_quote(variant)),
     'arm', CASE variant WHEN 'standard' THEN 'baseline' ELSE variant || '/' || placement END,
     'point', '' || dense_rank() OVER (ORDER BY json_array_length(mixers), json_remove(
@@ -35,7 +36,7 @@ FROM (SELECT sweep, cell, variant, placement, grid, spec, layer_mixers AS mixers
 
 CREATE VIEW _labelled AS
 SELECT sweep, position, labels, json_extract(labels, '$.arm') AS arm,
-       json_extract(labels, '$.stage') AS stage
+       json_extract(labels, '$.stage') AS stage, json_extract(labels, '$.tuned') AS tuned
 FROM _member CROSS JOIN _cell USING (sweep, cell);
 
 DROP VIEW sweeps;
@@ -66,7 +67,7 @@ SELECT sweep, m.run AS run, variant, placement, seed, grid, state, attempts, par
        (SELECT count(*) FROM _suite WHERE sweep = m.sweep AND suite = m.suite) AS evaluations,
        (SELECT count(*) FROM _suite JOIN _evaluated USING (evaluation)
         WHERE sweep = m.sweep AND suite = m.suite AND run = m.run) AS evaluated,
-       labels, arm, stage
+       labels, arm, stage, tuned
 FROM _listed AS m CROSS JOIN _labelled USING (sweep, position) JOIN _spec AS s ON s.run = m.run
 LEFT JOIN _attempt AS a ON a.run = m.run AND a.attempt = m.attempts;
 
@@ -74,16 +75,16 @@ DROP VIEW results;
 CREATE VIEW results AS
 SELECT sweep, m.run AS run, variant, placement, seed, grid, metric,
        ifnull(value, 9e999) AS value, value IS NULL AS is_nan, state, position,
-       NULL AS evaluation, attempts AS attempt, arm, stage
+       NULL AS evaluation, attempts AS attempt, arm, stage, tuned
 FROM _listed AS m CROSS JOIN _labelled USING (sweep, position) JOIN _result ON _result.run = m.run
 UNION ALL
 SELECT m.sweep, m.run, variant, placement, seed, grid, metric, ifnull(value, 9e999),
-       value IS NULL, state, position, w.evaluation, attempt, arm, stage
+       value IS NULL, state, position, w.evaluation, attempt, arm, stage, tuned
 FROM _listed AS m CROSS JOIN _labelled USING (sweep, position)
 CROSS JOIN _suite AS w ON w.sweep = m.sweep AND w.suite = m.suite
 CROSS JOIN _score AS s ON s.run = m.run AND s.evaluation = w.evaluation
 CROSS JOIN _evaluated AS e ON e.run = m.run AND e.evaluation = w.evaluation
 UNION ALL
 SELECT sweep, run, variant, placement, seed, grid, 'average.' || kind, ifnull(value, 9e999),
-       value IS NULL, state, position, evaluation, attempt, arm, stage
+       value IS NULL, state, position, evaluation, attempt, arm, stage, tuned
 FROM _average CROSS JOIN _labelled USING (sweep, position);
