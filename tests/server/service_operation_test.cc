@@ -185,6 +185,23 @@ TEST_F(OperationTest, LabelsFollowFromARunUnlessItNamesThem) {
   }
 }
 
+TEST_F(OperationTest, ADesignMustFitItsRunsAndTuneOnSeedsOfItsOwn) {
+  std::vector<v1::SubmitRequest> parts = Parts(3);
+  const auto refusal = [&] { return RefusalOf([&] { Stream(&Sweeps::Submit, parts); }); };
+  parts[0].set_design(R"({"against": {"arm": "nobody"}})");
+  EXPECT_THAT(refusal(), HasSubstr("has no 'nobody'"));
+  parts[0].set_design(Serialize(Design{.tuning = Tuning{"train.lr", {1, 2}, 0, 1}}));
+  parts[0].mutable_runs(0)->set_labels(R"({"stage": "tune", "tuned": "{\"train.lr\": 1}"})");
+  parts[1].mutable_runs(0)->set_labels(R"({"tuned": "{\"train.lr\": 1}"})");
+  RunSpec same_seed = Spec(0);
+  same_seed.recipe.lr *= 2;
+  parts[2].mutable_runs(0)->set_spec(Serialize(same_seed));
+  EXPECT_THAT(refusal(), HasSubstr("seed 0 is used for tuning and for verdicts"));
+  parts[2].mutable_runs(0)->set_spec(Serialize(Spec(2)));
+  const v1::SubmitResponse counts = Stream(&Sweeps::Submit, parts);
+  EXPECT_EQ(std::pair(counts.added(), counts.in_reserve()), std::pair(2L, 1L));
+}
+
 TEST_F(OperationTest, RanksAreToldToReportLessOftenAsTheyBecomeMany) {
   Submit(900);
   const auto interval_with = [&](int slots) {
