@@ -2,7 +2,7 @@
 #include <cmath>
 #include <format>
 #include <iostream>
-#include <span>
+#include <map>
 #include <utility>
 
 #include "ablate/variants.h"
@@ -11,11 +11,13 @@
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
-#include "client/sweep/estimate.h"
 #include "client/sweep/plan.h"
+#include "client/sweep/plan_costs.h"
 #include "client/usage/options.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
+#include "common/study/procedures/procedure.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -26,74 +28,125 @@ Value Bytes(double amount) {
   return static_cast<int64_t>(std::llround(amount));
 }
 
-// A run's estimate, and how much of it is known.
-struct Cost : sweep::RunEstimate {
-  bool has_size = true;  // The parameters, the disk and the micro-batch.
-  bool has_work = true;  // The FLOPs, the memory and the cache, which no Python variant states.
-};
+using RunCosts = std::vector<sweep::RunCost>;
 
-// With adaptive seeds, whether the run starts only if a verdict needs it.
-bool IsInReserve(const Submission& submission, const SweepRun& run) {
-  return submission.design.seed_rule &&
-         std::cmp_greater_equal(run.spec.seed, submission.design.seed_rule->min);
-}
-
-void PrintData(const Submission& submission, const std::vector<Cost>& estimates, Format format) {
-  const std::vector<SweepRun>& runs = submission.runs;
-  Table table{.columns = {"run", "variant", "placement", "seed", "grid", "layer_mixers",
-                          "parameters", "parameters_vs_baseline", "steps", "tokens", "flops",
-                          "prefill_flops", "activation_bytes", "memory_bytes", "cache_bytes",
-                          "disk_bytes", "model_bytes", "micro_batch", "in_reserve"}};
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const SweepRun& run = runs[i];
-    const Cost& cost = estimates[i];
+void PrintData(const Submission& submission, const RunCosts& costs, Format format) {
+  Table table{.columns = {"run",
+                          "variant",
+                          "placement",
+                          "seed",
+                          "grid",
+                          "layer_mixers",
+                          "parameters",
+                          "parameters_vs_baseline",
+                          "steps",
+                          "tokens",
+                          "flops",
+                          "prefill_flops",
+                          "activation_bytes",
+                          "memory_bytes",
+                          "cache_bytes",
+                          "disk_bytes",
+                          "model_bytes",
+                          "micro_batch",
+                          "in_reserve",
+                          "arm",
+                          "stage",
+                          "tuned",
+                          "ffn"}};
+  for (size_t i = 0; i < costs.size(); ++i) {
+    const SweepRun& run = submission.runs[i];
+    const CellLabels& labels = run.labels;
+    const sweep::RunCost& cost = costs[i];
     const auto size = [&](Value value) { return cost.has_size ? std::move(value) : Value(); };
-    const auto work = [&](Value value) { return cost.has_work ? std::move(value) : Value(); };
-    table.rows.push_back({run.id.empty() ? Value() : run.id, run.labels.variant,
-                          run.labels.placement, static_cast<int64_t>(run.spec.seed),
-                          JsonText{run.labels.grid}, JsonText{run.labels.layer_mixers},
-                          size(cost.parameters), size(cost.parameters_over_baseline),
-                          run.spec.recipe.steps, cost.tokens, work(cost.flops),
-                          work(cost.prefill_flops), work(Bytes(cost.activation_bytes)),
-                          work(Bytes(cost.memory_bytes)), work(Bytes(cost.cache_bytes)),
-                          size(Bytes(cost.disk_bytes)), size(Bytes(cost.model_bytes)),
+    const auto length = [&](int64_t count) { return cost.has_length ? count : Value(); };
+    const auto work = [&](double flops) { return cost.has_flops() ? flops : Value(); };
+    const auto memory = [&](double bytes) { return cost.has_memory ? Bytes(bytes) : Value(); };
+    table.rows.push_back({run.id.empty() ? Value() : run.id,
+                          labels.variant,
+                          labels.placement,
+                          static_cast<int64_t>(run.spec.seed),
+                          JsonText{labels.grid},
+                          JsonText{labels.layer_mixers},
+                          size(cost.parameters),
+                          size(cost.parameters - cost.baseline_parameters),
+                          length(run.spec.recipe.steps),
+                          length(cost.tokens),
+                          work(cost.flops),
+                          work(cost.prefill_flops),
+                          memory(cost.activation_bytes),
+                          memory(cost.memory_bytes),
+                          memory(cost.cache_bytes),
+                          size(Bytes(cost.disk_bytes)),
+                          size(Bytes(cost.model_bytes)),
                           size(MicroBatch(run.spec, run.execution)),
-                          JsonText{DumpJson(IsInReserve(submission, run))}});
+                          JsonText{DumpJson(cost.in_reserve)},
+                          labels.arm,
+                          labels.stage,
+                          JsonText{labels.tuned},
+                          size(run.spec.model.ffn)});
   }
   Print(table, format, std::cout);
 }
 
-// Without the runs in reserve, which come last and differ from the others in their seed alone.
-void PrintReadable(const Submission& submission, const std::vector<Cost>& estimates) {
-  const std::vector<SweepRun>& runs = submission.runs;
-  const bool has_passes = std::ranges::any_of(runs, [](const SweepRun& run) {
-    return MicroBatch(run.spec, run.execution) * run.execution.ranks < run.spec.recipe.batch;
-  });
-  const bool has_grid =
-      std::ranges::any_of(runs, [](const SweepRun& run) { return run.labels.grid != "{}"; });
-  const bool has_remainder = std::ranges::any_of(estimates, [](const Cost& cost) {
-    return cost.has_size && cost.parameters_over_baseline != 0;
-  });
-  const bool has_ids = std::ranges::count(runs, "", &SweepRun::id) < std::ssize(runs);
-  std::vector<std::vector<std::string>> rows = {
-      {has_ids ? "run" : "", "variant", "placement", has_grid ? "grid" : "", "layer_mixers", "seed",
-       "parameters", has_remainder ? "vs_baseline" : "", "flops", has_passes ? "micro_batch" : "",
-       "activations", "memory", "cache", "disk"}};
-  for (size_t i = 0; i < runs.size() && !IsInReserve(submission, runs[i]); ++i) {
-    const SweepRun& run = runs[i];
-    const Cost& cost = estimates[i];
-    const auto size = [&](const std::string& text) { return cost.has_size ? text : "-"; };
-    const auto work = [&](const std::string& text) { return cost.has_work ? text : "-"; };
-    const int64_t remainder = cost.has_size ? cost.parameters_over_baseline : 0;
-    rows.push_back(
-        {has_ids && run.id.empty() ? "-" : run.id, run.labels.variant, run.labels.placement,
-         GridLabel(run.labels.grid), LayerMap(run.labels.layer_mixers),
-         std::to_string(run.spec.seed), size(WithCommas(cost.parameters)),
-         remainder == 0 ? "" : (remainder > 0 ? "+" : "") + WithCommas(remainder),
-         work(std::format("{:.2e}", cost.flops)),
-         has_passes ? size(std::to_string(MicroBatch(run.spec, run.execution))) : "",
-         work(ReadableBytes(cost.activation_bytes)), work(ReadableBytes(cost.memory_bytes)),
-         work(ReadableBytes(cost.cache_bytes)), size(ReadableBytes(cost.disk_bytes))});
+struct PlanColumn {
+  std::string heading;
+  std::string text;
+  bool is_needed = true;  // A column is shown if any row needs it.
+};
+
+// `first` is the first run at its grid point.
+std::vector<PlanColumn> ReadableRow(const SweepRun& run, const sweep::RunCost& cost,
+                                    const RunSpec& first) {
+  const CellLabels& labels = run.labels;
+  const auto size = [&](const std::string& text) { return cost.has_size ? text : "-"; };
+  const auto memory = [&](double bytes) { return cost.has_memory ? ReadableBytes(bytes) : "-"; };
+  const int64_t remainder = cost.has_size ? cost.parameters - cost.baseline_parameters : 0;
+  const int64_t micro_batch = MicroBatch(run.spec, run.execution);
+  const int64_t steps = run.spec.recipe.steps;
+  return {{"run", run.id.empty() ? "-" : run.id, !run.id.empty()},
+          {"arm", labels.arm,
+           !labels.is_baseline() && labels.arm != labels.variant + "/" + labels.placement},
+          {"variant", labels.variant},
+          {"placement", labels.placement},
+          {"grid", GridLabel(labels.grid), labels.grid != "{}"},
+          {"tuning", GridLabel(labels.tuned), labels.is_tuned()},
+          {"layer_mixers", LayerMap(labels.layer_mixers)},
+          {"seed", std::to_string(run.spec.seed)},
+          {"ffn", size(std::to_string(run.spec.model.ffn)), run.spec.model.ffn != first.model.ffn},
+          {"parameters", size(WithCommas(cost.parameters))},
+          {"vs_baseline", remainder == 0 ? "" : (remainder > 0 ? "+" : "") + WithCommas(remainder),
+           remainder != 0},
+          {"steps", cost.has_length ? WithCommas(steps) : "-", steps != first.recipe.steps},
+          {"flops", cost.has_flops() ? std::format("{:.2e}", cost.flops) : "-"},
+          {"micro_batch", size(std::to_string(micro_batch)),
+           micro_batch * run.execution.ranks < run.spec.recipe.batch},
+          {"activations", memory(cost.activation_bytes)},
+          {"memory", memory(cost.memory_bytes)},
+          {"cache", memory(cost.cache_bytes)},
+          {"disk", size(ReadableBytes(cost.disk_bytes))}};
+}
+
+// Without the runs in reserve.
+void PrintReadable(const Submission& submission, const RunCosts& costs) {
+  std::vector<std::vector<std::string>> rows(1);
+  std::map<std::string, const RunSpec*> first_by_point;
+  for (size_t i = 0; i < costs.size(); ++i) {
+    if (costs[i].in_reserve) continue;
+    const SweepRun& run = submission.runs[i];
+    const RunSpec& first = *first_by_point.try_emplace(run.labels.point, &run.spec).first->second;
+    const std::vector<PlanColumn> columns = ReadableRow(run, costs[i], first);
+    rows.front().resize(columns.size());
+    rows.emplace_back();
+    for (size_t j = 0; j < columns.size(); ++j) {
+      if (columns[j].is_needed) rows.front()[j] = columns[j].heading;
+      rows.back().push_back(columns[j].text);
+    }
+  }
+  for (std::vector<std::string>& row : rows) {
+    for (size_t j = 0; j < row.size(); ++j) {
+      if (rows.front()[j].empty()) row[j].clear();
+    }
   }
   // The columns of text come before the seed.
   std::vector<Align> alignments(rows.front().size(), Align::kRight);
@@ -104,46 +157,50 @@ void PrintReadable(const Submission& submission, const std::vector<Cost>& estima
   }
 }
 
-// Such as "15 runs, 1.00e+12 FLOPs in all, 20 MB of models to keep".
-std::string TotalsOf(std::span<const Cost> estimates) {
-  double flops = 0;
-  double model_bytes = 0;
-  for (const Cost& cost : estimates) {
-    flops += cost.flops;
-    model_bytes += cost.model_bytes;
+void NoteDesign(const Design& design) {
+  if (design.against != Reference()) Note("against: " + NameOf(design.against));
+  if (const std::optional<Tuning>& tuning = design.tuning) {
+    Note(std::format(
+        "tune: each arm tries {} as listed, and up to {} more values, from {:g} to {:g}, while its "
+        "best is at an end. Its runs for the verdict follow, at that value.",
+        tuning->key, kOutwardSteps, tuning->values.front(), tuning->values.back()));
   }
-  std::string totals = Counted(std::ssize(estimates), "run");
-  if (std::ranges::all_of(estimates, &Cost::has_work))
-    totals += std::format(", {:.2e} FLOPs in all", flops);
-  if (std::ranges::all_of(estimates, &Cost::has_size))
-    totals += std::format(", {} of models to keep", ReadableBytes(model_bytes));
-  return totals;
+  if (const std::optional<SeedRule>& rule = design.seed_rule) {
+    Note(std::format("seeds: {} for every cell, and up to {} while its verdict on {} is open{}",
+                     rule->min, rule->max, rule->metric,
+                     rule->margin > 0 ? std::format(", with a margin of {}", rule->margin) : ""));
+  }
 }
 
-void NoteTotals(const sweep::SweepPlan& plan, std::span<const Cost> estimates) {
+void NoteTotals(const sweep::SweepPlan& plan, const RunCosts& costs) {
   const Submission& submission = plan.submission;
-  if (!std::ranges::all_of(estimates, &Cost::has_work)) {
-    Note("a Python variant states no FLOPs, memory or cache, so none are shown");
+  if (!std::ranges::all_of(costs, &sweep::RunCost::has_memory)) {
+    Note("a Python variant states no memory or cache, so none are shown");
   }
   for (const Dataset& dataset : plan.datasets) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",
                      WithCommas(dataset.train_tokens), WithCommas(dataset.validation_tokens),
                      WithCommas(dataset.vocabulary)));
   }
-  if (const auto& evaluations = submission.runs.front().evaluations; !evaluations.empty()) {
+  if (const auto& evaluations = submission.runs.back().evaluations; !evaluations.empty()) {
     Note(std::format("eval: {} after each run", Counted(std::ssize(evaluations), "evaluation")));
   }
-  const std::optional<SeedRule>& rule = submission.design.seed_rule;
-  if (!rule) {
-    Note(std::format("{}: {}", submission.name, TotalsOf(estimates)));
-    return;
-  }
-  Note(std::format("seeds: {} for every cell, and up to {} while its verdict on {} is open{}",
-                   rule->min, rule->max, rule->metric,
-                   rule->margin > 0 ? std::format(", with a margin of {}", rule->margin) : ""));
-  Note(std::format("{}: at least {}", submission.name,
-                   TotalsOf(estimates.first(estimates.size() / rule->max * rule->min))));
-  Note(std::format("{}: at most {}", submission.name, TotalsOf(estimates)));
+  if (const std::string equal = sweep::DescribeWhatIsEqual(submission, costs); !equal.empty())
+    Note(equal);
+  NoteDesign(submission.design);
+
+  // Such as "15 runs, 1.00e+12 FLOPs in all, 20 MB of models to keep".
+  const auto note = [&](std::string_view bound, const sweep::TotalCost& total) {
+    std::string line = std::format("{}: {}{}", submission.name, bound, Counted(total.runs, "run"));
+    if (std::ranges::all_of(costs, &sweep::RunCost::has_flops))
+      line += std::format(", {:.2e} FLOPs in all", total.flops);
+    if (std::ranges::all_of(costs, &sweep::RunCost::has_size))
+      line += std::format(", {} of models to keep", ReadableBytes(total.model_bytes));
+    Note(line);
+  };
+  const sweep::CostRange range = sweep::CostRangeOf(submission, costs);
+  note(submission.design.has_procedure() ? "at least " : "", range.least);
+  if (submission.design.has_procedure()) note("at most ", range.most);
 }
 
 constexpr CommandHelp kPlanHelp = {
@@ -167,25 +224,17 @@ void PlanCommand(Arguments& arguments) {
       sweep::PreviewSweep(file, overrides, Note, [&](std::vector<sweep::Trial>& trials) {
         if (allow_code) JudgePythonVariants(trials);
       });
-  const std::vector<SweepRun>& runs = plan.submission.runs;
-  std::vector<Cost> estimates;
-  estimates.reserve(runs.size());
-  for (const SweepRun& run : runs) {
-    const bool is_built_in = !run.spec.model.has_python();
-    estimates.push_back(
-        {sweep::Estimate(run.spec, run.execution), is_built_in || allow_code, is_built_in});
-  }
-
+  const RunCosts costs = sweep::CostsOf(plan);
   if (format == Format::kTable) {
-    PrintReadable(plan.submission, estimates);
+    PrintReadable(plan.submission, costs);
     std::cout.flush();
     Note(kLayerMapLegend);
-    NoteTotals(plan, estimates);
+    NoteTotals(plan, costs);
   } else {
-    PrintData(plan.submission, estimates, format);
+    PrintData(plan.submission, costs, format);
     std::cout.flush();
   }
-  if (!std::ranges::all_of(estimates, &Cost::has_size)) {
+  if (!std::ranges::all_of(costs, &sweep::RunCost::has_size)) {
     Note(
         "No Python was run, so a Python variant's runs have no ids or sizes here. If you trust "
         "its code, pass --allow-code.");

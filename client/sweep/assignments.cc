@@ -7,6 +7,7 @@
 
 #include "client/sweep/eval_section.h"
 #include "client/sweep/file_keys.h"
+#include "client/sweep/scope.h"
 #include "client/sweep/seed_rule.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/yaml.h"
@@ -22,15 +23,16 @@ bool IsWithin(std::string_view key, std::string_view section) {
   return key.starts_with(section) && (key.size() == section.size() || key[section.size()] == '.');
 }
 
-// A grid holds the same sections and settings as the file does.
-std::string_view WithoutGrid(std::string_view key) {
-  return key.starts_with(kGridPrefix) ? key.substr(kGridPrefix.size()) : key;
+// Whether a key or a section of this name may stand in the scope.
+bool Takes(std::string_view scope, std::string_view name) {
+  if (scope.empty() || IsWithin(name, "options")) return true;
+  if (scope == kGridScope) return InSettings(std::string(name) + ".");
+  return IsWithin(name, "model") || IsWithin(name, "train");
 }
 
-// Under grid, only settings and their sections are keys.
 const FileKey* KeyAt(std::string_view key) {
-  const std::string name(WithoutGrid(key));
-  return name == key || InSettings(name + ".") ? FindKey(name) : nullptr;
+  const auto [scope, name] = SplitScope(key);
+  return scope != kArmsScope && Takes(scope, name) ? FindKey(name) : nullptr;
 }
 
 bool IsSection(std::string_view key) {
@@ -39,19 +41,23 @@ bool IsSection(std::string_view key) {
 
 bool IsValue(const Entry& entry) {
   if (entry.key == "seeds") return entry.value.entries.empty();
-  return KeyAt(entry.key) && !IsSection(entry.key);
+  const ScopedKey key = SplitScope(entry.key);
+  return (key.in_arm() && IsLayoutKey(key.name)) || (KeyAt(entry.key) && !IsSection(entry.key));
 }
 
-// What may be written in a section, or at the top of the file for the prefix "".
-std::vector<std::string> KeysAfter(std::string_view prefix) {
+// What may be written in a section such as "train.", or with "" in the scope itself.
+std::vector<std::string> KeysIn(std::string_view scope, std::string_view section) {
   std::vector<std::string> keys;
-  const std::string_view section = WithoutGrid(prefix);
+  if (section.empty() && scope.starts_with(kArmsScope)) keys = {"variant", "placement", "pattern"};
   for (const FileKey& key : FileKeys()) {
-    const bool is_there = prefix.empty()    ? key.name.find('.') == key.name.npos
-                          : section.empty() ? InSettings(key.name)
-                                            : key.name.starts_with(section);
-    if (is_there) keys.emplace_back(key.name.substr(section.size()));
+    const bool has_dot = key.name.find('.') != key.name.npos;
+    if (!section.empty() ? key.name.starts_with(section)
+        : scope.empty()  ? !has_dot
+                         : has_dot && Takes(scope, key.name)) {
+      keys.emplace_back(key.name.substr(section.size()));
+    }
   }
+  if (section.empty() && scope == kTuneScope) keys.emplace_back("seeds");
   return keys;
 }
 
@@ -79,18 +85,32 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
   return std::nullopt;
 }
 
-[[noreturn]] void FailUnknown(const Entry& entry) {
+// For a key that is right in another place.
+void RefuseInScope(const ScopedKey& key, const Location& where) {
+  const std::string_view section = key.name.substr(0, key.name.find('.'));
+  if (key.scope.empty() || Takes(key.scope, section) || FindKey(section) == nullptr) return;
+  const std::string_view scope = key.scope.substr(0, key.scope.find('.'));
+  if (section == "data") {
+    where.Fail(std::format(
+        "{} takes no key of data, since losses on different text do not compare; put it under grid",
+        key.in_arm() ? "an arm" : scope));
+  }
+  if (section == "eval") {
+    where.Fail(std::format("eval is the same for every run, so it belongs at the top, not under {}",
+                           scope));
+  }
+  if (key.in_arm() && Nearest(section, {"variant", "placement"})) return;
+  where.Fail(std::format("{} belongs at the top of the file, not under {}", key.name, scope));
+}
+
+[[noreturn]] void FailUnknown(const Entry& entry, const ScopedKey& scoped) {
+  RefuseInScope(scoped, entry.where);
   const std::string_view key = entry.key;
-  if (IsWithin(key, "grid.eval")) {
-    entry.where.Fail("eval is the same for every run, so it belongs at the top, not under grid");
-  }
-  // The longest run of sections that the key starts with.
-  std::string_view prefix;
-  for (size_t dot = key.find('.'); dot != key.npos && IsSection(key.substr(0, dot));
-       dot = key.find('.', dot + 1)) {
-    prefix = key.substr(0, dot + 1);
-  }
-  const std::string_view name = key.substr(prefix.size());
+  const size_t dot = key.find('.', scoped.scope.size());
+  const bool in_section = dot != key.npos && IsSection(key.substr(0, dot));
+  const std::string_view section =
+      scoped.name.substr(0, in_section ? scoped.name.find('.') + 1 : 0);
+  const std::string_view name = scoped.name.substr(section.size());
   if (name.find_first_of(":=") != name.npos) {
     entry.where.Fail(
         std::format("unknown key {}; a colon and a space go before a value", Quote(name)));
@@ -99,29 +119,34 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
     entry.where.Fail(
         std::format("unknown key {}; a comma ends a value, so write 1_000 or 0.5", Quote(name)));
   }
-  if (prefix == kGridPrefix && (FindKey(name) || name.starts_with(kSeedsPrefix))) {
-    entry.where.Fail(std::format("{} belongs at the top of the file, not under grid", name));
-  }
-  const std::vector<std::string> choices = KeysAfter(prefix);
+  const std::vector<std::string> choices = KeysIn(scoped.scope, section);
   // `context` under eval is a slip for `contexts`, though the model has that key.
-  std::optional<std::string> meant = prefix == kEvalPrefix ? Nearest(name, choices) : std::nullopt;
+  const bool prefers_near = section == kEvalPrefix || (scoped.in_arm() && FindKey(name) != nullptr);
+  std::optional<std::string> meant = prefers_near ? Nearest(name, choices) : std::nullopt;
   if (!meant) meant = KeyElsewhere(name);
   if (!meant) meant = Nearest(name, choices);
-  if (!meant && prefix.empty()) meant = Nearest(name, KeysAfter(kGridPrefix));
+  if (!meant && name == key) meant = Nearest(name, KeysIn(kGridScope, ""));
   entry.where.Fail(UnknownName("key", key, meant, choices));
+}
+
+// Whether one scope can have only one of the two.
+bool Exclude(std::string_view a, std::string_view b) {
+  return Overlap(a, b) || (IsLayoutKey(a) && IsLayoutKey(b) && (a == "pattern" || b == "pattern"));
 }
 
 void AddOnce(Entry entry, std::vector<Entry>& entries) {
   if (entries.size() >= kMaxKeys) {
     entry.where.Fail(std::format("a sweep may set at most {} keys", WithCommas(kMaxKeys)));
   }
+  const ScopedKey key = SplitScope(entry.key);
   for (const Entry& earlier : entries) {
     if (earlier.key == entry.key) {
       entry.where.Fail(
           std::format("duplicate key '{}'; it is also at {}", entry.key, earlier.where.Text()));
     }
-    if (InGrid(earlier) == InGrid(entry) &&
-        Overlap(WithoutGrid(earlier.key), WithoutGrid(entry.key))) {
+    if (!earlier.key.starts_with(key.scope)) continue;
+    if (const ScopedKey other = SplitScope(earlier.key);
+        other.scope == key.scope && Exclude(other.name, key.name)) {
       entry.where.Fail(std::format("give {} or {} (at {}), not both", entry.key, earlier.key,
                                    earlier.where.Text()));
     }
@@ -129,31 +154,58 @@ void AddOnce(Entry entry, std::vector<Entry>& entries) {
   entries.push_back(std::move(entry));
 }
 
+void Flatten(Entry entry, std::vector<Entry>& entries);
+
+// In an option, an empty arm removes the file's.
+void FlattenArm(Entry arm, std::vector<Entry>& entries) {
+  if (arm.value.entries.empty() && (!arm.value.is_map() || arm.where.line > 0)) {
+    FailExpected(arm.value, Escape(arm.key), "a map of what the arm changes",
+                 "write arms.NAME: {variant: mlp, train.lr: 1e-3}, or arms.NAME.train.lr");
+  }
+  const std::string scope = arm.key + ".";
+  for (Entry& inner : arm.value.entries) {
+    inner.key = scope + inner.key;
+    if (SplitScope(inner.key).scope != scope) {
+      FailUnknown(inner, {scope, std::string_view(inner.key).substr(scope.size())});
+    }
+    Flatten(std::move(inner), entries);
+  }
+}
+
 void Flatten(Entry entry, std::vector<Entry>& entries) {
+  const ScopedKey key = SplitScope(entry.key);
+  if (key.scope == kArmsScope) {
+    FlattenArm(std::move(entry), entries);
+    return;
+  }
   // The user chooses the names under options, so only the form tells a section from a value.
-  const bool in_options = IsWithin(WithoutGrid(entry.key), "options");
+  const bool in_options = IsWithin(key.name, "options");
   const bool is_option =
-      in_options && !entry.value.is_map() && std::ranges::count(WithoutGrid(entry.key), '.') >= 2;
+      in_options && !entry.value.is_map() && std::ranges::count(key.name, '.') >= 2;
   if (is_option || IsValue(entry)) {
     AddOnce(std::move(entry), entries);
     return;
   }
-  if (!in_options && !IsSection(entry.key)) FailUnknown(entry);
+  if (!in_options && !IsSection(entry.key)) FailUnknown(entry, key);
+  const std::string prefix = entry.key + ".";
   // A section whose lines are all commented out is empty.
   if (!entry.value.is_map() && !entry.value.is_empty()) {
-    FailExpected(entry.value, entry.key, "a map of keys and values",
+    const ScopedKey inside = SplitScope(prefix);
+    FailExpected(entry.value, Escape(entry.key), "a map of keys and values",
                  in_options ? "options go under a variant's name, as in options.my_mixer.window"
-                            : "its keys are " + Join(KeysAfter(entry.key + ".")));
+                 : prefix == kArmsScope
+                     ? "each arm has a name, as in {nope: {model.positions: none}}"
+                     : "its keys are " + Join(KeysIn(inside.scope, inside.name)));
   }
   for (Entry& inner : entry.value.entries) {
-    inner.key = std::format("{}.{}", entry.key, inner.key);
+    inner.key = prefix + inner.key;
     Flatten(std::move(inner), entries);
   }
 }
 
 // KEY=VALUE. The shell has taken its quotes off, so the value is plain text unless it starts as a
 // list, a map or a quotation does.
-Entry ReadOption(std::string_view option) {
+Entry ReadOverride(std::string_view option) {
   const Location where{std::make_shared<const std::string>("--set " + Escape(option))};
   const size_t equals = option.find('=');
   const std::string_view value = equals == option.npos ? "" : Trim(option.substr(equals + 1));
@@ -166,20 +218,28 @@ Entry ReadOption(std::string_view option) {
 }
 
 void OverrideOne(std::string_view text, std::vector<Entry>& entries, Notes& notes) {
-  const Entry option = ReadOption(text);
+  const Entry option = ReadOverride(text);
   if (option.key == "format") option.where.Fail("format is the file's own, and cannot be set");
   std::vector<Entry> added;
   Flatten(option, added);
-  std::erase_if(entries, [&](const Entry& old) { return IsWithin(old.key, option.key); });
+  const bool is_arm = SplitScope(option.key).scope == kArmsScope;
+  std::erase_if(entries, [&](const Entry& old) {
+    return is_arm ? SplitScope(old.key).scope == option.key + "." : IsWithin(old.key, option.key);
+  });
   for (Entry& entry : added) {
-    std::erase_if(entries, [&](const Entry& old) {
-      if (!Overlap(WithoutGrid(old.key), WithoutGrid(entry.key))) return false;
-      if (InGrid(old) && !InGrid(entry)) {
-        notes.Add(std::format("{} replaces the grid's axis {}", option.where.Text(),
-                              WithoutGrid(old.key)));
-      }
-      return InGrid(old) || !InGrid(entry);
+    const ScopedKey key = SplitScope(entry.key);
+    bool ends_tuning = false;
+    std::erase_if(entries, [&](const Entry& earlier) {
+      const ScopedKey old = SplitScope(earlier.key);
+      if (!Exclude(old.name, key.name)) return false;
+      if (!key.scope.empty() || old.scope.empty() || old.in_arm()) return old.scope == key.scope;
+      ends_tuning |= old.scope == kTuneScope;
+      notes.Add(std::format("{} replaces the {} {}", option.where.Text(),
+                            old.scope == kGridScope ? "grid's axis" : "tuning of", old.name));
+      return true;
     });
+    if (ends_tuning)
+      std::erase_if(entries, [](const Entry& old) { return IsWithin(old.key, "tune"); });
     entries.push_back(std::move(entry));
   }
 }

@@ -3,18 +3,26 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <span>
 
 #include "ablate/variant_options.h"
 #include "ablate/variants.h"
 #include "client/sweep/options.h"
+#include "client/sweep/resolve.h"
+#include "common/base/text/spelling.h"
 #include "common/study/submission.h"
 
 namespace ablate::sweep {
 namespace {
 
+const VariantChoice* StandardChoice() {
+  static const VariantChoice standard{.name = std::string(kStandardVariant)};
+  return &standard;
+}
+
 struct Arrangements {
-  std::vector<Cell> distinct;  // With no variant named yet, but each with a layer for one.
-  bool has_baseline = false;   // Whether a placement leaves every layer standard.
+  std::vector<const Placement*> distinct;  // Each leaves a layer for a variant.
+  bool has_baseline = false;               // Whether a placement leaves every layer standard.
 };
 
 Arrangements Arrange(const std::vector<Placement>& placements, int64_t layers, Notes& notes) {
@@ -36,61 +44,166 @@ Arrangements Arrange(const std::vector<Placement>& placements, int64_t layers, N
                        first->second->name, first->second->name));
     } else {
       if (kept == 0 && placement.name != kUniformPlacement) note("keeps no standard layer");
-      arrangements.distinct.push_back(
-          {.placement = placement.name, .standard_layers = first->first});
+      arrangements.distinct.push_back(&placement);
     }
   }
   return arrangements;
 }
 
-}  // namespace
-
-bool Cell::ReadsFixedText() const {
-  return VariantNamed(variant->mixer()).fixed_stream == FixedStream::kText;
+// Adds each of the cells at each choice of options. They have the same variants.
+void AddAtEachOption(const std::vector<Cell>& alike, std::vector<Cell>& cells) {
+  if (alike.empty()) return;
+  const Cell& first = alike.front();
+  Axes axes;
+  for (const VariantChoice* variant : first.pattern) {
+    for (const Axis& axis : variant->option_axes) {
+      const bool is_set = first.named && std::ranges::count(first.named->options, axis.front().key,
+                                                            &Setting::key) > 0;
+      if (!is_set && std::ranges::count(axes, &axis) == 0) axes.push_back(&axis);
+    }
+  }
+  const int64_t points = CountPoints(axes, kMaxRunsInSweep);
+  for (int64_t index = 0; index < points && std::ssize(cells) <= kMaxRunsInSweep; ++index) {
+    for (const Cell& cell : alike) cells.emplace_back(cell).options = PointAt(axes, index);
+  }
 }
 
-ModelConfig Cell::Model(ModelConfig shape) const {
-  MixerConfig mixer{.variant = std::string(variant->mixer()),
-                    .options = OptionsAt(*variant, options, DeclaredOptions(variant->mixer())),
-                    .python = {.source = variant->source}};
-  for (int64_t layer = 0; layer < shape.layers(); ++layer) {
-    if (!standard_layers[layer]) mixer.layers.push_back(layer);
+// In the order of their first layers, and as yet without options.
+std::vector<Part> PartsOf(const Cell& cell, int64_t layers, Notes& notes) {
+  if (layers % std::ssize(cell.pattern) != 0) {
+    cell.named->pattern_where.Fail(std::format(
+        "the pattern of arm {} has {} layers, which do not divide model.layers ({}); change the "
+        "depth, or write out every layer",
+        cell.named->name, cell.pattern.size(), layers));
   }
-  PlaceMixer(shape, std::move(mixer));
-  return shape;
+  std::vector<bool> standard(layers);
+  if (cell.placement != nullptr) {
+    standard = StandardLayers(*cell.placement, layers);
+    if (layers % cell.placement->period != 0) {
+      notes.Add(
+          std::format("with model.layers {}, placement {} stops partway through its {} layers",
+                      layers, cell.placement->name, cell.placement->period));
+    }
+  }
+  std::vector<Part> parts;
+  for (int64_t layer = 0; layer < layers; ++layer) {
+    const VariantChoice* variant = cell.pattern[layer % std::ssize(cell.pattern)];
+    if (standard[layer] || variant->name == kStandardVariant) variant = StandardChoice();
+    auto part = std::ranges::find(parts, variant, &Part::variant);
+    if (part == parts.end()) {
+      part = parts.insert(
+          part, {variant, {.variant = std::string(variant->mixer()), .python = {variant->source}}});
+    }
+    part->mixer.layers.push_back(layer);
+  }
+  return parts;
 }
 
-std::string Cell::Label(GridPoint point) const {
-  if (!ReadsFixedText()) {
-    // One run serves every value of that axis, so it has none of its own.
-    std::erase_if(point, [](const Setting* value) { return value->key == "data.fixed_text"; });
-  }
-  point.insert(point.end(), options.begin(), options.end());
+// The axes that make a difference to the cell. One run serves every value of the others.
+std::string LabelOf(GridPoint point, const Settings& given, const Cell& cell, const Draft& draft) {
+  const auto decays = [](const Settings& settings) {
+    return settings.Get<std::string>("train.schedule") == "wsd";
+  };
+  std::erase_if(point, [&](const Setting* value) {
+    return (value->key == "data.fixed_text" && !draft.ReadsFixedText()) ||
+           (value->key == "train.decay" && !decays(given) && !decays(draft.settings));
+  });
+  point.insert(point.end(), cell.options.begin(), cell.options.end());
   return GridLabel(point);
 }
 
+}  // namespace
+
+Cell BaselineCell() { return {.pattern = {StandardChoice()}}; }
+
 std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) {
-  static const VariantChoice standard{.name = std::string(kStandardVariant)};
-  const Arrangements arrangements = Arrange(sweep.placements, layers, notes);
+  const Arrangements arrangements =
+      sweep.listed > 0 ? Arrange(sweep.placements, layers, notes) : Arrangements();
+  const std::span<const VariantChoice> listed(sweep.variants.data(), sweep.listed);
   std::vector<Cell> cells;
   if (sweep.baseline || arrangements.has_baseline ||
-      std::ranges::count(sweep.variants, kStandardVariant, &VariantChoice::name) > 0) {
-    cells.push_back({.variant = &standard,
-                     .placement = std::string(kUniformPlacement),
-                     .standard_layers = std::vector<bool>(layers, true)});
+      std::ranges::count(listed, kStandardVariant, &VariantChoice::name) > 0) {
+    cells.push_back(BaselineCell());
   }
-  for (const VariantChoice& variant : sweep.variants) {
+  for (const VariantChoice& variant : listed) {
     if (variant.name == kStandardVariant) continue;
-    const int64_t points = CountPoints(variant.option_axes, kMaxRunsInSweep);
-    for (int64_t index = 0; index < points && std::ssize(cells) <= kMaxRunsInSweep; ++index) {
-      for (Cell cell : arrangements.distinct) {
-        cell.variant = &variant;
-        cell.options = PointAt(variant.option_axes, index);
-        cells.push_back(std::move(cell));
-      }
+    std::vector<Cell> placed;
+    placed.reserve(arrangements.distinct.size());
+    for (const Placement* placement : arrangements.distinct) {
+      placed.push_back({.pattern = {&variant}, .placement = placement});
     }
+    AddAtEachOption(placed, cells);
+  }
+  for (const Arm& arm : sweep.arms) {
+    Cell cell{.named = &arm, .placement = arm.placement ? &*arm.placement : nullptr};
+    for (const size_t index : arm.pattern) cell.pattern.push_back(&sweep.variants[index]);
+    if (cell.pattern.empty()) cell.pattern = {StandardChoice()};
+    AddAtEachOption({cell}, cells);
   }
   return cells;
+}
+
+Settings SettingsAt(const SweepFile& sweep, const GridPoint& point) {
+  Settings given = sweep.settings;
+  for (const Setting* value : point) given.Set(*value);
+  if (sweep.tune) given.Set(sweep.tune->values[sweep.tune->tuning.first]);
+  return given;
+}
+
+bool Draft::ReadsFixedText() const {
+  return std::ranges::any_of(parts, [](const Part& part) {
+    return VariantNamed(part.mixer.variant).fixed_stream == FixedStream::kText;
+  });
+}
+
+Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& given,
+              const Cell& cell, const Setting* tuned, Notes& notes) {
+  Settings changed = given;
+  GridPoint options = cell.options;
+  if (cell.named != nullptr) {
+    for (const Setting& setting : cell.named->settings) changed.Set(setting);
+    for (const Setting& option : cell.named->options) options.push_back(&option);
+  }
+  if (tuned != nullptr) {
+    changed.Set(*tuned);
+    options.push_back(tuned);
+  }
+  Draft draft{.settings = changed.WithPreset()};
+  draft.shape = ResolveModel(draft.settings, sweep.where);
+  draft.parts = PartsOf(cell, draft.shape.layers(), notes);
+  std::vector<std::string> names;
+  for (Part& part : draft.parts) {
+    part.mixer.options = OptionsAt(*part.variant, options, DeclaredOptions(part.mixer.variant));
+    if (!part.is_standard()) names.push_back(part.variant->name);
+  }
+  if (names.empty() && cell.named != nullptr && cell.placement != nullptr) {
+    notes.Add(
+        std::format("with model.layers {}, the placement of arm {} leaves every layer standard",
+                    draft.shape.layers(), cell.named->name));
+  }
+  draft.variant = names.empty() ? kStandardVariant : Join(names, "+");
+  draft.placement = kUniformPlacement;
+  if (!names.empty() && cell.placement != nullptr) draft.placement = cell.placement->name;
+  if (draft.parts.size() > 1 && cell.placement == nullptr) draft.placement = "pattern";
+  draft.grid = LabelOf(point, given, cell, draft);
+  return draft;
+}
+
+std::vector<const Setting*> TunedValuesOf(const SweepFile& sweep, const Cell& cell) {
+  if (!sweep.tune) return {nullptr};
+  const std::string& key = sweep.tune->tuning.key;
+  if (key.starts_with(kOptionsPrefix) &&
+      std::ranges::count(cell.pattern, VariantOfOption(key), &VariantChoice::name) == 0) {
+    return {nullptr};
+  }
+  std::vector<const Setting*> values;
+  for (const Setting& value : sweep.tune->values) values.push_back(&value);
+  return values;
+}
+
+bool IsAskedFor(const SweepFile& sweep, const Setting* tuned) {
+  return tuned == nullptr || (tuned >= &sweep.tune->values[sweep.tune->tuning.first] &&
+                              tuned <= &sweep.tune->values[sweep.tune->tuning.last]);
 }
 
 }  // namespace ablate::sweep

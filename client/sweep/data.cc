@@ -9,6 +9,7 @@
 #include "client/data/reader/corpus_files.h"
 #include "client/data/tokenizer/tokenizer_file.h"
 #include "common/base/cache_directory.h"
+#include "common/base/digest/digest.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate::sweep {
@@ -142,13 +143,30 @@ std::vector<fs::path> SweepData::Fetched(const hub::Request& request, const Loca
   return std::move(files).value_or(std::vector<fs::path>());
 }
 
+int64_t SweepData::Vocabulary(const Settings& settings, const Location& file) {
+  DatasetRequest text;
+  ChooseTokenizer(settings, file, text);
+  if (text.tokenizer.empty()) return text.train_bpe;
+  if (const auto* known = hub::FindSource(hub::Kind::kTokenizer, text.tokenizer.native())) {
+    return known->vocabulary;
+  }
+  return settings.Find("data.tokenizer")->where.Blame([&] {
+    return VocabularyOfFile(text.tokenizer);
+  });
+}
+
+int64_t SweepData::VocabularyOfFile(const fs::path& tokenizer) {
+  int64_t& vocabulary = vocabulary_by_file_[tokenizer];
+  if (vocabulary == 0) vocabulary = LoadTokenizer(ReadTokenizerFile(tokenizer)).vocabulary();
+  return vocabulary;
+}
+
 Dataset SweepData::StandIn(const DataChoice& choice) {
   Source& source = sources_[choice.source];
   if (source.vocabulary == 0) {
     source.vocabulary = choice.where.Blame([&] {
-      return source.folder.empty()
-                 ? LoadTokenizer(ReadTokenizerFile(source.request.tokenizer)).vocabulary()
-                 : TokenShard(source.folder / kTrainShard).vocabulary();
+      return source.folder.empty() ? VocabularyOfFile(source.request.tokenizer)
+                                   : TokenShard(source.folder / kTrainShard).vocabulary();
     });
   }
   return {.digest = std::format("{} ", choice.source), .vocabulary = source.vocabulary};
@@ -170,6 +188,16 @@ Dataset SweepData::Prepare(const DataChoice& choice, int64_t context) {
         WithCommas(source.dataset->train_tokens), WithCommas(context + 1)));
   }
   return *source.dataset;
+}
+
+const std::string& SweepData::Unit(const DataChoice& choice) {
+  Source& source = sources_[choice.source];
+  if (source.unit.empty()) {
+    const fs::path& dir = source.dataset->dir;
+    source.unit =
+        DigestOf(DigestOfFile(dir / kTokenizerFile) + DigestOfFile(dir / kValidationShard));
+  }
+  return source.unit;
 }
 
 const std::vector<int64_t>& SweepData::FixedTokens(const DataChoice& choice, int64_t context) {

@@ -37,11 +37,17 @@ class SweepData {
   // fetched yet is added to `missing`, and then nothing can be prepared.
   DataChoice Choose(const Settings& settings, const Location& file, int64_t run_tokens);
 
+  // Of the tokenizer that the settings name for a text, without preparing anything.
+  int64_t Vocabulary(const Settings& settings, const Location& file);
+
   // In place of Prepare: the right vocabulary, and a digest that only tells the choices apart.
   Dataset StandIn(const DataChoice& choice);
 
   // Tokenizes unless the cache has the result, and checks that a window of `context` fits.
   Dataset Prepare(const DataChoice& choice, int64_t context);
+
+  // CellLabels::unit, once the choice is prepared.
+  const std::string& Unit(const DataChoice& choice);
 
   // A RunSpec's fixed_tokens: none for the start of the training data, whether it is named or not.
   const std::vector<int64_t>& FixedTokens(const DataChoice& choice, int64_t context);
@@ -65,12 +71,14 @@ class SweepData {
     std::filesystem::path folder;  // Of a prepared dataset, in place of the request.
     int64_t vocabulary = 0;        // 0 while it would take a file to tell.
     std::optional<Dataset> dataset;
+    std::string unit;
   };
 
   void ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                   Request& request);
   void ChooseTokenizer(const Settings& settings, const Location& file, DatasetRequest& text) const;
   void AddSource(const Setting& origin, const Settings& settings, Request request);
+  int64_t VocabularyOfFile(const std::filesystem::path& tokenizer);
   // None if any is missing.
   std::vector<std::filesystem::path> Fetched(const hub::Request& request, const Location& where);
 
@@ -80,6 +88,7 @@ class SweepData {
   std::function<void(std::string_view)> progress_;
   std::vector<Source> sources_;
   std::map<Request, size_t> source_by_request_;
+  std::map<std::filesystem::path, int64_t> vocabulary_by_file_;
   std::optional<int64_t> implied_tokens_;  // The last amount that a run's length gave.
   std::map<std::tuple<size_t, std::filesystem::path, int64_t>, std::vector<int64_t>> fixed_tokens_;
 };

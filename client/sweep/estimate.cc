@@ -18,13 +18,9 @@ RunEstimate Estimate(const RunSpec& run, const Execution& execution) {
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
-  ModelConfig baseline = model;
-  baseline.mixer_configs.clear();
-  for (std::string& mixer : baseline.layer_mixers) {
+  for (const std::string& mixer : model.layer_mixers) {
     estimate.cache_bytes += CostOf(VariantNamed(mixer), model, 1).cache * kHalfBytes;
-    mixer = kStandardVariant;
   }
-  estimate.parameters_over_baseline = estimate.parameters - CountParameters(baseline);
   estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution);
   estimate.prefill_flops = ForwardFlops(model, 1);
   const MemoryEstimate memory = EstimateMemory(run, execution);

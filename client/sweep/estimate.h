@@ -10,7 +10,6 @@ namespace ablate::sweep {
 // What a run costs, from the manifest's formulas. The counts are exact; the rest are estimates.
 struct RunEstimate {
   int64_t parameters = 0;
-  int64_t parameters_over_baseline = 0;  // Negative where the variant's layers are smaller.
   int64_t tokens = 0;
   double flops = 0;          // Of the matrix products of all training steps.
   double prefill_flops = 0;  // Of the layers' forward pass over one sequence of the full context.

@@ -93,9 +93,17 @@ std::vector<FileKey> PlanningKeys() {
   for (const Variant& variant : Variants()) variants.push_back(variant.name);
   return {
       {{"name", any, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
-      {{"variants", Named(variants), "[Built-in variants](variants.md), or .py files", "required"}},
+      {{"variants", Named(variants), "[Built-in variants](variants.md), or .py files",
+        "required without `arms`"}},
       {{"options", {kSection}, "Each variant's options, under its name"}},
       {{"placements", Named(PlacementNames()), "Which layers stay standard", "`uniform`"}},
+      {{"arms", {kSection}, "[Named designs](#arms), as in `nope: {model.positions: none}`"}},
+      {{"against", any,
+        "[The arm, or the grid's `KEY=VALUE`](#against), that the verdicts refer to",
+        "`baseline`"}},
+      {{"tune", {kSection}, "[A key and its values](#tuning), of which each arm gets its best"}},
+      {{"match", Range::OneOf({{"none"}, {"parameters"}}),
+        "[Sets each arm's `ffn`](#budgets) to give the baseline's count", "`none`"}},
       {{"seeds", any, "A count (`3` is 0, 1 and 2), a list (`[7]`), or `{min: 3, max: 12}`", "1"}},
       {{"baseline", Range::Flag(), "Adds standard attention at each grid point", "`true`"}},
       {{"priority", Range::Count(-1e6, 1e6),
@@ -113,6 +121,8 @@ std::vector<FileKey> PlanningKeys() {
       {{"seeds.max", Range::Count(2, kMaxAdaptiveSeeds), "The most that a cell gets", "required"}},
       {{"seeds.margin", Range::AtLeast(0), "A difference within it is `equivalent`", "0"}},
       {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`"}},
+
+      {{"tune.seeds", Range::Count(1, 100), "The seeds that each value is tried on", "2"}},
 
       {{"model.preset", Named(PresetNames(), kChoice), "[One of the paper's sizes](#presets)"},
        {.before = "model.hidden"}},
@@ -141,6 +151,8 @@ std::vector<FileKey> PlanningKeys() {
        {ReadPath}},
 
       {{"train.tokens", tokens, "In place of `steps`, and rounded up to whole ones"},
+       {.instead_of = "train.steps", .before = "train.batch"}},
+      {{"train.flops", Range::Above(0), "In place of `steps`: [the cost](#budgets) of each run"},
        {.instead_of = "train.steps", .before = "train.batch"}},
       {{"train.betas", any, "AdamW's β₁ and β₂", "`[0.9, 0.9999]`"},
        {.read = ReadBetas, .before = "train.weight_decay"}},

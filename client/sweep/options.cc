@@ -5,7 +5,7 @@
 #include <cctype>
 #include <format>
 
-#include "client/sweep/assignments.h"
+#include "ablate/variant_options.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 
@@ -59,46 +59,47 @@ Json ReadDeclaredValue(const Node& node, std::string_view key, const Json& fallb
 }  // namespace
 
 std::string VariantOfOption(std::string_view key) {
-  const size_t start = key.find(kOptionsPrefix) + kOptionsPrefix.size();
+  const size_t start = kOptionsPrefix.size();
   return std::string(key.substr(start, key.rfind('.') - start));
 }
 
-void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant) {
-  const std::string key = entry.key.substr(entry.key.find(kOptionsPrefix));
+Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant,
+                   const Json& declared) {
   const std::string name = NameOfOption(key);
   if (variant.is_python()) {
-    CheckPythonOption(name, entry.where);
-  } else {
-    CheckDeclaredOption(variant.name, name, declared, entry.where);
+    CheckPythonOption(name, node.where);
+    return {std::string(key), ReadAnyValue(node, key), node.where};
   }
-  int64_t longest = 0;
-  const auto read = [&](const Node& node) {
-    const Json value = variant.is_python() ? ReadAnyValue(node, key)
-                                           : ReadDeclaredValue(node, key, declared.at(name));
-    longest = std::max(longest, std::ssize(DumpJson(value)));
-    return Setting{key, value, node.where};
-  };
-  if (InGrid(entry)) {
-    Axis& axis = variant.option_axes.emplace_back();
-    for (const Node& item : ReadList(entry.value, entry.key)) axis.push_back(read(item));
-  } else {
-    variant.options.push_back(read(entry.value));
-  }
-  variant.option_bytes += std::ssize(key) + longest;
-  if (variant.option_bytes > kMaxOptionBytes) {
-    entry.where.Fail(std::format("the options of {} pass the limit of {} KiB", variant.name,
-                                 kMaxOptionBytes >> 10));
-  }
+  CheckDeclaredOption(variant.name, name, declared, node.where);
+  return {std::string(key), ReadDeclaredValue(node, key, declared.at(name)), node.where};
 }
 
-std::string OptionsAt(const VariantChoice& variant, const GridPoint& point, const Json& declared) {
+Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant) {
+  return ReadOption(key, node, variant, DeclaredOptions(variant.mixer()));
+}
+
+std::string OptionsAt(const VariantChoice& variant, const GridPoint& changes,
+                      const Json& declared) {
   Json options = Json::object();
-  for (const Setting& option : variant.options) options[NameOfOption(option.key)] = option.value;
-  for (const Setting* option : point) options[NameOfOption(option->key)] = option->value;
+  const Setting* last = nullptr;
+  const auto set = [&](const Setting& option) {
+    options[NameOfOption(option.key)] = option.value;
+    last = &option;
+  };
+  for (const Setting& option : variant.options) set(option);
+  for (const Setting* change : changes) {
+    if (change->key.starts_with(kOptionsPrefix) && VariantOfOption(change->key) == variant.name)
+      set(*change);
+  }
   for (const auto& [name, fallback] : declared.items()) {
     if (options.contains(name) && options[name] == fallback) options.erase(name);
   }
-  return DumpJson(options);
+  std::string text = DumpJson(options);
+  if (last != nullptr && std::ssize(text) > kMaxOptionBytes) {
+    last->where.Fail(std::format("the options of {} pass the limit of {} KiB", variant.name,
+                                 kMaxOptionBytes >> 10));
+  }
+  return text;
 }
 
 }  // namespace ablate::sweep

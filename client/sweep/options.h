@@ -15,14 +15,17 @@ namespace ablate::sweep {
 
 inline constexpr std::string_view kOptionsPrefix = "options.";
 
-// The VARIANT of a full key, with or without "grid." before it.
+// The VARIANT of a full key.
 std::string VariantOfOption(std::string_view key);
 
-// Gives the variant an option, or with "grid." before the key an axis. `declared` has the names
-// and defaults of a built-in variant's options; a Python variant takes any. Throws BadInput.
-void AddOption(const Entry& entry, const Json& declared, VariantChoice& variant);
+// `declared` has the names and defaults of a built-in variant's options; a Python variant takes
+// any. Throws BadInput.
+Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant,
+                   const Json& declared);
+Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant);
 
-// MixerConfig::options at one point of the variant's axes. Defaults are left out.
-std::string OptionsAt(const VariantChoice& variant, const GridPoint& point, const Json& declared);
+// MixerConfig::options: the variant's own, under those of `changes` that are options of it.
+// Defaults are left out. Throws BadInput if they are too long.
+std::string OptionsAt(const VariantChoice& variant, const GridPoint& changes, const Json& declared);
 
 }  // namespace ablate::sweep

@@ -1,6 +1,7 @@
 #include "client/sweep/placement.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <format>
 #include <set>
 
@@ -46,9 +47,24 @@ Placement ReadNamed(const Node& node) {
     }
     names.insert(names.end(), placement.names.begin(), placement.names.end());
   }
-  node.where.Fail(std::format("{}, or layers as in {}",
+  node.where.Fail(std::format("{}, a ratio such as 3:1, or layers as in {}",
                               UnknownName("placement", node.text, Nearest(node.text, names), names),
                               kListExample));
+}
+
+// So many layers of the variant, and then so many standard ones.
+Placement ReadRatio(const Node& node) {
+  const auto count = [&](const std::string& text) {
+    return ReadSize({node.kind, node.where, text}, "each side of a placement such as 3:1", 1,
+                    kMaxLayers);
+  };
+  const size_t colon = node.text.find(':');
+  const int64_t own = count(node.text.substr(0, colon));
+  const int64_t period = own + count(node.text.substr(colon + 1));
+  return {.name = std::format("{}:{}", own, period - own),
+          .where = node.where,
+          .period = period,
+          .keeps_standard = [=](int64_t i, int64_t) { return (i - 1) % period >= own; }};
 }
 
 Placement ReadListed(const Node& node) {
@@ -62,16 +78,27 @@ Placement ReadListed(const Node& node) {
   std::set<int64_t> layers;
   if (!list.is_list() || !list.items.empty()) {
     for (const Node& item : ReadList(list, "a placement's standard layers")) {
-      layers.insert(ReadSize(item, "a standard layer", 1, kMaxLayers));
+      const int64_t layer = ReadSize(item, "a standard layer", -kMaxLayers, kMaxLayers);
+      if (layer == 0) item.where.Fail("layers count from 1 to the depth, or from -1 for the last");
+      layers.insert(layer);
     }
   }
+  // As they stand in the model: those from the start, and then those from the end.
+  std::vector<int64_t> listed(layers.begin(), layers.end());
+  std::ranges::stable_partition(listed, [](int64_t layer) { return layer > 0; });
   std::vector<std::string> numbers;
-  numbers.reserve(layers.size());
-  for (const int64_t layer : layers) numbers.push_back(std::to_string(layer));
+  numbers.reserve(listed.size());
+  int64_t farthest = 1;
+  for (const int64_t layer : listed) {
+    numbers.push_back(std::to_string(layer));
+    if (std::abs(layer) > std::abs(farthest)) farthest = layer;
+  }
   return {.name = std::format("standard[{}]", Join(numbers, ",")),
           .where = node.where,
-          .least_layers = layers.empty() ? 1 : *layers.rbegin(),
-          .keeps_standard = [layers](int64_t i, int64_t) { return layers.contains(i); }};
+          .farthest_layer = farthest,
+          .keeps_standard = [layers](int64_t i, int64_t n) {
+            return layers.contains(i) || layers.contains(i - n - 1);
+          }};
 }
 
 }  // namespace
@@ -83,15 +110,16 @@ std::vector<std::string> PlacementNames() {
 }
 
 Placement ReadPlacement(const Node& node) {
-  if (node.is_scalar()) return ReadNamed(node);
+  if (node.is_scalar())
+    return node.text.find(':') == node.text.npos ? ReadNamed(node) : ReadRatio(node);
   if (!node.entries.empty()) return ReadListed(node);
   FailExpected(node, "a placement", std::format("a name or layers as in {}", kListExample));
 }
 
 std::vector<bool> StandardLayers(const Placement& placement, int64_t layers) {
-  if (layers < placement.least_layers) {
+  if (layers < std::abs(placement.farthest_layer)) {
     placement.where.Fail(std::format("this placement names layer {}, but model.layers is {}",
-                                     placement.least_layers, layers));
+                                     placement.farthest_layer, layers));
   }
   std::vector<bool> standard;
   for (int64_t layer = 1; layer <= layers; ++layer) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,8 +21,19 @@ struct EvaluationFile {
   std::filesystem::path path;
 };
 
+// What planning knows of a run beyond its spec.
+struct RunFacts {
+  int64_t baseline_parameters = 0;
+  // Without running a Python variant, the spec lacks its size, and so its steps under train.flops.
+  bool has_size = true;
+  bool has_length = true;
+  std::optional<double> python_flops = 0;  // As in ablate/costs.h, if they are known.
+};
+
 struct SweepPlan {
-  Submission submission;                    // Seed 0 of every cell comes before any seed 1.
+  // The runs for tuning come first. Within a stage, seed 0 of every cell comes before any seed 1.
+  Submission submission;
+  std::vector<RunFacts> facts;              // For each of its runs.
   std::vector<Dataset> datasets;            // Those that the runs name.
   std::vector<EvaluationFile> evaluations;  // Likewise, each once.
   std::vector<hub::Request> missing;        // What is yet to be fetched. Only a preview has any.
@@ -29,8 +42,8 @@ struct SweepPlan {
 // Reads a sweep file, applies overrides such as "train.lr=1e-3", prepares its data in the cache and
 // resolves its runs. Throws BadInput with the file, line and cause. `note` gets lines for the user:
 // progress, and choices such as two placements that are one run. Public data that is not in the
-// cache is bad input, with the command that fetches it. `judge` gets the trials of all but the
-// baseline, before any data is prepared.
+// cache is bad input, with the command that fetches it. `judge` gets the trials of all mixers but
+// `standard`, before any data is prepared.
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge);
 

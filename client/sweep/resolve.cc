@@ -25,7 +25,8 @@ int64_t ResolveSteps(const Settings& settings, const Location& file, int64_t ste
   const std::optional<int64_t> tokens = settings.Get<int64_t>("train.tokens");
   const std::optional<int64_t> steps =
       tokens ? (*tokens + step_tokens - 1) / step_tokens : settings.Get<int64_t>("train.steps");
-  if (!steps) file.Fail("train.steps is missing; give the length of a run in steps or tokens");
+  if (!steps)
+    file.Fail("train.steps is missing; give the length of a run in steps, tokens or flops");
   const int64_t most = std::llround(SpecKey("train.steps").range.high);
   if (*steps > most || (!tokens && *steps > kMaxTokens / step_tokens)) {
     settings.FindLast({"train.steps", "train.tokens"})
@@ -57,8 +58,7 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
 }
 
 Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes) {
-  const int64_t batch = settings.Get<int64_t>("train.batch").value_or(Recipe().batch);
-  settings.Set({"train.steps", ResolveSteps(settings, file, batch * context), file});
+  settings.Set({"train.steps", ResolveSteps(settings, file, BatchOf(settings) * context), file});
   auto recipe = ResolveKeys<Recipe>(settings);
   if (const Setting* betas = settings.Find("train.betas")) {
     recipe.beta1 = betas->value[0];
@@ -77,7 +77,12 @@ Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, N
   return recipe;
 }
 
-Execution ResolveExecution(const Settings& settings, int64_t batch) {
+int64_t BatchOf(const Settings& settings) {
+  return settings.Get<int64_t>("train.batch").value_or(Recipe().batch);
+}
+
+Execution ResolveExecution(const Settings& settings) {
+  const int64_t batch = BatchOf(settings);
   auto execution = ResolveKeys<Execution>(settings);
   if (execution.ranks > batch) {
     settings.FindLast({"train.batch", "resources.ranks"})

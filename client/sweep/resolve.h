@@ -11,8 +11,11 @@ namespace ablate::sweep {
 // With standard layers only, and a vocabulary of one id until the data gives the real one.
 ModelConfig ResolveModel(const Settings& settings, const Location& file);
 
+// A budget in FLOPs must have been turned into steps.
 Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes);
 
-Execution ResolveExecution(const Settings& settings, int64_t batch);
+int64_t BatchOf(const Settings& settings);
+
+Execution ResolveExecution(const Settings& settings);
 
 }  // namespace ablate::sweep

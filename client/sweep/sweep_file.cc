@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <format>
 #include <numeric>
+#include <utility>
 
-#include "ablate/variant_options.h"
 #include "client/sweep/assignments.h"
 #include "client/sweep/file_keys.h"
 #include "client/sweep/grid.h"
 #include "client/sweep/options.h"
+#include "client/sweep/scope.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 #include "common/study/submission.h"
@@ -26,37 +27,44 @@ std::string ReadName(const Node& node) {
   return name;
 }
 
-std::vector<VariantChoice> ReadVariants(const Node& node, const PathFinder& paths, Notes& notes) {
-  std::vector<VariantChoice> variants;
-  Repeats repeats(notes);
-  for (const Node& item : ReadNames(node, "variants")) {
-    VariantChoice variant = ReadVariant(item, paths);
-    const auto namesake = std::ranges::find(variants, variant.name, &VariantChoice::name);
-    std::error_code ignored;
-    if (namesake != variants.end() && variant.is_python() &&
-        !std::filesystem::equivalent(namesake->file, variant.file, ignored)) {
-      item.where.Fail(std::format("{} and {} would both be shown as {}; rename one of them",
-                                  namesake->file, variant.file, variant.name));
-    }
-    if (repeats.IsNew("variant " + variant.name, item.where))
-      variants.push_back(std::move(variant));
+// With arms, the list may be empty.
+void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, SweepFile& sweep,
+                  Notes& notes) {
+  const bool has_arms = std::ranges::any_of(
+      entries, [](const Entry& entry) { return entry.key.starts_with(kArmsScope); });
+  const auto list = std::ranges::find(entries, "variants", &Entry::key);
+  if (list == entries.end() && !has_arms) {
+    sweep.where.Fail(
+        "variants is missing; `ablate variants` lists those that it can name. Or compare other "
+        "designs with arms.");
   }
-  return variants;
+  const auto placements = std::ranges::find(entries, "placements", &Entry::key);
+  if (list == entries.end() && placements != entries.end()) {
+    placements->where.Fail(
+        "placements are for variants, and there are none; an arm has its own, as in {variant: mlp, "
+        "placement: even}");
+  }
+  if (list != entries.end() && !(has_arms && list->value.is_list() && list->value.items.empty())) {
+    Repeats repeats(notes);
+    for (const Node& item : ReadNames(list->value, "variants")) {
+      const size_t index = AddVariant(item, paths, sweep.variants);
+      repeats.IsNew("variant " + sweep.variants[index].name, item.where);
+    }
+  }
+  sweep.listed = sweep.variants.size();
+  sweep.arms = ReadArms(entries, paths, sweep.variants);
 }
 
-// `variants_where` is the place of the list of variants.
-void ReadOptionKey(const Entry& entry, const Location& variants_where, SweepFile& sweep,
-                   Notes& notes) {
-  const std::string name = VariantOfOption(entry.key);
+// Null if an override of the list of variants has left it out.
+VariantChoice* OwnerOfOption(const Entry& entry, const std::vector<Entry>& entries,
+                             SweepFile& sweep, Notes& notes) {
+  const std::string name = VariantOfOption(SplitScope(entry.key).name);
   const auto variant = std::ranges::find(sweep.variants, name, &VariantChoice::name);
-  if (variant != sweep.variants.end()) {
-    AddOption(entry, DeclaredOptions(variant->mixer()), *variant);
-    return;
-  }
-  if (entry.where.line > 0 && variants_where.line == 0) {
-    notes.Add(
-        std::format("{} leaves out {}, and so its options", variants_where.Text(), Quote(name)));
-    return;
+  if (variant != sweep.variants.end()) return &*variant;
+  const auto list = std::ranges::find(entries, "variants", &Entry::key);
+  if (entry.where.line > 0 && list != entries.end() && list->where.line == 0) {
+    notes.Add(std::format("{} leaves out {}, and so its options", list->where.Text(), Quote(name)));
+    return nullptr;
   }
   std::vector<std::string> names;
   for (const VariantChoice& each : sweep.variants) {
@@ -97,36 +105,58 @@ std::vector<uint64_t> ReadSeeds(const Node& node, Notes& notes) {
   return seeds;
 }
 
-void AddAxis(const Entry& entry, SweepFile& sweep, Notes& notes) {
-  const std::string key = entry.key.substr(kGridPrefix.size());
-  Axis axis;
-  for (const Node& item : ReadList(entry.value, entry.key)) axis.push_back(ReadSetting(key, item));
-  if (FindKey(key)->decides_result) {
+// Of an axis, or of a tuned key. `variant` is null unless the key is an option.
+Axis ReadValues(const Entry& entry, const VariantChoice* variant, Notes& notes) {
+  const std::string_view key = SplitScope(entry.key).name;
+  Axis values;
+  for (const Node& item : ReadList(entry.value, entry.key)) {
+    values.push_back(variant != nullptr ? ReadOption(key, item, *variant) : ReadSetting(key, item));
+  }
+  DropRepeats(values, notes);
+  return values;
+}
+
+void AddAxis(Axis axis, const Location& where, SweepFile& sweep, Notes& notes) {
+  if (FindKey(axis.front().key)->decides_result) {
     sweep.grid.push_back(std::move(axis));
     return;
   }
   notes.Add(std::format(
       "{}: {} does not change a run's result, so it is no axis: every run takes its first value",
-      entry.where.Text(), key));
+      where.Text(), axis.front().key));
   sweep.settings.Set(std::move(axis.front()));
 }
 
-}  // namespace
+// The grid, tuning, an arm and `match` each decide a key over the sweep's own value, so two of them
+// cannot have one key. Only an arm's option wins over an axis, which is for the other arms.
+void RefuseRivals(const std::vector<Entry>& entries, const SweepFile& sweep) {
+  for (const Entry& entry : entries) {
+    const ScopedKey key = SplitScope(entry.key);
+    if (key.scope.empty() || key.scope == kGridScope) continue;
+    if (sweep.match && key.name == "model.ffn") {
+      entry.where.Fail(
+          std::format("match: parameters (at {}) sets each arm's model.ffn; remove one of the two",
+                      sweep.match->Text()));
+    }
+    for (const Entry& rival : entries) {
+      const bool is_axis = rival.key.starts_with(kGridScope);
+      if (!is_axis && !(key.in_arm() && rival.key.starts_with(kTuneScope))) continue;
+      if (is_axis && key.in_arm() && key.name.starts_with(kOptionsPrefix)) continue;
+      if (!Overlap(key.name, SplitScope(rival.key).name)) continue;
+      entry.where.Fail(std::format("{} is both {} and {} (at {}); remove one of the two", key.name,
+                                   key.in_arm() ? std::format("set by arm {}", key.arm()) : "tuned",
+                                   is_axis ? "on the grid" : "tuned", rival.where.Text()));
+    }
+  }
+}
 
-SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& file, Notes& notes) {
-  // The grid goes over the settings, wherever it is written.
-  std::ranges::stable_partition(entries, [](const Entry& entry) { return !InGrid(entry); });
-
-  SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
-  std::vector<const Entry*> options;
-  Location variants_where;
+// The keys that are neither an arm's nor an option, an axis or tuned. Returns a plain `seeds`.
+const Node* ReadPlainKeys(const std::vector<Entry>& entries, SweepFile& sweep, Notes& notes) {
   const Node* seeds = nullptr;
   for (const Entry& entry : entries) {
+    if (!SplitScope(entry.key).scope.empty() || entry.key.starts_with(kOptionsPrefix)) continue;
     if (entry.key == "name") {
       sweep.name = ReadName(entry.value);
-    } else if (entry.key == "variants") {
-      sweep.variants = ReadVariants(entry.value, PathFinder(file), notes);
-      variants_where = entry.where;
     } else if (entry.key == "placements") {
       sweep.placements = ReadPlacements(entry.value, notes);
     } else if (entry.key == "seeds") {
@@ -134,34 +164,64 @@ SweepFile ReadSweep(std::vector<Entry> entries, const std::filesystem::path& fil
       seeds = &entry.value;
     } else if (entry.key.starts_with(kEvalPrefix)) {
       ReadEvalKey(entry, sweep.eval ? *sweep.eval : sweep.eval.emplace());
-    } else if (entry.key.starts_with(kOptionsPrefix) || entry.key.starts_with("grid.options.")) {
-      options.push_back(&entry);
-    } else if (InGrid(entry)) {
-      AddAxis(entry, sweep, notes);
-    } else {
+    } else if (entry.key != "variants") {
       sweep.settings.Set(ReadSetting(entry.key, entry.value));
     }
   }
-
-  sweep.baseline = sweep.settings.Get<bool>("baseline").value_or(true);
-  sweep.priority = sweep.settings.Get<int>("priority").value_or(0);
   const auto implied = [&](std::string text) {
     return Node{Node::Kind::kScalar, sweep.where, std::move(text)};
   };
-  if (sweep.name.empty()) sweep.name = ReadName(implied(file.stem()));
+  if (sweep.name.empty())
+    sweep.name = ReadName(implied(std::filesystem::path(*sweep.where.origin).stem()));
   if (sweep.placements.empty()) {
     sweep.placements = {ReadPlacement(implied(std::string(kUniformPlacement)))};
   }
-  if (sweep.variants.empty()) {
-    sweep.where.Fail("variants is missing; `ablate variants` lists those that it can name");
-  }
-  for (const Entry* option : options) ReadOptionKey(*option, variants_where, sweep, notes);
-  DropRepeats(sweep.grid, notes);
-  for (VariantChoice& variant : sweep.variants) DropRepeats(variant.option_axes, notes);
+  const Settings& settings = sweep.settings;
+  sweep.baseline = settings.Get<bool>("baseline").value_or(true);
+  sweep.priority = settings.Get<int>("priority").value_or(0);
+  if (const Setting* against = settings.Find("against")) sweep.against = *against;
+  if (settings.Get<std::string>("match") == "parameters")
+    sweep.match = settings.Find("match")->where;
+  return seeds;
+}
+
+}  // namespace
+
+SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::path& file,
+                    Notes& notes) {
+  SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
+  const Node* seeds = ReadPlainKeys(entries, sweep, notes);
   sweep.adaptive = ReadSeedSection(sweep.settings, seeds);
   if (sweep.adaptive) {
     sweep.seeds.resize(sweep.adaptive->rule.max);
     std::iota(sweep.seeds.begin(), sweep.seeds.end(), 0);
+  }
+  ReadVariants(entries, PathFinder(file), sweep, notes);
+  RefuseRivals(entries, sweep);
+
+  bool names_tuned_key = false;
+  for (const Entry& entry : entries) {
+    const ScopedKey key = SplitScope(entry.key);
+    const bool is_option = key.name.starts_with(kOptionsPrefix);
+    if (key.in_arm() || (key.scope.empty() && !is_option)) continue;
+    if (key.scope == kTuneScope && std::exchange(names_tuned_key, true)) {
+      entry.where.Fail(std::format("tune takes one key; put {} under grid, or in arms", key.name));
+    }
+    VariantChoice* variant = is_option ? OwnerOfOption(entry, entries, sweep, notes) : nullptr;
+    if (is_option && variant == nullptr) continue;
+    if (key.scope.empty()) {
+      variant->options.push_back(ReadOption(key.name, entry.value, *variant));
+    } else if (key.scope == kTuneScope) {
+      sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes), entry.where, sweep.settings,
+                                   sweep.seeds);
+    } else if (is_option) {
+      variant->option_axes.push_back(ReadValues(entry, variant, notes));
+    } else {
+      AddAxis(ReadValues(entry, nullptr, notes), entry.where, sweep, notes);
+    }
+  }
+  if (const Setting* count = sweep.settings.Find("tune.seeds"); count && !names_tuned_key) {
+    count->where.Fail("tune needs a key and its values, as in {train.lr: [1e-3, 3e-3, 1e-2]}");
   }
   return sweep;
 }
@@ -170,7 +230,7 @@ SweepFile ReadSweepFile(const std::filesystem::path& file,
                         const std::vector<std::string>& overrides, Notes& notes) {
   std::vector<Entry> entries = ReadAssignments(file);
   Override(overrides, entries, notes);
-  return ReadSweep(std::move(entries), file, notes);
+  return ReadSweep(entries, file, notes);
 }
 
 }  // namespace ablate::sweep

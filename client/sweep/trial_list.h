@@ -7,21 +7,20 @@
 
 #include "client/sweep/cells.h"
 #include "client/sweep/eval_section.h"
-#include "client/sweep/grid.h"
 #include "client/sweep/trials.h"
 
 namespace ablate::sweep {
 
-// Distinct trials, in the order in which they were first added.
+// Distinct trials, in the order in which they were first asked for.
 class TrialList {
  public:
   explicit TrialList(const std::optional<EvalSection>& eval);
 
-  // Returns the index of the trial of a cell at a grid point, whose model is `shape`.
-  size_t Add(const Cell& cell, const GridPoint& point, const ModelConfig& shape,
-             const std::string& precision, const std::string& device);
+  // The trial of one part of a model, whose other layers are standard in it. The reference lasts
+  // until another trial is added.
+  const Trial& Of(const Draft& draft, const Part& part);
 
-  const std::vector<Trial>& trials() const { return trials_; }
+  std::vector<Trial>& trials() { return trials_; }
 
  private:
   int64_t evaluation_context_;

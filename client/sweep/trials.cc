@@ -15,19 +15,26 @@ namespace {
 
 constexpr int64_t kMaxTrialsOfVariant = 1000;
 
-// Makes `typed` the only variant. It may be the name of one of the sweep's Python files.
+// Makes `typed` the only one under `variants`, unless it names a variant that only arms have. It
+// may be the name of one of the sweep's Python files.
 void KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
   const Location argument{std::make_shared<const std::string>("VARIANT")};
-  Node variant{Node::Kind::kScalar, argument, typed};
+  const auto is_meant = [&](const Node& item) { return NameOfVariant(item.text) == typed; };
+  Node list{.kind = Node::Kind::kList,
+            .where = argument,
+            .items = {{Node::Kind::kScalar, argument, typed}}};
+  for (const Entry& entry : entries) {
+    if (std::ranges::any_of(VariantsOfArm(entry), is_meant)) list.items.clear();
+  }
   const auto listed = std::ranges::find(entries, "variants", &Entry::key);
   if (listed != entries.end()) {
-    for (const Node& item : ReadNames(listed->value, "variants")) {
-      if (NameOfVariant(item.text) == typed) variant = item;
+    const Node& names = listed->value;
+    for (const Node& item : names.is_list() ? names.items : ReadNames(names, "variants")) {
+      if (is_meant(item)) list.items = {item};
     }
     entries.erase(listed);
   }
-  entries.push_back(
-      {"variants", argument, {.kind = Node::Kind::kList, .where = argument, .items = {variant}}});
+  entries.push_back({"variants", argument, std::move(list)});
 }
 
 // The settings over those of a small model, unless they name a preset.
@@ -41,25 +48,28 @@ Settings OverSmallModel(Settings settings, const Location& where) {
   return settings;
 }
 
-std::vector<Trial> ListTrials(const SweepFile& sweep, bool has_file, Notes& notes) {
+std::vector<Trial> ListTrials(const SweepFile& sweep, const std::string& variant, Notes& notes) {
   TrialList list(sweep.eval);
-  const int64_t points = CountPoints(sweep.grid, kMaxTrialsOfVariant);
   int64_t count = 0;
-  for (int64_t index = 0; index < points; ++index) {
-    const GridPoint point = PointAt(sweep.grid, index);
-    Settings given = sweep.settings;
-    for (const Setting* value : point) given.Set(*value);
-    const Settings settings = (has_file ? given : OverSmallModel(given, sweep.where)).WithPreset();
-    const ModelConfig shape = ResolveModel(settings, sweep.where);
-    for (const Cell& cell : CellsOf(sweep, shape.layers(), notes)) {
-      if (cell.variant->name != sweep.variants.front().name) continue;
+  const auto add = [&](const Draft& draft) {
+    for (const Part& part : draft.parts) {
+      if (part.variant->name != variant || (part.is_standard() && draft.parts.size() > 1)) continue;
       if (++count > kMaxTrialsOfVariant) {
         sweep.where.Fail(std::format("more than {} models to check; narrow the grid with --set",
                                      WithCommas(kMaxTrialsOfVariant)));
       }
-      list.Add(cell, point, shape,
-               settings.Get<std::string>("train.precision").value_or(Recipe().precision),
-               settings.Get<std::string>("resources.device").value_or(Execution().device));
+      list.Of(draft, part);
+    }
+  };
+  const Axes axes = AxesOf(sweep.grid);
+  for (int64_t index = 0; index < CountPoints(axes, kMaxTrialsOfVariant); ++index) {
+    const GridPoint point = PointAt(axes, index);
+    const Settings given = SettingsAt(sweep, point);
+    const int64_t layers = ResolveModel(given.WithPreset(), sweep.where).layers();
+    for (const Cell& cell : CellsOf(sweep, layers, notes)) {
+      for (const Setting* tuned : TunedValuesOf(sweep, cell)) {
+        if (IsAskedFor(sweep, tuned)) add(DraftOf(sweep, point, given, cell, tuned, notes));
+      }
     }
   }
   if (count == 0) sweep.where.Fail("no placement leaves a layer for the variant");
@@ -76,7 +86,12 @@ std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesy
   Override(overrides, entries, notes);
   KeepOnlyVariant(variant, entries);
   const std::filesystem::path origin = file.empty() ? "the model" : file;
-  return ListTrials(ReadSweep(std::move(entries), origin, notes), !file.empty(), notes);
+  SweepFile sweep = ReadSweep(entries, origin, notes);
+  const auto has_preset = [](const Axis& axis) { return axis.front().key == "model.preset"; };
+  if (file.empty() && std::ranges::none_of(sweep.grid, has_preset)) {
+    sweep.settings = OverSmallModel(sweep.settings, sweep.where);
+  }
+  return ListTrials(sweep, NameOfVariant(variant), notes);
 }
 
 }  // namespace ablate::sweep

@@ -16,8 +16,6 @@ namespace {
 constexpr size_t kMaxSourceBytes = 256 << 10;
 constexpr size_t kMaxVariantNameBytes = 100;
 
-bool IsPythonPath(std::string_view typed) { return typed.ends_with(".py"); }
-
 const Variant* FindBuiltIn(std::string_view typed) {
   const std::string folded = Fold(typed);
   for (const Variant& variant : Variants()) {
@@ -64,16 +62,6 @@ std::string ReadPythonSource(const std::filesystem::path& file) {
   return source;
 }
 
-}  // namespace
-
-std::string_view VariantChoice::mixer() const { return is_python() ? kPythonVariant : name; }
-
-std::string NameOfVariant(std::string_view typed) {
-  if (IsPythonPath(typed)) return std::filesystem::path(typed).stem();
-  const Variant* built_in = FindBuiltIn(typed);
-  return built_in ? built_in->name : std::string(typed);
-}
-
 VariantChoice ReadVariant(const Node& node, const PathFinder& paths) {
   const std::string typed = ReadText(node, "a variant");
   const std::string name = NameOfVariant(typed);
@@ -95,6 +83,35 @@ VariantChoice ReadVariant(const Node& node, const PathFinder& paths) {
   return {.name = name, .file = file.lexically_normal(), .source = node.where.Blame([&] {
             return ReadPythonSource(file);
           })};
+}
+
+}  // namespace
+
+bool IsPythonPath(std::string_view typed) { return typed.ends_with(".py"); }
+
+std::string_view VariantChoice::mixer() const { return is_python() ? kPythonVariant : name; }
+
+std::string NameOfVariant(std::string_view typed) {
+  if (IsPythonPath(typed)) return std::filesystem::path(typed).stem();
+  const Variant* built_in = FindBuiltIn(typed);
+  return built_in ? built_in->name : std::string(typed);
+}
+
+size_t AddVariant(const Node& node, const PathFinder& paths, std::vector<VariantChoice>& variants) {
+  const std::string typed = ReadText(node, "a variant");
+  const auto namesake = std::ranges::find(variants, NameOfVariant(typed), &VariantChoice::name);
+  const size_t index = namesake - variants.begin();
+  if (namesake == variants.end()) {
+    variants.push_back(ReadVariant(node, paths));
+  } else if (IsPythonPath(typed)) {
+    const VariantChoice variant = ReadVariant(node, paths);
+    std::error_code ignored;
+    if (!std::filesystem::equivalent(namesake->file, variant.file, ignored)) {
+      node.where.Fail(std::format("{} and {} would both be shown as {}; rename one of them",
+                                  namesake->file, variant.file, variant.name));
+    }
+  }
+  return index;
 }
 
 }  // namespace ablate::sweep

@@ -133,7 +133,8 @@ std::string SchemaOfSection(const std::string& section) {
       schema.insert(schema.size() - 1, "," + SchemaOfSection(name));
     lines.push_back(std::format("\n{}\"{}\": {}", section.empty() ? "  " : "    ", name, schema));
   }
-  return R"("additionalProperties":false,"properties":{)" + Join(lines, ",") + "}";
+  const std::string is_open = section == "tune" ? "true" : "false";  // It takes others' keys too.
+  return R"("additionalProperties":)" + is_open + R"(,"properties":{)" + Join(lines, ",") + "}";
 }
 
 TEST(Keys, GiveTheEditorsSchema) {

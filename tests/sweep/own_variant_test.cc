@@ -153,7 +153,7 @@ TEST_F(OwnVariants, DeclaredOptionsAreTypedAndLeaveOutDefaults) {
   const auto options = [&](const std::string& name, const std::string& value) {
     sweep::VariantChoice variant{.name = "built_in"};
     const Node node = Yaml(value);
-    sweep::AddOption({"options.built_in." + name, node.where, node}, declared, variant);
+    variant.options = {sweep::ReadOption("options.built_in." + name, node, variant, declared)};
     return sweep::OptionsAt(variant, {}, declared);
   };
   EXPECT_EQ(options("window", "8.0"), R"({"window":8})");

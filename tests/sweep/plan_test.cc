@@ -331,7 +331,7 @@ TEST_F(Planning, EstimatesFollowTheUsualCounts) {
 
   // A width of 22 gives 1,056 parameters where standard attention has 1,072.
   const sweep::RunEstimate hybrid = sweep::Estimate(runs.at(1).spec, runs.at(1).execution);
-  EXPECT_EQ(hybrid.parameters_over_baseline, 2 * -16);
+  EXPECT_EQ(Plan(kSweep, {"placements=even"}).facts.at(1).baseline_parameters, baseline.parameters);
   EXPECT_EQ(hybrid.parameters, baseline.parameters - 32);
   EXPECT_EQ(hybrid.cache_bytes, baseline.cache_bytes / 2);
   EXPECT_THAT(notes, HasSubstr("each mlp layer has a remainder of -16 parameters"));

@@ -1,0 +1,144 @@
+#include "client/sweep/plan_costs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <map>
+#include <utility>
+
+#include "common/base/text/spelling.h"
+#include "common/study/procedures/procedure.h"
+
+namespace ablate::sweep {
+namespace {
+
+// What may become of one cell. Tuning goes outward on one side at most, and one value gets
+// verdicts.
+struct CellCosts {
+  TotalCost listed;
+  TotalCost below;
+  TotalCost above;
+  std::map<std::string, CostRange> verdicts_by_value;
+};
+
+// The least and the greatest difference from the first arm, as shares of its amount.
+struct Spread {
+  double low = 0;
+  double high = 0;
+  bool is_known = true;
+
+  void Add(double amount, double first, bool both_are_known) {
+    is_known = is_known && both_are_known;
+    low = std::min(low, amount / first - 1);
+    high = std::max(high, amount / first - 1);
+  }
+};
+
+std::string Percentage(double share) {
+  return share == 0 ? "0" : std::format("{:+.{}f}%", 100 * share, std::abs(share) < 0.01 ? 2 : 1);
+}
+
+}  // namespace
+
+std::vector<RunCost> CostsOf(const SweepPlan& plan) {
+  const std::vector<SweepRun>& runs = plan.submission.runs;
+  std::vector<RunCost> costs;
+  std::vector<RunResult> planned;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const SweepRun& run = runs[i];
+    costs.push_back({Estimate(run.spec, run.execution, plan.facts[i].python_flops), plan.facts[i],
+                     !run.spec.model.has_python(), true});
+    // A preview's runs may have no ids.
+    planned.push_back({.labels = run.labels, .seed = run.spec.seed, .id = std::to_string(i)});
+  }
+  for (const RunResult& run : Replay(plan.submission.design, std::move(planned)).runs) {
+    if (!run.id.empty()) costs[std::stoul(run.id)].in_reserve = false;
+  }
+  return costs;
+}
+
+TotalCost& TotalCost::operator+=(const TotalCost& other) {
+  runs += other.runs;
+  flops += other.flops;
+  model_bytes += other.model_bytes;
+  return *this;
+}
+
+CostRange CostRangeOf(const Submission& submission, const std::vector<RunCost>& costs) {
+  const Design& design = submission.design;
+  std::map<CellLabels, CellCosts> cells;
+  for (size_t i = 0; i < costs.size(); ++i) {
+    const SweepRun& run = submission.runs[i];
+    const TotalCost cost{1, costs[i].flops, costs[i].model_bytes};
+    CellCosts& cell = cells[Untuned(run.labels)];
+    if (run.labels.stage == kTuneStage) {
+      const Tuning& tuning = *design.tuning;
+      const double value = TunedValue(run.labels, tuning);
+      (value < tuning.values[tuning.first]  ? cell.below
+       : value > tuning.values[tuning.last] ? cell.above
+                                            : cell.listed) += cost;
+      continue;
+    }
+    CostRange& verdicts = cell.verdicts_by_value[run.labels.tuned];
+    verdicts.most += cost;
+    if (!design.seed_rule || std::cmp_less(run.spec.seed, design.seed_rule->min))
+      verdicts.least += cost;
+  }
+  CostRange range;
+  for (const auto& [labels, cell] : cells) {
+    CostRange verdicts = cell.verdicts_by_value.begin()->second;
+    for (const auto& [value, at_value] : cell.verdicts_by_value) {
+      verdicts = {std::min(verdicts.least, at_value.least), std::max(verdicts.most, at_value.most)};
+    }
+    (range.least += cell.listed) += verdicts.least;
+    ((range.most += cell.listed) += std::max(cell.below, cell.above)) += verdicts.most;
+  }
+  return range;
+}
+
+std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<RunCost>& costs) {
+  // Rounding to whole steps, or to a whole `ffn`, leaves less than this in all but toy models.
+  constexpr double kRounding = 0.005;
+  Spread parameters;
+  Spread tokens;
+  Spread flops;
+  bool has_pair = false;
+  std::map<std::string, size_t> first_by_point;
+  for (size_t i = 0; i < costs.size(); ++i) {
+    const RunCost& cost = costs[i];
+    if (cost.in_reserve) continue;
+    const CellLabels& labels = submission.runs[i].labels;
+    const size_t index = first_by_point.try_emplace(labels.point, i).first->second;
+    const RunCost& first = costs[index];
+    has_pair = has_pair || labels.arm != submission.runs[index].labels.arm;
+    parameters.Add(static_cast<double>(cost.parameters), static_cast<double>(first.parameters),
+                   cost.has_size);
+    tokens.Add(static_cast<double>(cost.tokens), static_cast<double>(first.tokens),
+               cost.has_length);
+    flops.Add(cost.flops, first.flops, cost.has_flops());
+  }
+  if (!has_pair) return "";
+
+  std::vector<std::string> equal;
+  std::vector<std::string> unequal;
+  std::vector<std::string> unknown;
+  for (const auto& [name, spread] : {std::pair("parameters", parameters),
+                                     std::pair("tokens", tokens), std::pair("FLOPs", flops)}) {
+    const double most = std::max(-spread.low, spread.high);
+    if (!spread.is_known) {
+      unknown.emplace_back(name);
+    } else if (most == 0) {
+      equal.emplace_back(name);
+    } else if (most <= kRounding) {
+      equal.push_back(std::format("{} (within {:.2f}%)", name, std::ceil(1e4 * most) / 100));
+    } else {
+      unequal.push_back(
+          std::format("{} ({} to {})", name, Percentage(spread.low), Percentage(spread.high)));
+    }
+  }
+  return std::format("held equal: {}{}{}", equal.empty() ? "nothing" : Join(equal),
+                     unequal.empty() ? "" : "; not equal: " + Join(unequal),
+                     unknown.empty() ? "" : "; not known: " + Join(unknown));
+}
+
+}  // namespace ablate::sweep

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/sweep/estimate.h"
+#include "client/sweep/plan.h"
+
+// What a whole plan costs, and how fair it is.
+namespace ablate::sweep {
+
+struct RunCost : RunEstimate, RunFacts {
+  bool has_memory = true;   // With the cache. No Python variant states them.
+  bool in_reserve = false;  // It starts only if a procedure asks for it.
+
+  bool has_flops() const { return python_flops.has_value(); }
+};
+
+// For each of its runs.
+std::vector<RunCost> CostsOf(const SweepPlan& plan);
+
+struct TotalCost {
+  int64_t runs = 0;
+  double flops = 0;
+  double model_bytes = 0;
+
+  TotalCost& operator+=(const TotalCost& other);
+  auto operator<=>(const TotalCost&) const = default;
+};
+
+// They are equal unless the sweep tunes or has adaptive seeds.
+struct CostRange {
+  TotalCost least;
+  TotalCost most;
+};
+
+CostRange CostRangeOf(const Submission& submission, const std::vector<RunCost>& costs);
+
+// Which of the parameters, the tokens and the FLOPs the arms share with the first arm at their grid
+// point, and how far they differ in the others. Empty if no arm has another beside it.
+std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<RunCost>& costs);
+
+}  // namespace ablate::sweep
