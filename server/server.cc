@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/base/error.h"
-#include "common/rpc/logging.h"
+#include "common/rpc/channel.h"
 #include "server/coordinator/coordinator.h"
 #include "server/coordinator/log.h"
 #include "server/listener.h"

@@ -1,5 +1,6 @@
 #include "common/rpc/channel.h"
 
+#include <absl/log/globals.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -8,11 +9,15 @@
 #include <format>
 
 #include "common/rpc/keepalive.h"
-#include "common/rpc/logging.h"
 
 namespace ablate {
 
 void UseSystemResolver() { setenv("GRPC_DNS_RESOLVER", "native", /*replace=*/0); }
+
+void SilenceGrpcNotes() {
+  if (std::getenv("GRPC_VERBOSITY") != nullptr) return;
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kWarning);
+}
 
 std::shared_ptr<grpc::Channel> OpenChannel(const ConnectInfo& info) {
   SilenceGrpcNotes();

@@ -53,6 +53,10 @@ struct Route {
 // /etc/hosts. It must come before the first thread is started.
 void UseSystemResolver();
 
+// gRPC writes a note to standard error for each failed handshake, on both ends. This leaves its
+// warnings and errors alone, and everything if GRPC_VERBOSITY is set.
+void SilenceGrpcNotes();
+
 // A channel that speaks TLS if `info` has a certificate, ignores proxy variables, notices a lost
 // peer and reconnects within a second.
 std::shared_ptr<grpc::Channel> OpenChannel(const ConnectInfo& info);

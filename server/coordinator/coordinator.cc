@@ -95,36 +95,23 @@ int64_t Coordinator::Remove(const std::string& sweep) {
   return runs;
 }
 
-template <typename ForSweep, typename ForRun>
-int64_t Coordinator::Steer(const std::string& target, RunState state) {
+int64_t Coordinator::Steer(Steering action, const std::string& target) {
+  // The runs that count are those that enter or leave this state.
+  const RunState state = action == Steering::kCancel  ? RunState::kCancelled
+                         : action == Steering::kRetry ? RunState::kFailed
+                                                      : RunState::kPaused;
   int64_t count = 0;
   Await([&] {
     const Scheduler& scheduler = ledger_.scheduler();
     const Input input = scheduler.sweeps().contains(target)
-                            ? Input(ForSweep{target})
-                            : Input(ForRun{RunNamed(scheduler, target).id});
+                            ? Input(SteerSweep{action, target})
+                            : Input(SteerRun{action, RunNamed(scheduler, target).id});
     count = std::ranges::count_if(ledger_.Apply(input), [&](const Effect& effect) {
       const auto* changed = std::get_if<RunChanged>(&effect);
       return changed != nullptr && (changed->before == state) != (changed->run.state == state);
     });
   });
   return count;
-}
-
-int64_t Coordinator::Cancel(const std::string& target) {
-  return Steer<CancelSweep, CancelRun>(target, RunState::kCancelled);
-}
-
-int64_t Coordinator::Pause(const std::string& target) {
-  return Steer<PauseSweep, PauseRun>(target, RunState::kPaused);
-}
-
-int64_t Coordinator::Resume(const std::string& target) {
-  return Steer<ResumeSweep, ResumeRun>(target, RunState::kPaused);
-}
-
-int64_t Coordinator::Retry(const std::string& target) {
-  return Steer<RetrySweep, RetryRun>(target, RunState::kFailed);
 }
 
 void Coordinator::GetStatus(const v1::GetStatusRequest& request,

@@ -53,11 +53,8 @@ class Coordinator {
                       const Origin& origin = {});
   // Returns how many runs it had.
   int64_t Remove(const std::string& sweep);
-  // `target` is a sweep's name or the start of a run's id. They return how many runs they changed.
-  int64_t Cancel(const std::string& target);
-  int64_t Pause(const std::string& target);
-  int64_t Resume(const std::string& target);
-  int64_t Retry(const std::string& target);
+  // `target` is a sweep's name or the start of a run's id. Returns how many runs it changed.
+  int64_t Steer(Steering action, const std::string& target);
   void GetStatus(const v1::GetStatusRequest& request, Reply<v1::GetStatusResponse> reply);
 
   // Runs `read` on the coordinator's thread, and throws what it throws. All other calls wait
@@ -104,9 +101,6 @@ class Coordinator {
   // may be empty. A `change` that refuses its input throws BadInput before it changes anything.
   void Await(std::function<void()> change, const std::function<void()>& read = {},
              CallKind kind = CallKind::kOther);
-  // Applies one of the two inputs, and counts the runs that enter or leave `state`.
-  template <typename ForSweep, typename ForRun>
-  int64_t Steer(const std::string& target, RunState state);
 
   // The rest runs on the coordinator's thread.
   Clock::time_point Process(std::span<Batcher::Job> jobs);

@@ -57,11 +57,11 @@ std::string NewsOf(const Effect& effect) {
   if (const auto* removed = std::get_if<SweepRemoved>(&effect)) {
     return std::format("sweep {} removed", removed->name);
   }
-  if (const auto* cancelled = std::get_if<SweepCancelled>(&effect)) {
-    return std::format("sweep {} cancelled", cancelled->name);
-  }
-  if (const auto* paused = std::get_if<SweepPaused>(&effect)) {
-    return std::format("sweep {} {}", paused->name, paused->paused ? "paused" : "resumed");
+  if (const auto* steered = std::get_if<SweepSteered>(&effect)) {
+    return std::format("sweep {} {}", steered->name,
+                       steered->cancelled ? "cancelled"
+                       : steered->paused  ? "paused"
+                                          : "resumed");
   }
   return "";
 }

@@ -128,8 +128,8 @@ void Monitor::Apply(const Effect& effect, Clock::time_point now) {
   } else if (std::holds_alternative<SweepDefined>(effect) ||
              std::holds_alternative<SweepRemoved>(effect)) {
     for (auto& [id, vitals] : live_) vitals.listings.reset();
-  } else if (std::holds_alternative<RunForgotten>(effect)) {
-    needs_recount_ = true;  // The effect does not say what state the run had.
+  } else if (const auto* forgotten = std::get_if<RunForgotten>(&effect)) {
+    --runs_by_state_[forgotten->state];
   }
 }
 
@@ -158,7 +158,6 @@ void Monitor::TakeGpus(const std::string& worker, GpuReadings gpus) {
 Overview Monitor::Collect(Ledger& ledger) {
   const Clock::time_point now = Clock::now();
   const Scheduler& scheduler = ledger.scheduler();
-  if (std::exchange(needs_recount_, false)) Recount(scheduler);
   return {.runs_by_state = runs_by_state_,
           .longest_wait = now - (queued_by_time_.empty() ? now : queued_by_time_.begin()->first),
           .sweeps = CollectSweeps(ledger),
@@ -167,11 +166,6 @@ Overview Monitor::Collect(Ledger& ledger) {
           .free_slots = scheduler.pool().free_slots(),
           .write_failure = ledger.write_failure(),
           .notices = scheduler.Notices()};
-}
-
-void Monitor::Recount(const Scheduler& scheduler) {
-  runs_by_state_.clear();
-  for (const Run* run : scheduler.AllRuns()) ++runs_by_state_[run->state];
 }
 
 std::vector<LiveRun> Monitor::CollectRuns(Ledger& ledger, Clock::time_point now) {

@@ -73,7 +73,6 @@ class Monitor {
   void Apply(const Transition& transition, Clock::time_point now);
   void Apply(const Effect& effect, Clock::time_point now);
   void Enqueue(RunKey run, Clock::time_point now);
-  void Recount(const Scheduler& scheduler);
   std::vector<LiveRun> CollectRuns(Ledger& ledger, Clock::time_point now);
   std::vector<LiveWorker> CollectWorkers(const Scheduler& scheduler, Clock::time_point now) const;
 
@@ -82,7 +81,6 @@ class Monitor {
   Effects pending_effects_;
 
   std::map<RunState, int64_t> runs_by_state_;
-  bool needs_recount_ = false;
   std::unordered_map<RunKey, Clock::time_point> queued_at_;
   std::map<Clock::time_point, int64_t> queued_by_time_;
   std::unordered_map<std::string, Vitals> live_;  // By run.

@@ -8,6 +8,8 @@
 namespace ablate::server {
 namespace {
 
+using enum Steering;
+
 // What earlier attempts chose stands, but for the settings that the user has changed.
 void Ask(Run& run, const Execution& asked) {
   const auto follow = [&](auto setting) {
@@ -99,78 +101,57 @@ void Scheduler::Handle(const RemoveSweep& input) {
   effects_.emplace_back(SweepRemoved{input.name});
 }
 
-void Scheduler::Handle(const CancelSweep& input) {
+void Scheduler::Handle(const SteerSweep& input) {
   LiveSweep* sweep = FindUncancelled(input.name);
   if (sweep == nullptr) return;
-  sweep->cancelled = true;
-  effects_.emplace_back(SweepCancelled{input.name});
+  const Steering action = input.action;
+  const bool was_paused = sweep->paused;
+  sweep->cancelled = action == kCancel;
+  if (action == kPause || action == kResume) sweep->paused = action == kPause;
+  if (sweep->cancelled || sweep->paused != was_paused) {
+    effects_.emplace_back(SweepSteered{input.name, sweep->cancelled, sweep->paused});
+  }
   for (const Run* run : sweep->runs) {
     Entry& entry = runs_.at(run->id);
-    DropClaim(entry, *sweep);
-    FollowClaims(entry);
+    if (action == kCancel) DropClaim(entry, *sweep);
+    if (action == kCancel || action == kPause) {
+      FollowClaims(entry);
+    } else if (entry.IsClaimedBy(*sweep)) {
+      Steer(entry, action);
+      // Its evaluations had no turn in an attempt that failed during the pause.
+      if (was_paused && run->has_result()) Steer(entry, kRetry);
+    }
   }
 }
 
-void Scheduler::Handle(const CancelRun& input) {
-  if (runs_.contains(input.id)) Halt(runs_.at(input.id), RunState::kCancelled);
+void Scheduler::Handle(const SteerRun& input) {
+  if (runs_.contains(input.id)) Steer(runs_.at(input.id), input.action);
 }
 
-void Scheduler::Handle(const PauseSweep& input) {
-  LiveSweep* sweep = FindUncancelled(input.name);
-  if (sweep == nullptr) return;
-  if (!std::exchange(sweep->paused, true)) effects_.emplace_back(SweepPaused{input.name, true});
-  for (const Run* run : sweep->runs) FollowClaims(runs_.at(run->id));
-}
-
-void Scheduler::Handle(const PauseRun& input) {
-  if (runs_.contains(input.id)) Halt(runs_.at(input.id), RunState::kPaused);
-}
-
-void Scheduler::Handle(const ResumeSweep& input) {
-  LiveSweep* sweep = FindUncancelled(input.name);
-  if (sweep == nullptr) return;
-  const bool was_paused = std::exchange(sweep->paused, false);
-  if (was_paused) effects_.emplace_back(SweepPaused{input.name, false});
-  for (const Run* run : sweep->runs) {
-    if (!runs_.at(run->id).IsClaimedBy(*sweep)) continue;
-    Handle(ResumeRun{run->id});
-    // Its evaluations had no turn in an attempt that failed meanwhile.
-    if (was_paused && run->has_result()) Handle(RetryRun{run->id});
+void Scheduler::Steer(Entry& entry, Steering action) {
+  const RunState state = entry.run.state;
+  if (action == kResume && state == RunState::kPaused) {
+    Update(entry, [](Run& run) { run.state = ResumedState(run); });
+  } else if (action == kRetry && state == RunState::kFailed && !entry.claims.empty()) {
+    Update(entry, [&](Run& run) {
+      entry.ForgetCrashes();
+      run.state = entry.RevivedState();
+    });
+  } else if ((action == kCancel || action == kPause) && !HasEnded(state)) {
+    Update(entry, [&](Run& run) {
+      run.state = action == kCancel ? RunState::kCancelled : RunState::kPaused;
+      if (run.attempt) StopAttempt(run, "");
+    });
   }
-}
-
-void Scheduler::Handle(const ResumeRun& input) {
-  const auto found = runs_.find(input.id);
-  if (found == runs_.end() || found->second.run.state != RunState::kPaused) return;
-  Update(found->second, [](Run& run) { run.state = ResumedState(run); });
-}
-
-void Scheduler::Handle(const RetrySweep& input) {
-  const LiveSweep* sweep = FindUncancelled(input.name);
-  if (sweep == nullptr) return;
-  for (const Run* run : sweep->runs) {
-    if (runs_.at(run->id).IsClaimedBy(*sweep)) Handle(RetryRun{run->id});
-  }
-}
-
-void Scheduler::Handle(const RetryRun& input) {
-  const auto found = runs_.find(input.id);
-  if (found == runs_.end()) return;
-  Entry& entry = found->second;
-  if (entry.run.state != RunState::kFailed || entry.claims.empty()) return;
-  Update(entry, [&](Run& run) {
-    entry.ForgetCrashes();
-    run.state = entry.RevivedState();
-  });
 }
 
 void Scheduler::Handle(const ForgetRuns& input) {
   for (const std::string& id : input.ids) {
     const auto found = runs_.find(id);
-    if (found == runs_.end() || !found->second.IsUnwanted()) continue;
+    if (found == runs_.end() || found->second.listings > 0 || found->second.run.attempt) continue;
     Index(found->second, false);
+    effects_.emplace_back(RunForgotten{id, found->second.run.state});
     runs_.erase(found);
-    effects_.emplace_back(RunForgotten{id});
   }
 }
 
@@ -194,19 +175,8 @@ void Scheduler::DropClaim(Entry& entry, const LiveSweep& sweep) {
 }
 
 void Scheduler::FollowClaims(Entry& entry) {
-  if (entry.claims.empty()) {
-    Halt(entry, RunState::kCancelled);
-  } else if (entry.RevivedState() == RunState::kPaused) {
-    Halt(entry, RunState::kPaused);
-  }
-}
-
-void Scheduler::Halt(Entry& entry, RunState state) {
-  if (HasEnded(entry.run.state)) return;
-  Update(entry, [&](Run& run) {
-    run.state = state;
-    if (run.attempt) StopAttempt(run, "");
-  });
+  if (entry.RevivedState() == RunState::kPaused)
+    Steer(entry, entry.claims.empty() ? kCancel : kPause);
 }
 
 }  // namespace ablate::server

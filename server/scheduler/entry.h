@@ -44,7 +44,6 @@ struct Entry {
   int Priority() const;
   bool MayStart() const;
   bool IsClaimedBy(const LiveSweep& sweep) const;
-  bool IsUnwanted() const { return listings == 0 && !run.attempt; }
   // Paused if all the sweeps that want the run are, and else queued.
   RunState RevivedState() const;
   // A paused sweep's have to wait, unless the run was resumed for their sake.

@@ -39,41 +39,21 @@ struct RemoveSweep {
   std::string name;
 };
 
-struct CancelSweep {
+// Only failed runs are retried, and of those none that only cancelled sweeps have, or no sweep.
+enum class Steering { kCancel, kPause, kResume, kRetry };
+
+// Cancelling and pausing leave alone the runs that another sweep is waiting for.
+struct SteerSweep {
+  Steering action = Steering::kPause;
   std::string name;
 };
 
-struct CancelRun {
+struct SteerRun {
+  Steering action = Steering::kPause;
   std::string id;
 };
 
-// Leaves alone the runs that a sweep which is not paused wants too.
-struct PauseSweep {
-  std::string name;
-};
-
-struct PauseRun {
-  std::string id;
-};
-
-struct ResumeSweep {
-  std::string name;
-};
-
-struct ResumeRun {
-  std::string id;
-};
-
-// Queues failed runs again. One that only cancelled sweeps have, or none, stays failed.
-struct RetrySweep {
-  std::string name;
-};
-
-struct RetryRun {
-  std::string id;
-};
-
-// Passes over the runs that Scheduler::UnwantedRuns would not list.
+// Passes over the runs that have an attempt, or that a sweep has, even a cancelled one.
 struct ForgetRuns {
   std::vector<std::string> ids;
 };
@@ -121,8 +101,7 @@ struct RankFinished {
 // Leases, back-offs and waits for a gang's cause of failure end on this input alone.
 struct TimePassed {};
 
-using Input = std::variant<SweepSubmitted, SweepExtended, RemoveSweep, CancelSweep, CancelRun,
-                           PauseSweep, PauseRun, ResumeSweep, ResumeRun, RetrySweep, RetryRun,
+using Input = std::variant<SweepSubmitted, SweepExtended, RemoveSweep, SteerSweep, SteerRun,
                            ForgetRuns, DrainWorkers, WorkerPolled, WorkerLeft, RankListening,
                            RankAdvanced, RankEvaluated, RankFinished, TimePassed>;
 
@@ -140,18 +119,16 @@ struct SweepRemoved {
   std::string name;
 };
 
-struct SweepCancelled {
+struct SweepSteered {
   std::string name;
-};
-
-struct SweepPaused {
-  std::string name;
+  bool cancelled = false;
   bool paused = false;
 };
 
 // All that is stored about the run is to be deleted.
 struct RunForgotten {
   std::string id;
+  RunState state = RunState::kCancelled;
 };
 
 // One input may change a run several times, such as from paused to queued to running.
@@ -214,9 +191,9 @@ struct SiteSetAside {
 };
 
 using Effect =
-    std::variant<SweepDefined, SweepRemoved, SweepCancelled, SweepPaused, RunChanged, RunForgotten,
-                 AttemptStarted, AttemptEnded, ResultReached, RunEvaluated, AssignmentsChanged,
-                 OfferChanged, WorkerGone, WorkerDrained, SiteSetAside>;
+    std::variant<SweepDefined, SweepRemoved, SweepSteered, RunChanged, RunForgotten, AttemptStarted,
+                 AttemptEnded, ResultReached, RunEvaluated, AssignmentsChanged, OfferChanged,
+                 WorkerGone, WorkerDrained, SiteSetAside>;
 using Effects = std::vector<Effect>;
 
 }  // namespace ablate::server

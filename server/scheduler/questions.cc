@@ -130,15 +130,6 @@ std::vector<const Run*> Scheduler::RunsStartingWith(const std::string& prefix, s
   return runs;
 }
 
-std::vector<const Run*> Scheduler::UnwantedRuns() const {
-  std::vector<const Run*> runs;
-  for (const auto& [id, entry] : runs_) {
-    if (entry.IsUnwanted()) runs.push_back(&entry.run);
-  }
-  std::ranges::sort(runs, {}, &Run::id);
-  return runs;
-}
-
 std::vector<WorkerSummary> Scheduler::Workers() const {
   std::vector<WorkerSummary> summaries;
   summaries.reserve(pool_.all().size());

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/scheduler/put.h"
+
 namespace ablate::server {
 
 void RunQueue::SetPriority(const std::string& sweep, int priority) {
@@ -19,21 +21,14 @@ void RunQueue::Charge(const std::string& sweep, int64_t slots) {
   Move(line, {line.standing.minus_priority, line.standing.slots + slots, line.standing.turn});
 }
 
-void RunQueue::Add(const Claim& claim, const Demand& demand, const Run& run) {
+void RunQueue::Index(const Claim& claim, const Demand& demand, const Run& run, bool present) {
   Line& line = lines_.at(claim.sweep->name);
   auto& runs = line.lanes[demand];
-  if (runs.empty()) sweeps_by_lane_[demand][line.standing] = claim.sweep->name;
-  runs[claim.position] = &run;
-}
-
-void RunQueue::Remove(const Claim& claim, const Demand& demand) {
-  Line& line = lines_.at(claim.sweep->name);
-  auto& runs = line.lanes.at(demand);
-  runs.erase(claim.position);
-  if (!runs.empty()) return;
-  line.lanes.erase(demand);
-  auto& sweeps = sweeps_by_lane_.at(demand);
-  sweeps.erase(line.standing);
+  Put(runs, claim.position, &run, present);
+  if (runs.size() > (present ? 1 : 0)) return;
+  auto& sweeps = sweeps_by_lane_[demand];
+  Put(sweeps, line.standing, claim.sweep->name, present);
+  if (runs.empty()) line.lanes.erase(demand);
   if (sweeps.empty()) sweeps_by_lane_.erase(demand);
 }
 

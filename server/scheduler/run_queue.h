@@ -33,8 +33,7 @@ class RunQueue {
   // Adds to the slots that the sweep holds; `slots` may be negative.
   void Charge(const std::string& sweep, int64_t slots);
 
-  void Add(const Claim& claim, const Demand& demand, const Run& run);
-  void Remove(const Claim& claim, const Demand& demand);
+  void Index(const Claim& claim, const Demand& demand, const Run& run, bool present);
 
   // The next run of each lane, the most deserving first.
   std::vector<Head> Heads() const;

@@ -27,7 +27,8 @@ Scheduler::Scheduler(const SchedulerPolicy& policy, Snapshot snapshot, Time now)
       const Rank& rank = attempt.ranks[index];
       if (rank.outcome == Outcome::kPeerLost) entry.wake_at = now + WaitForCause();
       if (rank.outcome) continue;
-      pool_.Admit(rank.worker, Offer{}, now + policy_.lease);
+      pool_.Admit(rank.worker, Offer{});
+      pool_.Renew(rank.worker.name, now + policy_.lease);
       pool_.Book(rank, {entry.run.id, attempt.number, index});
     }
   }
@@ -107,12 +108,7 @@ void Scheduler::Index(Entry& entry, bool present) {
   if (entry.wake_at) return;
   const Demand demand = health_.DemandOf(run);
   for (const Claim& claim : entry.claims) {
-    if (!claim.sweep->may_start) continue;
-    if (present) {
-      queue_.Add(claim, demand, run);
-    } else {
-      queue_.Remove(claim, demand);
-    }
+    if (claim.sweep->may_start) queue_.Index(claim, demand, run, present);
   }
 }
 

@@ -22,8 +22,6 @@ namespace ablate::server {
 // progress costs O(log n). docs/scheduling.md has the rules. Not thread-safe.
 class Scheduler {
  public:
-  using LiveSweep = server::LiveSweep;
-
   // Adopts the snapshot's attempts; their workers have one lease from `now` to call again.
   Scheduler(const SchedulerPolicy& policy, Snapshot snapshot, Time now);
   Scheduler(const Scheduler&) = delete;
@@ -41,9 +39,6 @@ class Scheduler {
   std::vector<const Run*> AllRuns() const;
   // The run with this id, or else the first `limit` whose ids start with it, which is O(runs).
   std::vector<const Run*> RunsStartingWith(const std::string& prefix, size_t limit) const;
-
-  // Those that no sweep has, not even a cancelled one, and that have no attempt. By id.
-  std::vector<const Run*> UnwantedRuns() const;
 
   // By name. O(workers).
   std::vector<WorkerSummary> Workers() const;
@@ -88,14 +83,8 @@ class Scheduler {
   void Handle(const SweepSubmitted& input);
   void Handle(const SweepExtended& input);
   void Handle(const RemoveSweep& input);
-  void Handle(const CancelSweep& input);
-  void Handle(const CancelRun& input);
-  void Handle(const PauseSweep& input);
-  void Handle(const PauseRun& input);
-  void Handle(const ResumeSweep& input);
-  void Handle(const ResumeRun& input);
-  void Handle(const RetrySweep& input);
-  void Handle(const RetryRun& input);
+  void Handle(const SteerSweep& input);
+  void Handle(const SteerRun& input);
   void Handle(const ForgetRuns& input);
   LiveSweep* FindUncancelled(const std::string& name);
   // Anew, and without runs. No entry may have a claim of the old one.
@@ -106,7 +95,7 @@ class Scheduler {
   void DropClaim(Entry& entry, const LiveSweep& sweep);
   // Cancels a run that no sweep wants, and pauses one that only paused sweeps want.
   void FollowClaims(Entry& entry);
-  void Halt(Entry& entry, RunState state);
+  void Steer(Entry& entry, Steering action);
 
   // workers.cc: their coming and going.
   void Handle(const WorkerPolled& input);

@@ -74,21 +74,17 @@ const WorkerPool::Worker* WorkerPool::Find(const std::string& name) const {
   return found == workers_.end() ? nullptr : &found->second;
 }
 
-void WorkerPool::Admit(const WorkerId& id, const Offer& offer, Time lease_end) {
+void WorkerPool::Admit(const WorkerId& id, const Offer& offer) {
   Update(workers_[id.name], [&](Worker& worker) {
     worker.id = id;
     worker.offer = offer;
     worker.drained = drained_.contains(id.name);
   });
-  Renew(id.name, lease_end);
 }
 
-void WorkerPool::Renew(const std::string& name, Time lease_end) {
+void WorkerPool::Renew(const std::string& name, Time lease_end, const Condition& condition) {
   leases_.erase({std::exchange(workers_.at(name).lease_end, lease_end), name});
   leases_.emplace(lease_end, name);
-}
-
-void WorkerPool::SetCondition(const std::string& name, const Condition& condition) {
   workers_.at(name).condition = condition;
 }
 

@@ -71,10 +71,9 @@ class WorkerPool {
   const std::map<std::string, Worker>& all() const { return workers_; }
   const Fleets& fleets() const { return fleets_; }
 
-  // Adds the worker, or replaces its offer and lease.
-  void Admit(const WorkerId& id, const Offer& offer, Time lease_end);
-  void Renew(const std::string& name, Time lease_end);
-  void SetCondition(const std::string& name, const Condition& condition);
+  // Adds the worker, or replaces its offer. Renew is due.
+  void Admit(const WorkerId& id, const Offer& offer);
+  void Renew(const std::string& name, Time lease_end, const Condition& condition = {});
   void Remove(const std::string& name);
   const Worker* FirstExpired(Time now) const;
 

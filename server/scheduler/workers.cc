@@ -18,15 +18,11 @@ void Scheduler::Handle(const WorkerPolled& input) {
   Offer offer = input.offer;
   // A poll from before the worker began to drain may arrive late.
   offer.draining = offer.draining || (known != nullptr && known->offer.draining);
-  if (known != nullptr && known->offer == offer) {
-    pool_.Renew(name, now_ + policy_.lease);
-    pool_.SetCondition(name, input.condition);
-    return;
-  }
-
-  if (known != nullptr) TakeBackPromises(*known);
-  pool_.Admit(input.worker, offer, now_ + policy_.lease);
-  pool_.SetCondition(name, input.condition);
+  const bool is_news = known == nullptr || known->offer != offer;
+  if (is_news && known != nullptr) TakeBackPromises(*known);
+  if (is_news) pool_.Admit(input.worker, offer);
+  pool_.Renew(name, now_ + policy_.lease, input.condition);
+  if (!is_news) return;
   effects_.emplace_back(OfferChanged{name, offer});
   if (offer.draining) Vacate(*pool_.Find(name), "is shutting down");
   needs_dispatch_ = true;

@@ -176,25 +176,25 @@ class SweepService final
   grpc::Status Cancel(grpc::ServerContext* context, const v1::CancelRequest* request,
                       v1::CancelResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kUser,
-                 [&] { response->set_cancelled(backend_.coordinator.Cancel(TargetOf(*request))); });
+                 [&] { response->set_cancelled(Steer(Steering::kCancel, *request)); });
   }
 
   grpc::Status Pause(grpc::ServerContext* context, const v1::PauseRequest* request,
                      v1::PauseResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kUser,
-                 [&] { response->set_paused(backend_.coordinator.Pause(TargetOf(*request))); });
+                 [&] { response->set_paused(Steer(Steering::kPause, *request)); });
   }
 
   grpc::Status Resume(grpc::ServerContext* context, const v1::ResumeRequest* request,
                       v1::ResumeResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kUser,
-                 [&] { response->set_resumed(backend_.coordinator.Resume(TargetOf(*request))); });
+                 [&] { response->set_resumed(Steer(Steering::kResume, *request)); });
   }
 
   grpc::Status Retry(grpc::ServerContext* context, const v1::RetryRequest* request,
                      v1::RetryResponse* response) override {
     return Serve(backend_.tokens, *context, Role::kUser,
-                 [&] { response->set_retried(backend_.coordinator.Retry(TargetOf(*request))); });
+                 [&] { response->set_retried(Steer(Steering::kRetry, *request)); });
   }
 
   grpc::Status Remove(grpc::ServerContext* context, const v1::RemoveRequest* request,
@@ -243,6 +243,10 @@ class SweepService final
   }
 
  private:
+  int64_t Steer(Steering action, const auto& request) const {
+    return backend_.coordinator.Steer(action, TargetOf(request));
+  }
+
   const Backend& backend_;
 };
 

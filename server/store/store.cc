@@ -28,12 +28,9 @@ void RefuseUntouched(Database& database) {
 
 void Save(Database& database, const SweepRemoved& effect) { DeleteSweep(database, effect.name); }
 
-void Save(Database& database, const SweepCancelled& effect) {
-  database.Write("UPDATE _sweep SET cancelled = 1 WHERE name = ?1", {effect.name});
-}
-
-void Save(Database& database, const SweepPaused& effect) {
-  database.Write("UPDATE _sweep SET paused = ?2 WHERE name = ?1", {effect.name, effect.paused});
+void Save(Database& database, const SweepSteered& effect) {
+  database.Write("UPDATE _sweep SET cancelled = ?2, paused = ?3 WHERE name = ?1",
+                 {effect.name, effect.cancelled, effect.paused});
 }
 
 void Save(Database& database, const OfferChanged& effect) {

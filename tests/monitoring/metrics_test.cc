@@ -137,8 +137,8 @@ TEST_F(MetricsTest, ARunCountsOnceHoweverManySweepsHaveIt) {
   Submit("second", 0, 3);
   EXPECT_EQ(Scrape()[R"(ablate_runs{state="cancelled"})"], 1);
   coordinator_->Forget({IdOf(3)}, [](const std::string& /*run*/) {});
-  coordinator_->Pause("first");
-  coordinator_->Pause("second");
+  coordinator_->Steer(Steering::kPause, "first");
+  coordinator_->Steer(Steering::kPause, "second");
   samples = Scrape();
   EXPECT_EQ(samples.at(R"(ablate_runs{state="cancelled"})"), 0);
   EXPECT_EQ(samples.at(R"(ablate_runs{state="paused"})"), 3);

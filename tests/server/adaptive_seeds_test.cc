@@ -172,13 +172,13 @@ TEST_F(AdaptiveSeedsTest, APausedSweepTakesItsLookAndACancelledOneWaitsToBeSubmi
   };
   Submit();
   Work("mlp2");
-  Apply(PauseSweep{"s"});
+  Apply(SteerSweep{Steering::kPause, "s"});
   succeed_all_the_same("mlp2");
   EXPECT_EQ(Unfinished(), "standard3|paused;nonapprox3|paused");
 
-  Apply(ResumeSweep{"s"});
+  Apply(SteerSweep{Steering::kResume, "s"});
   Work("standard3");
-  Apply(CancelSweep{"s"});
+  Apply(SteerSweep{Steering::kCancel, "s"});
   succeed_all_the_same("standard3");
   EXPECT_EQ(Unfinished(), "");
   EXPECT_EQ(Submit().added, 2);
@@ -190,7 +190,7 @@ TEST_F(AdaptiveSeedsTest, AFailedRunStopsItsCellUntilItIsRetried) {
   Conclude("nonapprox1", Outcome::kRefused);
   ledger().Commit();
   EXPECT_EQ(Seeds(), kFirstLook);
-  Apply(RetrySweep{"s"});
+  Apply(SteerSweep{Steering::kRetry, "s"});
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
 }
@@ -211,19 +211,19 @@ TEST_P(AdaptiveSeedsInDisorderTest, TheCourseIsTheSame) {
         Submit();
         break;
       case 2:
-        Apply(PauseSweep{"s"});
+        Apply(SteerSweep{Steering::kPause, "s"});
         Conclude(id);
-        Apply(ResumeSweep{"s"});
+        Apply(SteerSweep{Steering::kResume, "s"});
         break;
       case 3:
-        Apply(CancelSweep{"s"});
+        Apply(SteerSweep{Steering::kCancel, "s"});
         Conclude(id);
         Submit();
         break;
       case 4:
         Conclude(id, Outcome::kRefused);
         ledger().Commit();
-        Apply(RetrySweep{"s"});
+        Apply(SteerSweep{Steering::kRetry, "s"});
         break;
       case 5:  // Another sweep gets ahead of it.
         Submit("all", std::nullopt);

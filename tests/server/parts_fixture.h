@@ -17,9 +17,7 @@ namespace ablate::server {
 // Workers and runs, for the parts of the scheduler without the scheduler.
 class PartsTest : public ::testing::Test {
  protected:
-  void AddWorker(const std::string& name, const Offer& offer) {
-    pool.Admit({name, "1"}, offer, Time::max());
-  }
+  void AddWorker(const std::string& name, const Offer& offer) { pool.Admit({name, "1"}, offer); }
 
   Entry& AddRun(const std::string& id, int priority = 0) {
     sweeps[priority].priority = priority;

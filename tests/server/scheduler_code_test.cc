@@ -55,7 +55,7 @@ TEST_F(CodeTest, TheLoadCountsEachWaitingRunOnce) {
   Submit("s", {"a", "b", "c"}, {.ranks = 2, .device = "cuda"});
   Submit("t", {"a", "b"}, {.ranks = 2, .device = "cuda"});
   SubmitCode("code", {.threads = 3});
-  Apply(PauseRun{"c"});
+  Apply(SteerRun{Steering::kPause, "c"});
   Poll("w", CpuSlots(1));
   Names needs;
   for (const Need& need : scheduler().CurrentLoad().queued) {

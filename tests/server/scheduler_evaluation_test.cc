@@ -53,9 +53,9 @@ TEST_F(EvaluationTest, AFailureConcernsOnlyTheSweepThatAskedAndItsRetryDoesTheRe
   EXPECT_EQ(SeenBy("good"), RunState::kSucceeded);
   EXPECT_EQ(SeenBy("bad"), RunState::kFailed);
   EXPECT_EQ(Get("r").message, "its model is stored, but evaluating failed: cause");
-  Apply(RetrySweep{"good"});
+  Apply(SteerSweep{Steering::kRetry, "good"});
   EXPECT_EQ(SeenBy("bad"), RunState::kFailed);
-  Apply(RetrySweep{"bad"});
+  Apply(SteerSweep{Steering::kRetry, "bad"});
   EXPECT_THAT(Due(), ElementsAre("b"));
 }
 
@@ -75,10 +75,10 @@ TEST_F(EvaluationTest, APausedSweepGetsItsTurnAfterAnothersFailure) {
   Poll("w", CpuSlots(1));
   Ask("paused", {"a"});
   Ask("bad", {"b"});
-  Apply(PauseSweep{"paused"});
+  Apply(SteerSweep{Steering::kPause, "paused"});
   Finish("r");
   Finish("r", Outcome::kRefused);
-  Apply(ResumeSweep{"paused"});
+  Apply(SteerSweep{Steering::kResume, "paused"});
   EXPECT_THAT(Due(), ElementsAre("a", "b"));
 }
 
@@ -112,16 +112,16 @@ TEST_F(EvaluationTest, PausesAndCancellationsFollowTheSweepsThatStillWait) {
   Poll("w", CpuSlots(1));
   Ask("paused", {"a"});
   Ask("active", {"b"});
-  Apply(PauseSweep{"paused"});
+  Apply(SteerSweep{Steering::kPause, "paused"});
   Finish("r");
   EXPECT_THAT(Due(), ElementsAre("b"));
   Evaluate("b");
-  Apply(ResumeSweep{"active"});
+  Apply(SteerSweep{Steering::kResume, "active"});
   EXPECT_EQ(SeenBy("active"), RunState::kSucceeded);
   EXPECT_EQ(SeenBy("paused"), RunState::kPaused);
-  Apply(ResumeSweep{"paused"});
+  Apply(SteerSweep{Steering::kResume, "paused"});
   EXPECT_THAT(Due(), ElementsAre("a"));
-  Apply(CancelSweep{"paused"});
+  Apply(SteerSweep{Steering::kCancel, "paused"});
   EXPECT_THAT(Stopping(), ElementsAre("r"));
   EXPECT_EQ(SeenBy("paused"), RunState::kCancelled);
   EXPECT_EQ(SeenBy("active"), RunState::kSucceeded);

@@ -56,7 +56,7 @@ TEST_F(PriorityTest, KeepsTheSlotsThatItHasClearedWhileTheRestSave) {
   Submit("high", {"g"}, {.ranks = 3}, 1);
   Finish("l0", Outcome::kInterrupted);
   EXPECT_EQ(State("l0"), RunState::kQueued);
-  Apply(CancelSweep{"high"});
+  Apply(SteerSweep{Steering::kCancel, "high"});
   EXPECT_EQ(State("l0"), RunState::kRunning);
 }
 
@@ -83,7 +83,7 @@ TEST_F(PriorityTest, ASharedRunHasTheHighestPriorityOfItsSweeps) {
   Submit("top", {"shared"}, {}, 2);
   Submit("high", {"h"}, {}, 1);
   EXPECT_THAT(Stopping(), IsEmpty());
-  Apply(CancelSweep{"top"});
+  Apply(SteerSweep{Steering::kCancel, "top"});
   EXPECT_THAT(Stopping(), ElementsAre("shared"));
 }
 

@@ -188,17 +188,17 @@ TEST_F(SchedulerTest, ResubmittingStopsOnlyTheUnfinishedRunsThatNobodyWants) {
 TEST_F(SchedulerTest, ASharedRunIsCancelledWithItsLastSweep) {
   Submit("a", {"own", "shared"});
   Submit("b", {"shared"});
-  Apply(CancelSweep{"a"});
+  Apply(SteerSweep{Steering::kCancel, "a"});
   EXPECT_EQ(State("own"), RunState::kCancelled);
   EXPECT_EQ(State("shared"), RunState::kQueued);
-  Apply(CancelSweep{"b"});
+  Apply(SteerSweep{Steering::kCancel, "b"});
   EXPECT_EQ(State("shared"), RunState::kCancelled);
 }
 
 TEST_F(SchedulerTest, ARunThatIsWantedAgainWhileItSavesDoesNotStartTwice) {
   Poll("w", CpuSlots(2));
   Submit("s", {"a"});
-  Apply(CancelRun{"a"});
+  Apply(SteerRun{Steering::kCancel, "a"});
   Submit("s", {"a"});
   EXPECT_THAT(started(), ElementsAre("a"));
   Finish("a", Outcome::kInterrupted);
@@ -209,24 +209,24 @@ TEST_F(SchedulerTest, ARunThatIsWantedAgainWhileItSavesDoesNotStartTwice) {
 TEST_F(SchedulerTest, PausingStopsASweepThroughACheckpointUntilItIsResumed) {
   Poll("w", CpuSlots(1));
   Submit("s", {"a", "b"});
-  Apply(PauseSweep{"s"});
-  EXPECT_TRUE(Apply(PauseSweep{"s"}).empty());
+  Apply(SteerSweep{Steering::kPause, "s"});
+  EXPECT_TRUE(Apply(SteerSweep{Steering::kPause, "s"}).empty());
   EXPECT_THAT(Stopping(), ElementsAre("a"));
   SaveAndLeave();
   EXPECT_EQ(State("a"), RunState::kPaused);
-  Apply(ResumeRun{"b"});
+  Apply(SteerRun{Steering::kResume, "b"});
   Finish("b");
   EXPECT_EQ(State("a"), RunState::kPaused);
-  Apply(ResumeSweep{"s"});
+  Apply(SteerSweep{Steering::kResume, "s"});
   EXPECT_THAT(started(), ElementsAre("a", "b", "a"));
 }
 
 TEST_F(SchedulerTest, ASharedRunGoesOnWhileASweepThatIsNotPausedWantsIt) {
   Submit("a", {"shared"});
   Submit("b", {"shared"});
-  Apply(PauseSweep{"a"});
+  Apply(SteerSweep{Steering::kPause, "a"});
   EXPECT_EQ(State("shared"), RunState::kQueued);
-  Apply(CancelSweep{"b"});
+  Apply(SteerSweep{Steering::kCancel, "b"});
   EXPECT_EQ(State("shared"), RunState::kPaused);
   Submit("a", {"shared"});
   EXPECT_EQ(State("shared"), RunState::kQueued);
@@ -241,11 +241,12 @@ TEST_F(SchedulerTest, RetryQueuesFailedRunsAndNoOthers) {
   Submit("s", {"failed", "diverged", "cancelled", "paused"});
   Finish("failed", Outcome::kRefused);
   Finish("diverged", Outcome::kDiverged);
-  Apply(CancelRun{"cancelled"});
-  Apply(PauseRun{"paused"});
+  Apply(SteerRun{Steering::kCancel, "cancelled"});
+  Apply(SteerRun{Steering::kPause, "paused"});
   SaveAndLeave();
-  EXPECT_TRUE(Apply(RetryRun{"dropped"}).empty());
-  for (const RunChanged& changed : AllOfKind<RunChanged>(Apply(RetrySweep{"s"}))) {
+  EXPECT_TRUE(Apply(SteerRun{Steering::kRetry, "dropped"}).empty());
+  for (const RunChanged& changed :
+       AllOfKind<RunChanged>(Apply(SteerSweep{Steering::kRetry, "s"}))) {
     EXPECT_EQ(changed.run.id, "failed");
   }
   EXPECT_EQ(State("failed"), RunState::kRunning);
@@ -255,8 +256,7 @@ TEST_F(SchedulerTest, OnlyRunsThatNoSweepHasAndNoWorkerRunsAreForgotten) {
   Poll("w", CpuSlots(1));
   Submit("s", {"saving", "dropped", "kept"});
   Submit("s", {"kept"});
-  Apply(CancelSweep{"s"});
-  EXPECT_THAT(scheduler().UnwantedRuns(), ElementsAre(&Get("dropped")));
+  Apply(SteerSweep{Steering::kCancel, "s"});
   const Effects effects = Apply(ForgetRuns{{"saving", "dropped", "kept", "unknown"}});
   ASSERT_EQ(effects.size(), 1U);
   EXPECT_EQ(std::get<RunForgotten>(effects[0]).id, "dropped");

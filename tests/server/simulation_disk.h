@@ -98,11 +98,8 @@ class Disk {
     ++counts_["removed"];
   }
 
-  void Store(const SweepCancelled& effect, const Input& /*input*/) {
-    sweeps_.at(effect.name).cancelled = true;
-  }
-
-  void Store(const SweepPaused& effect, const Input& /*input*/) {
+  void Store(const SweepSteered& effect, const Input& /*input*/) {
+    sweeps_.at(effect.name).cancelled = effect.cancelled;
     sweeps_.at(effect.name).paused = effect.paused;
   }
 

@@ -67,7 +67,7 @@ class Simulation {
       agent.frozen = agent.cut_off = false;
       Deliver(DrainWorkers{{agent.id.name}, true});
     }
-    for (int i = 0; i < kSweeps; ++i) Deliver(ResumeSweep{std::format("s{}", i)});
+    for (int i = 0; i < kSweeps; ++i) Deliver(SteerSweep{Steering::kResume, std::format("s{}", i)});
     for (int round = 0; !Unfinished().empty(); ++round) {
       Require(round < 500, "it never ends", Unfinished());
       for (Agent& agent : agents_) Turn(agent);
@@ -254,9 +254,11 @@ class Simulation {
     const std::string run = names_[Below(kRuns)];
     const std::vector<std::string> worker = {Worker(Below(kWorkers))};
     const auto commands = std::to_array<Input>(
-        {CancelSweep{sweep}, CancelRun{run}, PauseSweep{sweep}, PauseRun{run}, ResumeSweep{sweep},
-         ResumeRun{run}, RetrySweep{sweep}, RetryRun{run}, ForgetRuns{names_}, DrainWorkers{worker},
-         DrainWorkers{worker, true}, RemoveSweep{sweep}});
+        {SteerSweep{Steering::kCancel, sweep}, SteerRun{Steering::kCancel, run},
+         SteerSweep{Steering::kPause, sweep}, SteerRun{Steering::kPause, run},
+         SteerSweep{Steering::kResume, sweep}, SteerRun{Steering::kResume, run},
+         SteerSweep{Steering::kRetry, sweep}, SteerRun{Steering::kRetry, run}, ForgetRuns{names_},
+         DrainWorkers{worker}, DrainWorkers{worker, true}, RemoveSweep{sweep}});
     if (Below(8) == 0) return Extend(RandomSweep());
     Command(Below(5) < 2 ? RandomSweep() : commands.at(Below(commands.size())));
   }

@@ -109,7 +109,7 @@ TEST_F(StoreTest, ARestartFindsWhatTheSchedulerKnew) {
   Apply(RankAdvanced{{"r0", 1, 0}, 17, 10});
   Finish("r1", Outcome::kCrashed);
   Submit("s", {2, 1, 0});
-  Apply(CancelSweep{"t"});
+  Apply(SteerSweep{Steering::kCancel, "t"});
   store().emplace(dir(), Store::Journal::kWriteAhead);
 
   const Snapshot snapshot = store()->Load();
@@ -207,7 +207,7 @@ TEST_F(StoreTest, EachSweepSeesItsOwnEvaluationsAndStateAlsoAfterARestart) {
 
   Submit("t", {0}, {"d"});
   EXPECT_THAT(NeededEvaluations(store()->database()), ElementsAre("a", "b", "c", "d"));
-  Apply(CancelSweep{"t"});
+  Apply(SteerSweep{Steering::kCancel, "t"});
   Evaluate("c", {});
   EXPECT_EQ(Sql(dir(), states), "s|succeeded|1|1|1;t|cancelled|1|0|1");
   EXPECT_THAT(NeededEvaluations(store()->database()), ElementsAre("a", "d"));
