@@ -54,8 +54,8 @@ def speeds_row(results: Mapping[str, Result]) -> Json:
     return speeds | over_better_peer(results, "ablate")
 
 
-def planning_error(row: Json) -> float:
-    return float(abs(row["planned_gb"] / row["peak_gb"] - 1))
+def planning_error(row: Json, measured: str = "peak_gb") -> float:
+    return float(abs(row["planned_gb"] / row[measured] - 1))
 
 
 @dataclass

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from arena import output_of
+from arena import output_of, planning_error
 from contenders import BenchError, Machine, Peer, PeerProcess
 from engine import Json, Rank, attempt_spec
 from findings import Target, detail_table, target_table
@@ -100,7 +100,7 @@ def judged(rows: dict[tuple[str, str], Json]) -> Iterator[Json]:
     yield SHARE.judge(largest["flops"] / H100_FLOPS if largest else None)
     named = {f"{variant} at {name}": row for (name, variant), row in rows.items()}
     memory = {case: row["gpu_gb"] / row["peer_gb"] for case, row in named.items() if "peer" in row}
-    errors = {case: abs(row["planned_gb"] / row["gpu_gb"] - 1) for case, row in named.items()}
+    errors = {case: planning_error(row, "gpu_gb") for case, row in named.items()}
     for target, cases in ((MEMORY, memory), (PLAN, errors)):
         yield target.judge_worst(cases) if cases else target.judge(None)
 

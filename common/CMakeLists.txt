@@ -22,13 +22,14 @@ if(NOT ABLATE_SERVICE)
   return()
 endif()
 
+find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 ablate_folder(common/base/digest USES common/base PRIVATE OpenSSL::Crypto)
 ablate_folder(common/base/text HOT USES common/base
   PRIVATE utf8proc::utf8proc ZLIB::ZLIB zstd::libzstd_shared)
+target_include_directories(ablate_common_base_text SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
 ablate_folder(common/base/yaml USES common/base/text PRIVATE yaml-cpp::yaml-cpp)
 ablate_folder(common/core/identity USES common/base/digest common/core)
 
-find_path(ABLATE_BOOST_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 ablate_folder(common/study USES common/core/identity)
 ablate_folder(common/study/statistics USES common/study)
 target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})

@@ -1,11 +1,11 @@
 #include "client/access/names.h"
 
 #include <algorithm>
-#include <cctype>
 #include <format>
 
 #include "client/render/values.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate {
@@ -80,9 +80,7 @@ void RequireSweep(const Reader& read, const std::string& name) {
 }
 
 std::string ResolveRun(const Reader& read, const std::string& prefix) {
-  std::string lower = prefix;
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  std::vector<std::string> runs = RunsStartingWith(read, lower, kNamesListed + 1);
+  std::vector<std::string> runs = RunsStartingWith(read, LowerCase(prefix), kNamesListed + 1);
   if (runs.empty()) RefuseUnknownRun(read, prefix);
   if (runs.size() == 1) return runs.front();
   if (runs.size() > kNamesListed) runs.back() = "and more";

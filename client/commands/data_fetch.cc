@@ -4,9 +4,11 @@
 #include <format>
 #include <functional>
 #include <iostream>
+#include <optional>
+#include <utility>
 
-#include "client/commands/meter.h"
 #include "client/data/hub/fetch.h"
+#include "client/render/console_reporter.h"
 #include "client/render/labels.h"
 #include "client/render/note.h"
 #include "client/render/text.h"
@@ -82,6 +84,35 @@ std::vector<hub::Request> RequestsOf(const DataFetchOptions& options) {
   if (!options.overrides.empty() && !has_sweep) throw BadInput("--set goes with a sweep's file");
   return requests;
 }
+
+// Each file gets a line, also in a log.
+class DownloadMeter {
+ public:
+  // `done` and `total` are bytes, over all files.
+  void Show(const hub::FetchedFile& file, int64_t done, int64_t total) {
+    if (!meter_) {
+      meter_.emplace(ConsoleReporter());
+      done_at_start_ = done;
+    }
+    const auto bytes = [](auto count) { return ReadableBytes(static_cast<double>(count)); };
+    const auto describe = [&](Seconds elapsed) {
+      std::string line = std::format("{} of {}", bytes(done), bytes(total));
+      if (elapsed.count() >= 1 && done > done_at_start_) {
+        const double rate = static_cast<double>(done - done_at_start_) / elapsed.count();
+        line += std::format(", {}/s, {} left", bytes(rate),
+                            DurationLabel(Seconds(static_cast<double>(total - done) / rate)));
+      }
+      return std::format("{}: fetching {}/{}", line, file.path.parent_path().filename().string(),
+                         file.path.filename().string());
+    };
+    meter_->Show(describe, /*at_once=*/std::exchange(file_, file.path) != file.path);
+  }
+
+ private:
+  std::optional<ProgressMeter> meter_;
+  std::filesystem::path file_;
+  int64_t done_at_start_ = 0;
+};
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include "client/commands/data_prepare.h"
 #include "client/commands/tokenize.h"
 #include "client/data/import/import.h"
+#include "client/render/console_reporter.h"
 #include "common/base/cache_directory.h"
 
 namespace ablate {

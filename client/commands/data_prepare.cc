@@ -5,6 +5,7 @@
 #include "client/commands/tokenize.h"
 #include "client/data/dataset_folder.h"
 #include "client/data/reader/corpus_files.h"
+#include "client/render/console_reporter.h"
 #include "client/render/note.h"
 #include "common/base/cache_directory.h"
 #include "common/base/error.h"
@@ -34,13 +35,6 @@ void DataPrepareCommand(const DataPrepareOptions& options) {
   const Dataset dataset = PrepareDataset(request, cache, reporter.note, reporter.live);
   PrintDataset(options.out.empty() ? dataset : CopyDataset(dataset, options.out, cache),
                options.format);
-}
-
-Reporter ConsoleReporter() {
-  Reporter reporter{.note = Note};
-  if (TerminalSize())
-    reporter.live = [](std::string_view line) { ShowLiveLines({std::string(line)}); };
-  return reporter;
 }
 
 void PrintDataset(const Dataset& dataset, Format format) {

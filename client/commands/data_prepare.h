@@ -6,7 +6,6 @@
 
 #include "client/data/dataset.h"
 #include "client/render/format.h"
-#include "common/base/progress.h"
 
 namespace ablate {
 
@@ -25,8 +24,6 @@ struct DataPrepareOptions {
 // Puts a dataset in the cache, and in `out`, and prints it.
 void DataPrepareCommand(const DataPrepareOptions& options);
 
-// To standard error, with a live line on a terminal.
-Reporter ConsoleReporter();
 void PrintDataset(const Dataset& dataset, Format format);
 
 }  // namespace ablate

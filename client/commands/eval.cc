@@ -5,9 +5,10 @@
 #include <iostream>
 #include <sstream>
 
-#include "client/commands/eval_progress.h"
 #include "client/commands/tasks.h"
 #include "client/data/tasks/tasks.h"
+#include "client/render/console_reporter.h"
+#include "client/render/text.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
@@ -92,17 +93,25 @@ int EvalCommand(const EvalOptions& options) {
   }
 
   Metrics metrics;
-  EvalProgress progress(evaluations);
+  size_t finished = 0;
+  ProgressMeter meter(ConsoleReporter());
   const auto on_line = [&](std::string_view line) {
     const Json report = ParseJson(line, "the engine's report");
+    const Evaluation& evaluation = evaluations.at(finished);
+    const std::string task = evaluation.task + ": " + Counted(std::ssize(evaluation.rows), "row");
     if (!report.contains("metrics")) {
-      progress.Advance(report.at("done"));
-      return;
+      const double share = report.at("done");
+      const auto describe = [&](Seconds /*elapsed*/) {
+        return std::format("{}, {:.0f}% (task {} of {})", task, 100 * share, finished + 1,
+                           evaluations.size());
+      };
+      return meter.Show(describe, /*at_once=*/share == 0 && TerminalSize());
     }
     for (const auto& [name, value] : report["metrics"].items()) {
       metrics[name] = NumberFromJson(value);
     }
-    progress.FinishTask(report.at("seconds"));
+    Note(std::format("{} in {:.2f} s", task, report.at("seconds").get<double>()));
+    ++finished;
   };
   const int code = CallEngine("evaluate", options.model, options.engine, arguments, input, on_line);
   if (code != kExitSuccess) return code;

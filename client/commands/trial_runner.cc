@@ -43,6 +43,14 @@ void RequireEngineFor(const sweep::Trial& trial) {
   }
 }
 
+// scripts/ablate names a program that installs Python, so that only those who need it wait for it.
+void SetUpPythonFor(const std::vector<sweep::Trial>& trials) {
+  if (std::ranges::all_of(trials, [](const auto& trial) { return trial.file.empty(); })) return;
+  // NOLINTNEXTLINE(bugprone-command-processor): Ctrl-C must reach all that the set-up starts.
+  static const int status = std::system(R"("${ABLATE_PYTHON_SETUP:-true}" >&2)");
+  if (status != 0) throw Error("the set-up of Python, which a variant needs, did not finish");
+}
+
 // Where its file's neighbours are, as for `python FILE`. Empty for a built-in variant.
 std::string FolderOf(const sweep::Trial& trial) {
   return trial.file.empty() ? "" : fs::weakly_canonical(fs::absolute(trial.file)).parent_path();
@@ -167,6 +175,7 @@ std::string RefusalOf(const sweep::Trial& trial, const TrialResult& result) {
 }
 
 void JudgeTrials(std::vector<sweep::Trial>& trials, bool with_built_in) {
+  SetUpPythonFor(trials);
   std::optional<TrialPasses> passes;
   std::vector<size_t> places;
   std::vector<sweep::Trial> open;
@@ -205,6 +214,7 @@ void JudgeTrials(std::vector<sweep::Trial>& trials, bool with_built_in) {
 
 std::vector<TrialResult> RunTrials(const std::vector<sweep::Trial>& trials) {
   RequireEngineFor(trials.at(0));
+  SetUpPythonFor(trials);
   const TrialPasses passes;
   std::vector<TrialResult> results;
   while (results.size() < trials.size()) ContinueTrials(trials, results);

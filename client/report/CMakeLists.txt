@@ -1,18 +1,12 @@
 ablate_folder(client/report USES client/access)
 
-# The page is compiled in. Its modules become one script, without their import lines and with main.js
-# last. So their top-level names must differ, and only main.js may use another's as it loads.
-file(GLOB modules page/*.js)
-list(FILTER modules EXCLUDE REGEX "/main\\.js$")
-list(APPEND modules page/main.js)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-  page page/index.html page/style.css ${modules})
-set(script "")
-foreach(module IN LISTS modules)
-  file(READ ${module} code)
-  string(REGEX REPLACE "\nimport [^;]*;" "" code "\n${code}")
-  string(APPEND script "${code}")
-endforeach()
+# The page is compiled in, with its modules as one script.
+find_program(ABLATE_ESBUILD esbuild REQUIRED)
+ablate_files(page_files client/report/page *)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+execute_process(COMMAND ${ABLATE_ESBUILD} main.js --bundle --format=esm --log-level=warning
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/page
+  OUTPUT_VARIABLE script COMMAND_ERROR_IS_FATAL ANY)
 file(READ page/index.html html)
 file(READ page/style.css style)
 file(CONFIGURE OUTPUT report_page.inc @ONLY CONTENT [[

@@ -3,6 +3,7 @@
 #include "client/data/hub/shelf.h"
 #include "common/base/digest/digest.h"
 #include "common/base/files.h"
+#include "common/base/strings.h"
 
 namespace ablate::sweep {
 namespace {
@@ -32,7 +33,7 @@ EvaluationFile EvaluationCache::Recall(std::string_view recipe,
   const fs::path record = folder_ / "recipes" / DigestOf(recipe);
   const std::string digest = fs::is_regular_file(record) ? ReadFile(record) : "";
   EvaluationFile file{digest, folder_ / digest};
-  if (hub::IsHex(digest, hub::kSha256Digits) && IsSound(file)) return file;
+  if (IsHex(digest, hub::kSha256Digits) && IsSound(file)) return file;
   file = Store(make());
   Write(record, file.digest);
   return file;

@@ -1,13 +1,13 @@
 #include "common/base/output_file.h"
 
 #include <algorithm>
-#include <cctype>
 #include <format>
 #include <string>
 #include <system_error>
 
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/base/strings.h"
 
 namespace ablate {
 namespace {
@@ -20,8 +20,7 @@ std::string PromisedFormat(const std::filesystem::path& path) {
       " .csv .tsv .json .jsonl .ndjson .yaml .yml .toml .pb .textproto .parquet .arrow .db .sqlite"
       " .safetensors .pt .pth .ckpt .bin .pkl .pickle .npy .npz .h5 .hdf5 .mat .onnx .gguf"
       " .zip .tar .tgz .gz .bz2 .xz .zst ";
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = LowerCase(path.extension());
   return kFormats.find(" " + extension + " ") == std::string_view::npos ? "" : extension;
 }
 

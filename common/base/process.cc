@@ -1,6 +1,7 @@
 #include "common/base/process.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 #include <cstring>
 #include <format>
 #include <string_view>
+
+#include "common/base/threads.h"
 
 namespace ablate {
 namespace {
@@ -203,6 +206,23 @@ void ChildProcess::Reap(int flags) {
   waitpid(pid_, nullptr, 0);
   status_ = info.si_code == CLD_EXITED ? ExitStatus{.code = info.si_status}
                                        : ExitStatus{.signal = info.si_status};
+}
+
+std::optional<ProgramOutput> RunToEnd(Command command, std::optional<std::chrono::seconds> patience,
+                                      const std::stop_token& stop) {
+  // Unlike pipes, these never fill up.
+  const Descriptor out(memfd_create("out", MFD_CLOEXEC));
+  const Descriptor err(memfd_create("err", MFD_CLOEXEC));
+  if (!out || !err) ThrowSystemError("start", command.program);
+  command.out = out.get();
+  if (command.err < 0) command.err = err.get();
+  ChildProcess process(command);
+  for (const auto start = std::chrono::steady_clock::now(); !process.Poll();) {
+    const bool is_late = patience && std::chrono::steady_clock::now() - start > *patience;
+    if (is_late || !Rest(std::chrono::milliseconds(10), stop)) return std::nullopt;
+  }
+  return ProgramOutput{process.Wait(), ReadFile(std::format("/proc/self/fd/{}", out.get())),
+                       ReadFile(std::format("/proc/self/fd/{}", err.get()))};
 }
 
 }  // namespace ablate

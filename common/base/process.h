@@ -2,10 +2,12 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -69,5 +71,17 @@ class ChildProcess {
   pid_t pid_ = -1;
   std::optional<ExitStatus> status_;
 };
+
+struct ProgramOutput {
+  ExitStatus status;
+  std::string out;
+  std::string err;  // Empty if the command names a descriptor for it.
+};
+
+// Runs a program to its end. If it outlasts `patience` or a stop is requested, it is killed, and
+// there is no result. Throws Error if it cannot be run.
+std::optional<ProgramOutput> RunToEnd(Command command,
+                                      std::optional<std::chrono::seconds> patience = {},
+                                      const std::stop_token& stop = {});
 
 }  // namespace ablate

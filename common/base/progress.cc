@@ -5,8 +5,6 @@
 #include <format>
 #include <utility>
 
-#include "common/base/duration.h"
-
 namespace ablate {
 namespace {
 
@@ -16,6 +14,13 @@ constexpr auto kLiveInterval = 200ms;
 constexpr auto kNoteInterval = 10s;
 
 }  // namespace
+
+void ProgressMeter::Show(const std::function<std::string(Seconds)>& line, bool at_once) {
+  const auto now = std::chrono::steady_clock::now();
+  if (!at_once && now - shown_ < (reporter_.live ? kLiveInterval : kNoteInterval)) return;
+  shown_ = now;
+  (reporter_.live ? reporter_.live : reporter_.note)(line(now - start_));
+}
 
 std::string ShortCount(int64_t count) {
   if (count < 1000) return std::to_string(count);
@@ -27,28 +32,24 @@ std::string ShortCount(int64_t count) {
 
 ProgressNotes::ProgressNotes(const Reporter& reporter, std::string participle, int64_t total,
                              Amount earlier)
-    : reporter_(reporter), participle_(std::move(participle)), total_(total), earlier_(earlier) {}
+    : meter_(reporter), participle_(std::move(participle)), total_(total), earlier_(earlier) {}
 
 void ProgressNotes::Add(Amount more) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   added_.work += more.work;
   added_.tokens += more.tokens;
-  const Clock::time_point now = Clock::now();
-  if (now - reported_ < (reporter_.live ? kLiveInterval : kNoteInterval)) return;
-  reported_ = now;
-  const std::string line = Line(Seconds(now - start_).count());
-  (reporter_.live ? reporter_.live : reporter_.note)(line);
+  meter_.Show([this, added = added_](Seconds elapsed) { return Line(added, elapsed.count()); });
 }
 
-std::string ProgressNotes::Line(double seconds) const {
-  const int64_t done = std::min(earlier_.work + added_.work, total_);
+std::string ProgressNotes::Line(Amount added, double seconds) const {
+  const int64_t done = std::min(earlier_.work + added.work, total_);
   std::string line = std::format("{}% {}", 100 * done / std::max<int64_t>(total_, 1), participle_);
-  if (added_.tokens > 0) {
-    line += std::format(", {} tokens, {} a second", ShortCount(earlier_.tokens + added_.tokens),
-                        ShortCount(std::llround(static_cast<double>(added_.tokens) / seconds)));
+  if (added.tokens > 0) {
+    line += std::format(", {} tokens, {} a second", ShortCount(earlier_.tokens + added.tokens),
+                        ShortCount(std::llround(static_cast<double>(added.tokens) / seconds)));
   }
-  if (added_.work > 0) {
-    const double rest = static_cast<double>(total_ - done) / static_cast<double>(added_.work);
+  if (added.work > 0) {
+    const double rest = static_cast<double>(total_ - done) / static_cast<double>(added.work);
     line += std::format(", {} left", DurationLabel(Seconds(seconds * rest)));
   }
   return line;

@@ -3,9 +3,12 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "common/base/duration.h"
+#include "common/base/threads.h"
 
 namespace ablate {
 
@@ -16,6 +19,20 @@ struct Reporter {
   LineSink note;  // Lines that stay.
   // A line that replaces the last, several times a second. Without it `note` gets a few of them.
   LineSink live;
+};
+
+// Paces the line that says how far long work has come.
+class ProgressMeter {
+ public:
+  explicit ProgressMeter(Reporter reporter) : reporter_(std::move(reporter)) {}
+
+  // Asks for a line only when one is due. `elapsed` counts from the meter's making.
+  void Show(const std::function<std::string(Seconds elapsed)>& line, bool at_once = false);
+
+ private:
+  Reporter reporter_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point shown_ = start_;
 };
 
 // Such as "950", "12.3K" or "15.0B".
@@ -36,18 +53,14 @@ class ProgressNotes {
   void Add(Amount more);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  std::string Line(Amount added, double seconds) const;
 
-  std::string Line(double seconds) const;
-
-  const Reporter& reporter_;
+  Mutex mutex_;
+  ProgressMeter meter_ ABLATE_GUARDED_BY(mutex_);
   std::string participle_;
   int64_t total_;
   Amount earlier_;
-  Amount added_;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point reported_ = start_;
-  std::mutex mutex_;
+  Amount added_ ABLATE_GUARDED_BY(mutex_);
 };
 
 }  // namespace ablate

@@ -86,11 +86,11 @@ Event FromJson(const Json& json) {
                    json.at("device"),
                    json.at("threads"),
                    json.at("micro_batch"),
-                   json.value("version", ""),
-                   json.value("libtorch", ""),
-                   json.value("replay", false),
-                   json.value("fallback", ""),
-                   json.value("packages", std::map<std::string, std::string>())};
+                   json.at("version"),
+                   json.at("libtorch"),
+                   json.at("replay"),
+                   json.at("fallback"),
+                   json.at("packages")};
   }
   if (kind == "progress") return Progress{step, MetricsFromJson(json.at("metrics"))};
   if (kind == "checkpointed") return Checkpointed{step};

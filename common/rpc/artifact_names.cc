@@ -4,16 +4,12 @@
 #include <charconv>
 
 #include "common/base/error.h"
+#include "common/base/strings.h"
 
 namespace ablate {
 namespace {
 
 constexpr size_t kMaxFileName = 128;
-
-bool IsHexadecimal(std::string_view text, size_t digits) {
-  return text.size() == digits &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
 
 bool Take(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -32,9 +28,9 @@ bool Take(std::string_view& text, int64_t& number) {
 
 }  // namespace
 
-bool IsDigest(std::string_view text) { return IsHexadecimal(text, 64); }
+bool IsDigest(std::string_view text) { return IsHex(text, 64); }
 
-bool IsRunId(std::string_view text) { return IsHexadecimal(text, 16); }
+bool IsRunId(std::string_view text) { return IsHex(text, 16); }
 
 void CheckDigest(std::string_view text) {
   if (!IsDigest(text)) throw BadInput("a digest must be 64 lower-case hexadecimal digits");
@@ -72,7 +68,7 @@ bool IsModelFile(std::string_view name) {
 }
 
 bool IsStagingName(std::string_view name) {
-  return IsHexadecimal(name.substr(0, 16), 16) && name.substr(16) == AtomicFile::kPartialSuffix;
+  return IsHex(name.substr(0, 16), 16) && name.substr(16) == AtomicFile::kPartialSuffix;
 }
 
 std::string_view FinalNameOf(std::string_view name) {

@@ -1,8 +1,7 @@
 #include "server/coordinator/log.h"
 
-#include <array>
+#include <chrono>
 #include <cstdio>
-#include <ctime>
 #include <format>
 #include <mutex>
 #include <string>
@@ -13,11 +12,8 @@
 namespace ablate::server {
 
 void Log(std::string_view text) {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &utc));
-  std::fputs(std::format("{} {}\n", stamp.data(), OneLine(Abridged(text, 600))).c_str(), stderr);
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  std::fputs(std::format("{:%FT%TZ} {}\n", now, OneLine(Abridged(text, 600))).c_str(), stderr);
 }
 
 void LogFailure(const std::exception& error) {

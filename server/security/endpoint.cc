@@ -12,7 +12,6 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdint>
 #include <format>
 #include <memory>
@@ -21,6 +20,7 @@
 
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/base/strings.h"
 
 namespace ablate::server {
 namespace {
@@ -37,10 +37,9 @@ struct HostPort {
 std::optional<HostPort> Split(const std::string& address) {
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos || colon == 0) return std::nullopt;
-  HostPort parts{.host = address.substr(0, colon)};
-  const char* end = address.data() + address.size();
-  const auto [stop, error] = std::from_chars(address.data() + colon + 1, end, parts.port);
-  if (error != std::errc() || stop != end) return std::nullopt;
+  const auto port = ParseNumber<uint16_t>(address.substr(colon + 1));
+  if (!port) return std::nullopt;
+  HostPort parts{.host = address.substr(0, colon), .port = *port};
   if (parts.host.starts_with('[') && parts.host.ends_with(']')) {
     parts.host = parts.host.substr(1, parts.host.size() - 2);
   } else if (parts.host.find(':') != std::string::npos) {

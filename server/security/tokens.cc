@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/base/strings.h"
 
 namespace ablate::server {
 namespace {
@@ -19,8 +20,7 @@ std::string LoadToken(const fs::path& file) {
   if (!fs::exists(file)) WriteFileAtomically(file, NewToken() + "\n", 0600);
   std::string token = ReadFile(file);
   token.erase(token.find_last_not_of("\r\n") + 1);
-  if (token.size() != 2 * kTokenBytes ||
-      token.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!IsHex(token, 2 * kTokenBytes)) {
     throw BadInput(std::format("{}: not a token; remove it to have a new one made", file.string()));
   }
   return token;

@@ -1,7 +1,5 @@
 #include "server/slurm/commands.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +14,7 @@
 
 #include "common/base/error.h"
 #include "common/base/process.h"
+#include "common/base/strings.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate::slurm {
@@ -24,8 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds kCommandTimeout{60};
-constexpr int kCommandTickMs = 20;
-constexpr size_t kMostOutputBytes = 64 << 20;
 constexpr size_t kMostComplaintBytes = 1000;
 
 struct CommandResult {
@@ -67,17 +64,6 @@ std::set<std::string> MisleadingVariables() {
   return names;
 }
 
-// Adds what the pipe holds now, and closes it at its end.
-void ReadFromPipe(Descriptor& pipe, std::string& text) {
-  std::array<char, 1 << 14> block{};
-  while (pipe && text.size() < kMostOutputBytes) {
-    const ssize_t count = read(pipe.get(), block.data(), block.size());
-    if (count < 0) break;
-    if (count == 0) pipe = Descriptor();
-    text.append(block.data(), count);
-  }
-}
-
 std::string AsOneLine(const std::string& text) {
   std::vector<std::string> lines;
   std::istringstream stream(text.substr(0, kMostComplaintBytes));
@@ -92,38 +78,19 @@ std::string AsOneLine(const std::string& text) {
 
 CommandResult RunProgram(const fs::path& program, std::vector<std::string> arguments,
                          const std::stop_token& stop) {
-  Pipe out = OpenPipe();
-  Pipe err = OpenPipe();
-  ChildProcess process({.program = program,
-                        .arguments = std::move(arguments),
-                        .out = out.write_end.get(),
-                        .err = err.write_end.get(),
-                        .unset = MisleadingVariables()});
-  for (Pipe* pipe : {&out, &err}) {
-    pipe->write_end = Descriptor();
-    if (fcntl(pipe->read_end.get(), F_SETFL, O_NONBLOCK) != 0) ThrowSystemError("set up", "a pipe");
-  }
-
   const std::string name = program.filename();
-  const auto deadline = std::chrono::steady_clock::now() + kCommandTimeout;
-  CommandResult result;
-  std::string errors;
-  while (!stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
-    // Asked first, so that the reads cannot miss its last words.
-    const std::optional<ExitStatus> status = process.Poll();
-    ReadFromPipe(out.read_end, result.out);
-    ReadFromPipe(err.read_end, errors);
-    if (status) {
-      result.answered = status->signal == 0;
-      result.succeeded = result.answered && status->code == 0;
-      result.complaint = AsOneLine(errors);
-      if (result.complaint.empty()) result.complaint = name + " " + status->Describe();
-      return result;
-    }
-    std::array<pollfd, 2> pipes = {{{out.read_end.get(), POLLIN}, {err.read_end.get(), POLLIN}}};
-    poll(pipes.data(), pipes.size(), kCommandTickMs);
+  const std::optional<ProgramOutput> output = RunToEnd(
+      {.program = program, .arguments = std::move(arguments), .unset = MisleadingVariables()},
+      kCommandTimeout, stop);
+  if (!output) {
+    return {.complaint = std::format("{} did not end within {} s", name, kCommandTimeout.count())};
   }
-  return {.complaint = std::format("{} did not end within {} s", name, kCommandTimeout.count())};
+  const ExitStatus status = output->status;
+  const std::string complaint = AsOneLine(output->err);
+  return {.succeeded = status.signal == 0 && status.code == 0,
+          .answered = status.signal == 0,
+          .out = output->out,
+          .complaint = complaint.empty() ? name + " " + status.Describe() : complaint};
 }
 
 // 0 unless the text starts with a number.

@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/base/strings.h"
 #include "server/store/text.h"
 
 namespace ablate::server {

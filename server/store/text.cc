@@ -3,7 +3,6 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace ablate::server {
 namespace {
@@ -30,15 +29,6 @@ std::string Filtered(std::string_view bytes, bool (*unwanted)(utf8proc_int32_t),
 
 std::string ValidUtf8(std::string_view bytes) {
   return Filtered(bytes, [](utf8proc_int32_t character) { return character == 0; }, '?');
-}
-
-size_t UnfinishedTail(std::string_view bytes) {
-  for (size_t tail = 1; tail <= std::min<size_t>(3, bytes.size()); ++tail) {
-    // A character's first byte starts with as many ones as it has bytes; the others with one.
-    const size_t length = std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - tail]));
-    if (length != 1) return length > tail && length <= 4 ? tail : 0;
-  }
-  return 0;
 }
 
 std::string Abridged(std::string_view text, size_t max_bytes) {

@@ -9,9 +9,6 @@ namespace ablate::server {
 // With '?' for NUL and for each byte that is no part of a character, so the length stays.
 std::string ValidUtf8(std::string_view bytes);
 
-// How many bytes at the end may be the start of a character that was cut short.
-size_t UnfinishedTail(std::string_view bytes);
-
 // Valid UTF-8 of about `max_bytes` at most: a longer text loses its middle.
 std::string Abridged(std::string_view text, size_t max_bytes);
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -15,9 +16,11 @@ def multiply(bin_dir, device):
     return run
 
 
-def test_it_prints_a_speed(multiply, kernels):
-    result = multiply("67", "--kernels", kernels, "--threads", "1")
-    assert json.loads(result.stdout)["flops_per_second"] > 0
+def test_its_products_at_the_printed_speed_fit_in_the_time_that_it_ran(multiply, kernels):
+    start = time.monotonic()
+    result = multiply("256", "--repeats", "500", "--kernels", kernels, "--threads", "1")
+    seconds = time.monotonic() - start
+    assert 0 < 500 * 2 * 256**3 / json.loads(result.stdout)["flops_per_second"] < seconds
 
 
 @pytest.mark.parametrize("arguments", [["8x"], ["99999999999"], ["8", "--repeats", "0"]])

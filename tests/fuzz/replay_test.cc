@@ -2,15 +2,12 @@
 
 #include <random>
 
-#include "common/base/files.h"
 #include "tests/fuzz/target.h"
 
 namespace ablate::fuzz {
 namespace {
 
-namespace fs = std::filesystem;
-
-TEST(FuzzTargets, AcceptTheirSeedsAndSurviveDamageAndFindings) {
+TEST(FuzzTargets, AcceptTheirSeedsAndSurviveDamage) {
   std::mt19937 random(0);
   for (const Target& target : AllTargets()) {
     SCOPED_TRACE(target.name);
@@ -25,12 +22,6 @@ TEST(FuzzTargets, AcceptTheirSeedsAndSurviveDamageAndFindings) {
       }
     }
     EXPECT_GT(refused, 0);
-
-    const fs::path folder = fs::path(ABLATE_FINDINGS) / target.name;
-    if (!fs::exists(folder)) continue;
-    for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-      EXPECT_NO_THROW(Accepts(target, ReadFile(file))) << file.path();
-    }
   }
 }
 

@@ -62,7 +62,7 @@ def test_a_live_run_has_series_until_it_ends(lab):
     assert samples['ablate_slots{state="busy"}'] == samples['ablate_slots{state="free"}'] == 1
     assert samples['ablate_call_duration_seconds_count{call="report"}'] > 0
     assert samples["ablate_commit_duration_seconds_count"] > 0
-    for file in lab.dir.glob("connect*.json"):
+    for file in {lab.connect_file, *lab.dir.glob("connect*.json")}:
         assert json.loads(file.read_text())["token"] not in text
 
     (lab.path / "go").touch()

@@ -118,7 +118,8 @@ def test_every_query_of_the_dashboards_has_data_while_a_sweep_runs(lab, monitor)
     settings = dict(re.findall(r"^(\w+)=(.*)", (lab.path / "grafana.env").read_text(), re.M))
     assert settings["ABLATE_PROMETHEUS_URL"] == url
     assert settings["GF_SERVER_HTTP_ADDR"] == "127.0.0.1"
-    for file in Path(settings["GF_PATHS_PROVISIONING"]).glob("*/*.yml"):
+    for kind in ("dashboards", "datasources"):
+        (file,) = Path(settings["GF_PATHS_PROVISIONING"], kind).glob("*.yml")
         assert re.search(r"\$(ABLATE_\w+)", file.read_text())[1] in settings
     assert Path(settings["ABLATE_DASHBOARDS"], "cluster.json").exists()
     family = monitor.family()

@@ -24,6 +24,7 @@ def begin(device="cpu", **more):
         emit("rendezvous", port=1)  # Nobody dials it.
         for rank in range(1, spec["execution"]["ranks"]):
             await_file(f"joined-{run_dir.name}-{spec['attempt']}-{rank}")
+    more = {"version": "", "libtorch": "", "replay": False, "fallback": "", "packages": {}} | more
     emit("started", step=0, kernels="portable", device=device, threads=1, micro_batch=1, **more)
     with open("starts", "a") as starts:
         record = {"pid": os.getpid(), "spec": spec, "arguments": sys.argv[3:]}

@@ -1,10 +1,11 @@
 #include "worker/agent/allocation.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
+
+#include "common/base/strings.h"
 
 namespace ablate {
 namespace {
@@ -16,11 +17,8 @@ std::string_view SlurmVariable(const char* name) {
 
 template <typename Number>
 std::optional<Number> PositiveSlurmVariable(const char* name) {
-  const std::string_view text = SlurmVariable(name);
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || number <= 0) return std::nullopt;
-  return number;
+  const std::optional<Number> number = ParseNumber<Number>(SlurmVariable(name));
+  return number > 0 ? number : std::nullopt;
 }
 
 }  // namespace

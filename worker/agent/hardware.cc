@@ -10,6 +10,7 @@
 
 #include "common/base/cores.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "worker/agent/allocation.h"
 #include "worker/agent/engine_questions.h"
 
@@ -21,9 +22,7 @@ namespace fs = std::filesystem;
 std::vector<std::string> SplitAtCommas(const std::string& text) {
   std::vector<std::string> items;
   std::istringstream stream(text);
-  for (std::string item; std::getline(stream >> std::ws, item, ',');) {
-    items.push_back(item.substr(0, item.find_last_not_of(' ') + 1));
-  }
+  for (std::string item; std::getline(stream, item, ',');) items.emplace_back(Trim(item));
   return items;
 }
 
@@ -32,8 +31,7 @@ void CollectValues(const fs::path& file, std::string_view key, std::set<std::str
   std::ifstream lines(file);
   for (std::string name, value; std::getline(lines >> std::ws, name, ':');) {
     std::getline(lines, value);
-    value.erase(0, value.find_first_not_of(" \t"));
-    if (name.substr(0, name.find_last_not_of(" \t") + 1) == key) values.insert(value);
+    if (Trim(name) == key) values.emplace(Trim(value));
   }
 }
 

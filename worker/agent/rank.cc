@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/strings.h"
 
 namespace ablate {
 namespace {
@@ -47,11 +48,6 @@ int64_t MemoryKills(const std::filesystem::path& kernel_counters) {
     if (name == "oom_kill") return count;
   }
   return 0;
-}
-
-std::string_view LastLine(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  return text.substr(text.find_last_of("\r\n") + 1);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "client/data/hub/headers.h"
 #include "client/data/hub/retry.h"
+#include "common/base/strings.h"
 
 namespace ablate::hub {
 namespace {
@@ -24,9 +25,7 @@ constexpr size_t kLongestReason = 300;
 // Without the white space that pasting leaves at its ends. Empty if it is not set.
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
-  std::string text = value == nullptr ? "" : value;
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
-  return text.erase(0, text.find_first_not_of(" \t\r\n"));
+  return std::string(Trim(value == nullptr ? "" : value));
 }
 
 Url Endpoint() {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/base/json.h"
+#include "common/base/strings.h"
 
 namespace ablate::hub {
 namespace {

@@ -8,6 +8,7 @@
 #include "common/base/files.h"
 #include "common/base/format_version.h"
 #include "common/base/json.h"
+#include "common/base/strings.h"
 
 namespace ablate::hub {
 namespace {
@@ -28,10 +29,6 @@ std::string_view FolderOf(Kind kind) {
 }
 
 }  // namespace
-
-bool IsHex(std::string_view text, size_t digits) {
-  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == text.npos;
-}
 
 bool IsPlainName(std::string_view name) {
   const auto is_plain = [](char c) {

@@ -25,7 +25,6 @@ struct Listing {
 
 inline constexpr size_t kSha1Digits = 40;
 inline constexpr size_t kSha256Digits = 64;
-bool IsHex(std::string_view text, size_t digits);
 
 // Whether the name is safe in a path, a URL and a terminal as it is.
 bool IsPlainName(std::string_view name);

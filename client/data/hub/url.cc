@@ -2,9 +2,9 @@
 
 #include <curl/curl.h>
 
-#include <algorithm>
-#include <cctype>
 #include <memory>
+
+#include "common/base/strings.h"
 
 namespace ablate::hub {
 
@@ -23,8 +23,7 @@ std::optional<Url> ParseUrl(const std::string& reference, const Url* base) {
   const std::string scheme = get(CURLUPART_SCHEME);
   if (scheme != "http" && scheme != "https") return std::nullopt;
 
-  std::string origin = scheme + "://" + get(CURLUPART_HOST);
-  std::ranges::transform(origin, origin.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string origin = scheme + "://" + LowerCase(get(CURLUPART_HOST));
   if (const std::string port = get(CURLUPART_PORT, CURLU_NO_DEFAULT_PORT); !port.empty()) {
     origin += ":" + port;
   }

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <unordered_map>
 
+#include "common/base/strings.h"
 #include "common/base/text/file_format.h"
 
 namespace ablate {

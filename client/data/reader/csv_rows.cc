@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/json.h"
+#include "common/base/strings.h"
 #include "common/base/text/faults.h"
 #include "common/base/text/file_format.h"
 

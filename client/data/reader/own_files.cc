@@ -8,6 +8,7 @@
 #include "ablate/token_shard.h"
 #include "common/base/cache_directory.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "common/base/text/file_format.h"
 
 namespace ablate {
@@ -33,10 +34,7 @@ bool IsRunsFolder(const fs::path& folder) {
          FirstBytes(folder / "results.db", kApplicationIdOffset + 4).ends_with("ABLT");
 }
 
-bool IsNamedByDigest(const std::string& name) {
-  return name.size() >= 16 &&
-         std::min(name.find_first_not_of("0123456789abcdef"), name.size()) >= 16;
-}
+bool IsNamedByDigest(const std::string& name) { return IsHex(name.substr(0, 16), 16); }
 
 // By content, since a connect file is handed out and may have any name.
 std::string_view SecretIn(const fs::path& file) {

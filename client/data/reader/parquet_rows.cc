@@ -10,6 +10,7 @@
 #include <csignal>
 #include <utility>
 
+#include "common/base/process.h"
 #include "common/base/text/faults.h"
 
 namespace ablate {
@@ -21,10 +22,8 @@ constexpr int kPipeBytes = 1 << 20;
 
 ParquetRows::ParquetRows(std::filesystem::path path, const std::optional<std::string>& field)
     : path_(std::move(path)) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) ThrowSystemError("make a pipe to read", path_);
-  pipe_ = Descriptor(ends[0]);
-  const Descriptor output(ends[1]);
+  Pipe pipe = OpenPipe();
+  pipe_ = std::move(pipe.read_end);
   fcntl(pipe_.get(), F_SETPIPE_SZ, kPipeBytes);  // Lets the process run ahead, where it is allowed.
 
   std::string program = SiblingProgram("ablate-parquet");
@@ -33,7 +32,7 @@ ParquetRows::ParquetRows(std::filesystem::path path, const std::optional<std::st
   std::array<char*, 4> arguments = {program.data(), file.data(), field ? column.data() : nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, pipe.write_end.get(), STDOUT_FILENO);
   const int error =
       posix_spawn(&process_, program.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);

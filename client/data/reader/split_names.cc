@@ -10,6 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "common/base/strings.h"
 #include "common/base/text/file_format.h"
 
 namespace ablate {
@@ -101,8 +102,7 @@ PathPart ReadName(const fs::path& folder, const std::string& name) {
 }
 
 PathPart ReadFileName(const NamedFile& file) {
-  const fs::path name =
-      LowerCase(HasCompressedName(file.path) ? file.path.stem() : file.path.filename());
+  const fs::path name = UncompressedName(file.path);
   const std::string extension = name.extension();
   const bool extension_is_split = ReadName({}, extension).split != Split::kNone;
   PathPart part = ReadName(file.path.parent_path(), extension_is_split ? name : name.stem());

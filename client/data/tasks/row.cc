@@ -1,14 +1,13 @@
 #include "client/data/tasks/row.h"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <format>
 #include <optional>
 
 #include "client/data/tasks/python_text.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/base/strings.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate::tasks {
@@ -24,10 +23,7 @@ using Names = std::vector<std::string>;
 // Also from "2.0", which is how pandas writes a whole number in a column with gaps.
 std::optional<int64_t> WholeNumber(std::string_view text) {
   if (text.ends_with(".0")) text.remove_suffix(2);
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return ParseNumber<int64_t>(text);
 }
 
 std::string Listed(Names names) {
@@ -72,11 +68,7 @@ std::string TextOf(const Json& value, const Field& field) {
                           Escape(DumpJson(value))));
 }
 
-std::string Lower(std::string_view text) {
-  std::string lower(Strip(text));
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
+std::string Lower(std::string_view text) { return LowerCase(std::string(Strip(text))); }
 
 // An exact match, or else the only one but for case, white space and a number's spelling. An empty
 // label is a withheld one, even beside an empty choice.

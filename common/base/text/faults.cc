@@ -1,17 +1,13 @@
 #include "common/base/text/faults.h"
 
+#include <format>
+
 #include "common/base/text/unicode.h"
 
 namespace ablate {
 namespace {
 
 constexpr size_t kMaxExcerptBytes = 200;
-
-std::string Hexadecimal(char byte) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  const auto value = static_cast<uint8_t>(byte);
-  return {'0', 'x', kDigits[value / 16], kDigits[value % 16]};
-}
 
 }  // namespace
 
@@ -34,10 +30,12 @@ std::optional<TextFault> FindTextFault(std::string_view text) {
                      "leave it out, or save it as UTF-8"};
   }
   if (valid == text.size()) return std::nullopt;
-  return TextFault{valid, "byte " + Hexadecimal(text[valid]) + " is not valid UTF-8; " +
-                              (nul == std::string_view::npos
-                                   ? "convert the file, for example with `iconv -f cp1252 -t utf-8`"
-                                   : "this looks like a binary file, so leave it out")};
+  const std::string_view remedy =
+      nul == std::string_view::npos
+          ? "convert the file, for example with `iconv -f cp1252 -t utf-8`"
+          : "this looks like a binary file, so leave it out";
+  return TextFault{valid, std::format("byte 0x{:02X} is not valid UTF-8; {}",
+                                      static_cast<uint8_t>(text[valid]), remedy)};
 }
 
 std::string Shorten(std::string_view text) {

@@ -1,13 +1,30 @@
 #include "common/base/text/file_format.h"
 
-#include <cctype>
+#include <array>
 #include <fstream>
 #include <system_error>
+#include <utility>
+
+#include "common/base/strings.h"
 
 namespace ablate {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The first that a name has decides. Editors on Windows add ".txt" to whatever name is typed.
+constexpr auto kEndings = std::to_array<std::pair<std::string_view, NamedFormat>>(
+    {{".jsonl", NamedFormat::kJsonLines},
+     {".jsonl.txt", NamedFormat::kJsonLines},
+     {".ndjson", NamedFormat::kJsonLines},
+     {".ndjson.txt", NamedFormat::kJsonLines},
+     {".json", NamedFormat::kJson},
+     {".parquet", NamedFormat::kParquet},
+     {".csv", NamedFormat::kCsv},
+     {".tsv", NamedFormat::kTsv},
+     {".arrow", NamedFormat::kArrow},
+     {".feather", NamedFormat::kArrow},
+     {".txt", NamedFormat::kText}});
 
 // Whether the name decides, as it does for a file that is damaged at its start.
 bool IsNamedAndPresent(NamedFormat format, const fs::path& path) {
@@ -17,11 +34,6 @@ bool IsNamedAndPresent(NamedFormat format, const fs::path& path) {
 }
 
 }  // namespace
-
-std::string LowerCase(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return name;
-}
 
 std::string FirstBytes(const fs::path& path, size_t count) {
   std::error_code ignored;
@@ -37,20 +49,16 @@ bool HasCompressedName(const fs::path& path) {
   return extension == ".gz" || extension == ".zst" || extension == ".zstd";
 }
 
+std::string UncompressedName(const fs::path& path) {
+  return LowerCase(HasCompressedName(path) ? path.stem() : path.filename());
+}
+
 NamedFormat FormatOfName(const fs::path& path) {
-  const std::string name = LowerCase(HasCompressedName(path) ? path.stem() : path.filename());
-  // Editors on Windows add ".txt" to whatever name is typed.
-  for (const std::string extension : {".jsonl", ".ndjson"}) {
-    if (name.ends_with(extension) || name.ends_with(extension + ".txt")) {
-      return NamedFormat::kJsonLines;
-    }
+  const std::string name = UncompressedName(path);
+  for (const auto& [ending, format] : kEndings) {
+    if (name.ends_with(ending)) return format;
   }
-  if (name.ends_with(".json")) return NamedFormat::kJson;
-  if (name.ends_with(".parquet")) return NamedFormat::kParquet;
-  if (name.ends_with(".csv")) return NamedFormat::kCsv;
-  if (name.ends_with(".tsv")) return NamedFormat::kTsv;
-  if (name.ends_with(".arrow") || name.ends_with(".feather")) return NamedFormat::kArrow;
-  return name.ends_with(".txt") ? NamedFormat::kText : NamedFormat::kUnknown;
+  return NamedFormat::kUnknown;
 }
 
 bool IsNamedAsRows(const fs::path& path) {

@@ -14,6 +14,8 @@ enum class NamedFormat { kUnknown, kText, kJson, kJsonLines, kParquet, kCsv, kTs
 NamedFormat FormatOfName(const std::filesystem::path& path);
 
 bool HasCompressedName(const std::filesystem::path& path);
+// The file's name in lower case, without the extension of its compression.
+std::string UncompressedName(const std::filesystem::path& path);
 // Whether the name is that of a data set's rows, and not of one document.
 bool IsNamedAsRows(const std::filesystem::path& path);
 
@@ -23,7 +25,5 @@ bool IsArrow(const std::filesystem::path& path);
 
 // Up to `count`; none of a pipe, or of a file that cannot be read.
 std::string FirstBytes(const std::filesystem::path& path, size_t count);
-
-std::string LowerCase(std::string name);
 
 }  // namespace ablate

@@ -92,12 +92,6 @@ std::string UnknownName(std::string_view what, std::string_view typed,
                      Join(choices));
 }
 
-std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 bool IsPrintable(std::string_view text) {
   while (!text.empty()) {
     const std::optional<int32_t> character = TakeCharacter(text);

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/strings.h"
+
 // Matching the names that users type, and putting their text in messages.
 namespace ablate {
 
@@ -20,9 +22,6 @@ std::optional<std::string> Nearest(std::string_view typed, const std::vector<std
 std::string UnknownName(std::string_view what, std::string_view typed,
                         const std::optional<std::string>& suggestion,
                         const std::vector<std::string>& choices);
-
-// Without white space at either end.
-std::string_view Trim(std::string_view text);
 
 // Well-formed UTF-8 without control characters.
 bool IsPrintable(std::string_view text);

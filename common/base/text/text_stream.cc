@@ -1,10 +1,14 @@
 #include "common/base/text/text_stream.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
+#include <cstring>
 #include <utility>
 
+#include "common/base/strings.h"
 #include "common/base/text/faults.h"
 #include "common/base/text/file_format.h"
 #include "common/base/text/unicode.h"
@@ -32,9 +36,6 @@ constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
     {"\0\0\xFE\xFF"sv, "UTF-32 is not supported; save the file as UTF-8"},
     {kGitLfsPointer, "this is only a Git LFS pointer; run `git lfs pull`"},
 });
-
-bool IsHighSurrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
-bool IsLowSurrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
 
 void AppendWithoutCrlf(std::string_view block, std::string& text) {
   for (size_t at = block.find("\r\n"); at != std::string_view::npos; at = block.find("\r\n")) {
@@ -101,37 +102,29 @@ void TextStream::DetectEncoding() {
 }
 
 std::string TextStream::TakeUtf8() {
-  size_t end = bytes_.size();
-  if (!exhausted_ || !file_.damage().empty()) {
-    for (size_t back = 1; back < kLongestCharacter && back <= bytes_.size(); ++back) {
-      const int length = std::countl_one(static_cast<uint8_t>(bytes_[bytes_.size() - back]));
-      if (std::cmp_greater(length, back)) end = bytes_.size() - back;
-    }
-  }
+  const bool is_whole = exhausted_ && file_.damage().empty();
+  const size_t end = bytes_.size() - (is_whole ? 0 : UnfinishedTail(bytes_));
   std::string block = bytes_.substr(0, end);
   bytes_.erase(0, end);
   return block;
 }
 
 std::string TextStream::TakeUtf16() {
-  const size_t high_byte = encoding_ == Encoding::kUtf16Big ? 0 : 1;
-  const auto unit_at = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(bytes_[at + high_byte]) << 8 |
-           static_cast<uint8_t>(bytes_[at + 1 - high_byte]);
-  };
+  namespace utf = boost::locale::utf;
+  std::u16string units(bytes_.size() / 2, 0);
+  if (encoding_ == Encoding::kUtf16Big) {
+    swab(bytes_.data(), units.data(), 2 * std::ssize(units));
+  } else {
+    std::memcpy(units.data(), bytes_.data(), 2 * units.size());
+  }
   std::string block;
-  size_t position = 0;
-  for (; position + 2 <= bytes_.size(); position += 2) {
-    char32_t code = unit_at(position);
-    if (IsLowSurrogate(code)) break;
-    if (IsHighSurrogate(code)) {
-      if (position + 4 > bytes_.size() || !IsLowSurrogate(unit_at(position + 2))) break;
-      position += 2;
-      code = 0x10000 + ((code - 0xD800) << 10) + (unit_at(position) - 0xDC00);
-    }
+  auto decoded = units.begin();
+  for (auto next = decoded;; decoded = next) {
+    const utf::code_point code = utf::utf_traits<char16_t>::decode(next, units.end());
+    if (code == utf::illegal || code == utf::incomplete) break;
     AppendUtf8(code, block);
   }
-  bytes_.erase(0, position);
+  bytes_.erase(0, 2 * (decoded - units.begin()));
   if (bytes_.size() >= (exhausted_ ? 1 : kLongestCharacter)) {
     fault_ = "not valid UTF-16: half of a character is missing";
   }

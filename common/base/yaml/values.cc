@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <format>
 #include <optional>
 
+#include "common/base/strings.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate {
@@ -16,12 +16,6 @@ namespace {
 constexpr double kLargestExact = 0x1p53;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-std::string Lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 // The text as from_chars reads it: without a plus sign, or underscores between digits.
 std::string Bare(std::string_view text) {
@@ -34,14 +28,6 @@ std::string Bare(std::string_view text) {
     if (text[i] != '_' || !between_digits) bare += text[i];
   }
   return bare;
-}
-
-template <typename Number>
-std::optional<Number> ParseAll(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
 }
 
 // "1.5B" as "1.5e9", which rounds once where a product would round twice.
@@ -64,8 +50,8 @@ std::string ExpandSuffix(std::string text) {
 }
 
 std::optional<int64_t> ParseWhole(std::string_view text) {
-  if (const auto whole = ParseAll<int64_t>(text)) return whole;
-  const auto real = ParseAll<double>(text);
+  if (const auto whole = ParseNumber<int64_t>(text)) return whole;
+  const auto real = ParseNumber<double>(text);
   if (!real || std::abs(*real) > kLargestExact || *real != std::floor(*real)) return std::nullopt;
   return static_cast<int64_t>(*real);
 }
@@ -95,7 +81,7 @@ int64_t ReadWhole(const Node& node, std::string_view key, int64_t low, int64_t h
 }
 
 std::optional<bool> ParseFlag(std::string_view text) {
-  const std::string word = Lower(Trim(text));
+  const std::string word = LowerCase(std::string(Trim(text)));
   if (word == "true" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "no" || word == "off") return false;
   return std::nullopt;
@@ -106,15 +92,15 @@ Json ReadPlain(const Node& node, std::string_view key) {
   const std::string bare = Bare(node.text);
   if (bare == "null" || bare == "~" || bare == "None") return nullptr;
   if (const std::optional<bool> flag = ParseFlag(bare)) {
-    if (Lower(bare) == (*flag ? "true" : "false")) return *flag;
+    if (LowerCase(bare) == (*flag ? "true" : "false")) return *flag;
     // The mixer may test it, or compare it with "off", and neither mistake would show.
     FailExpected(node, key, "plainly a flag or plainly text",
                  "write a flag as true or false, and text in quotes");
   }
-  const std::optional<int64_t> whole = ParseAll<int64_t>(bare);
-  const bool is_number = ParseAll<double>(bare).has_value();
+  const std::optional<int64_t> whole = ParseNumber<int64_t>(bare);
+  const bool is_number = ParseNumber<double>(bare).has_value();
   const bool has_only_digits = bare.find_first_not_of("-0123456789") == std::string::npos;
-  const bool nearly_number = ParseAll<double>(ExpandSuffix(bare)) || bare.ends_with(".inf") ||
+  const bool nearly_number = ParseNumber<double>(ExpandSuffix(bare)) || bare.ends_with(".inf") ||
                              (bare.find_first_not_of("0123456789,.") == std::string::npos &&
                               bare.find(',') != std::string::npos);
   if (is_number ? IsAmbiguous(bare) || (has_only_digits && !whole) : nearly_number) {
@@ -136,7 +122,7 @@ int64_t ReadSize(const Node& node, std::string_view key, int64_t low, int64_t hi
 }
 
 double ReadReal(const Node& node, std::string_view key) {
-  const std::optional<double> number = ParseAll<double>(ExpandSuffix(Bare(node.text)));
+  const std::optional<double> number = ParseNumber<double>(ExpandSuffix(Bare(node.text)));
   if (!number || !std::isfinite(*number)) {
     FailExpected(node, key, "a number such as 0.003 or 3e-3",
                  node.text.find(',') == std::string::npos ? "" : "a list goes in brackets");
@@ -152,7 +138,7 @@ bool ReadFlag(const Node& node, std::string_view key) {
 
 int64_t ReadBytes(const Node& node, std::string_view key) {
   constexpr std::string_view kPrefixes = "kmgt";
-  const std::string text = Lower(Bare(node.text));
+  const std::string text = LowerCase(Bare(node.text));
   std::string_view number = text;
   const bool binary = number.ends_with("i") || number.ends_with("ib");
   if (number.ends_with('b')) number.remove_suffix(1);
@@ -160,7 +146,7 @@ int64_t ReadBytes(const Node& node, std::string_view key) {
   const size_t power = number.empty() ? 0 : kPrefixes.find(number.back()) + 1;
   if (power > 0) number.remove_suffix(1);
   const double bytes =
-      ParseAll<double>(Trim(number)).value_or(0) * std::pow(binary ? 1024 : 1000, power);
+      ParseNumber<double>(Trim(number)).value_or(0) * std::pow(binary ? 1024 : 1000, power);
   if (!(bytes >= 1e6 && bytes <= kLargestExact) || (binary && power == 0)) {
     FailExpected(node, key, "a size such as 512MB, 24GB or 16GiB");
   }

@@ -1,10 +1,10 @@
-#include <charconv>
 #include <format>
 #include <iostream>
 
 #include "common/base/cores.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/base/strings.h"
 #include "worker/engine/commands/arguments.h"
 #include "worker/engine/commands/commands.h"
 #include "worker/engine/ops/choice/make_kernels.h"
@@ -15,9 +15,8 @@ namespace ablate {
 namespace {
 
 int WholeNumberUpTo(int most, std::string_view name, std::string_view text) {
-  int number = 0;
-  const char* end = std::from_chars(text.begin(), text.end(), number).ptr;
-  if (end != text.end() || number < 1 || number > most)
+  const int number = ParseNumber<int>(text).value_or(0);
+  if (number < 1 || number > most)
     throw BadInput(std::format("{} must be a whole number from 1 to {}", name, most));
   return number;
 }

@@ -1,19 +1,15 @@
 #include "worker/engine/python/environment.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <torch/version.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <format>
 
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
+#include "common/base/process.h"
 
 namespace ablate {
 namespace {
@@ -49,30 +45,10 @@ fs::path PythonProgram(const fs::path& prefix) {
 }
 
 // Empty if the script could not be started.
-std::string OutputOfScript(const fs::path& program, const fs::path& script) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) ThrowSystemError("start", program);
-  const Descriptor reading(ends[0]);
-  pid_t child = 0;
-  {
-    const Descriptor writing(ends[1]);
-    const std::array<const char*, 4> words = {program.c_str(), "-I", script.c_str(), nullptr};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
-    const int error = posix_spawn(&child, program.c_str(), &actions, nullptr,
-                                  const_cast<char* const*>(words.data()), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) return "";
-  }
-  std::string output;
-  std::array<char, 4096> piece{};
-  while (const ssize_t size = read(reading.get(), piece.data(), piece.size())) {
-    if (size < 0 && errno != EINTR) break;
-    if (size > 0) output.append(piece.data(), size);
-  }
-  waitpid(child, nullptr, 0);
-  return output;
+std::string OutputOfScript(const fs::path& program, const fs::path& script) try {
+  return RunToEnd({.program = program, .arguments = {"-I", script}, .err = STDERR_FILENO})->out;
+} catch (const Error&) {
+  return "";
 }
 
 std::string BuildName(std::string_view version, bool cuda) {
