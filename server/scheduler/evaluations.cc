@@ -2,8 +2,6 @@
 // its model, while any sweep lacks an evaluation. A sweep that has all it wants gives up its claim,
 // so priorities, shares, pauses and cancellations concern only those that still wait.
 
-#include <algorithm>
-
 #include "server/scheduler/scheduler.h"
 
 namespace ablate::server {
