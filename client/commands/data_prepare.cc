@@ -6,6 +6,7 @@
 #include "client/commands/tokenize.h"
 #include "client/data/dataset_folder.h"
 #include "client/data/reader/corpus_files.h"
+#include "client/render/console_reporter.h"
 #include "client/render/note.h"
 #include "client/usage/options.h"
 #include "common/base/cache_directory.h"
@@ -72,13 +73,6 @@ void DataPrepareCommand(Arguments& arguments) {
 const Subcommand kDataPrepareCommand(Group::kText, 1, kDataPrepareHelp, DataPrepareCommand);
 
 }  // namespace
-
-Reporter ConsoleReporter() {
-  Reporter reporter{.note = Note};
-  if (TerminalSize())
-    reporter.live = [](std::string_view line) { ShowLiveLines({std::string(line)}); };
-  return reporter;
-}
 
 void PrintDataset(const Dataset& dataset, Format format) {
   ShowLiveLines({});

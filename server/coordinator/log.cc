@@ -1,8 +1,7 @@
 #include "server/coordinator/log.h"
 
-#include <array>
+#include <chrono>
 #include <cstdio>
-#include <ctime>
 #include <format>
 #include <mutex>
 #include <string>
@@ -13,11 +12,8 @@
 namespace ablate::server {
 
 void Log(std::string_view text) {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &utc));
-  std::fputs(std::format("{} {}\n", stamp.data(), OneLine(Abridged(text, 600))).c_str(), stderr);
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  std::fputs(std::format("{:%FT%TZ} {}\n", now, OneLine(Abridged(text, 600))).c_str(), stderr);
 }
 
 void LogFailure(const std::exception& error) {
@@ -57,11 +53,11 @@ std::string NewsOf(const Effect& effect) {
   if (const auto* removed = std::get_if<SweepRemoved>(&effect)) {
     return std::format("sweep {} removed", removed->name);
   }
-  if (const auto* cancelled = std::get_if<SweepCancelled>(&effect)) {
-    return std::format("sweep {} cancelled", cancelled->name);
-  }
-  if (const auto* paused = std::get_if<SweepPaused>(&effect)) {
-    return std::format("sweep {} {}", paused->name, paused->paused ? "paused" : "resumed");
+  if (const auto* steered = std::get_if<SweepSteered>(&effect)) {
+    return std::format("sweep {} {}", steered->name,
+                       steered->cancelled ? "cancelled"
+                       : steered->paused  ? "paused"
+                                          : "resumed");
   }
   return "";
 }
