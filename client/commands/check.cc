@@ -54,6 +54,14 @@ void PrintTrial(const sweep::Trial& trial, const TrialResult& result) {
   if (HasCounts(result)) rows.push_back({"parameters", "", ParameterRemark(result)});
   if (const std::optional<double> share = result.shared_initial_values)
     rows.push_back({"pairing", "", PairingRemark(*share)});
+  if (const std::optional<double> flops = result.python.flops) {
+    rows.push_back(
+        {"flops", "", std::format("{:.3g} in its layers' forward pass over one sequence", *flops)});
+  } else if (!result.flops_fault.empty()) {
+    rows.push_back(
+        {"flops", "",
+         "not known; give the Mixer a method flops(self, length)\n" + result.flops_fault});
+  }
   if (!result.python.modules.empty()) {
     std::vector<std::string> paths;
     paths.reserve(result.python.modules.size());

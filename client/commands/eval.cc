@@ -68,8 +68,8 @@ Table MetricTable(const std::vector<Evaluation>& evaluations, const Metrics& met
       return found == metrics.end() ? Value() : Value(found->second);
     };
     for (const bool skip : {false, true}) {
-      for (const std::string metric : {"perplexity", "acc", "acc_norm", "word_perplexity",
-                                       "byte_perplexity", "bits_per_byte"}) {
+      for (const std::string metric : {"perplexity", "acc", "acc_norm", "gold_bits_per_byte",
+                                       "word_perplexity", "byte_perplexity", "bits_per_byte"}) {
         const std::string name = MetricName(task, metric, skip, context);
         if (!metrics.contains(name)) continue;
         table.rows.push_back({task, rows, name.substr(task.size() + 1), value(metric, skip),

@@ -1,5 +1,6 @@
 #include "client/commands/export.h"
 
+#include <algorithm>
 #include <format>
 #include <functional>
 
@@ -75,8 +76,11 @@ void ExportCommand(Arguments& arguments) {
     CopyModel(model_dir, destination);
   }
   Note(std::format("Exported run {} to {}", run, destination.string()));
-  if (fs::exists(destination / "mixer.py")) {
-    Note("Its variant is the code in mixer.py, so commands load it only with --allow-code.");
+  const auto is_code = [](const fs::path& file) {
+    return file.filename().string().starts_with("mixer");
+  };
+  if (std::ranges::any_of(fs::directory_iterator(destination), is_code)) {
+    Note("Its variant is the code in mixer*.py, so commands load it only with --allow-code.");
   }
 }
 

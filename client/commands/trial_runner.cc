@@ -50,9 +50,11 @@ std::string FolderOf(const sweep::Trial& trial) {
 
 // Of the engine's verdict, or of a pass.
 sweep::PythonFacts ParsePythonFacts(const Json& json) {
+  const Json flops = json.value("flops", Json());
   return {.parameters = json.value("parameters", int64_t{0}),
           .modules = json.value("modules", Json::object()),
-          .version = json.value("version", 1)};
+          .version = json.value("version", 1),
+          .flops = flops.is_number() ? std::optional(flops.get<double>()) : std::nullopt};
 }
 
 // As in TrialResult::watched.
@@ -89,9 +91,11 @@ class TrialPasses {
         fs::remove(path, ignored);
         return;
       }
+      const std::optional<double>& flops = result.python.flops;
       WriteFileAtomically(path, DumpJson({{"parameters", result.python.parameters},
                                           {"modules", result.python.modules},
                                           {"version", result.python.version},
+                                          {"flops", flops ? Json(*flops) : Json()},
                                           {"watched", result.watched}}));
     } catch (const Error&) {
       return;  // The trial is run again next time.
@@ -119,6 +123,7 @@ TrialResult ParseTrialResult(std::string_view line) {
                      .mixer_parameters = verdict.value("mixer_parameters", int64_t{0}),
                      .standard_parameters = verdict.value("standard_parameters", int64_t{0}),
                      .python = ParsePythonFacts(verdict),
+                     .flops_fault = verdict.value("flops_fault", ""),
                      .watched = verdict.value("watched", Json::object())};
   if (verdict.contains("shared_initial_values"))
     result.shared_initial_values = verdict["shared_initial_values"].get<double>();

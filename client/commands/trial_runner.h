@@ -24,6 +24,7 @@ struct TrialResult {
   std::vector<CheckOutcome> checks;
   // The rest is of a Python variant.
   sweep::PythonFacts python;
+  std::string flops_fault;  // Why one that has passed has no count.
   std::optional<double> shared_initial_values;
   // The digest of each file that the result rests on, or "" for one that must stay absent.
   // "$NAME" is an environment variable that must stay unset.

@@ -14,7 +14,8 @@ constexpr double kCheckpointsKept = 2;
 
 }  // namespace
 
-RunEstimate Estimate(const RunSpec& run, const Execution& execution) {
+RunEstimate Estimate(const RunSpec& run, const Execution& execution,
+                     std::optional<double> python_flops) {
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
@@ -25,8 +26,8 @@ RunEstimate Estimate(const RunSpec& run, const Execution& execution) {
     mixer = kStandardVariant;
   }
   estimate.parameters_over_baseline = estimate.parameters - CountParameters(baseline);
-  estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution);
-  estimate.prefill_flops = ForwardFlops(model, 1);
+  estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution, python_flops);
+  estimate.prefill_flops = ForwardFlops(model, 1, python_flops);
   const MemoryEstimate memory = EstimateMemory(run, execution);
   estimate.activation_bytes = memory.activation_bytes;
   estimate.memory_bytes = memory.peak_bytes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ablate/run_spec.h"
 #include "client/sweep/notes.h"
@@ -21,7 +22,9 @@ struct RunEstimate {
   double model_bytes = 0;       // What stays on disk.
 };
 
-RunEstimate Estimate(const RunSpec& run, const Execution& execution);
+// `python_flops` is as in ablate/costs.h.
+RunEstimate Estimate(const RunSpec& run, const Execution& execution,
+                     std::optional<double> python_flops = {});
 
 // Picks the micro-batch for `memory_bytes` a rank, unless the user has named one. Adds a note if
 // the run may not fit.

@@ -82,7 +82,7 @@ std::vector<std::string> SweepEvaluations::CommonMetrics() const {
     averaged += std::ranges::count(kAveragedTasks, task.name);
     if (task.measure != Measure::kPerplexity) {
       add("acc");
-      if (task.measure == Measure::kLastWord) add("perplexity");
+      add(task.measure == Measure::kLastWord ? "perplexity" : "gold_bits_per_byte");
       if (task.definition->normalized) add("acc_norm");
       continue;
     }

@@ -17,6 +17,8 @@ struct PythonFacts {
   int64_t parameters = 0;  // This and the next as in PythonMixer.
   std::map<std::string, std::string> modules;
   int version = 1;  // For RunSpec::variant_versions.
+  // No part of the identity: the `python_flops` of ablate/costs.h, unless they cannot be counted.
+  std::optional<double> flops;
 };
 
 // A variant in one model, for the engine to test before any run of it is trained.

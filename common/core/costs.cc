@@ -20,6 +20,7 @@ struct LayerKind {
   double count;
   double tokens;  // That pass the feed-forward part of one of them.
   MixerCost mixer;
+  bool is_python;
 };
 
 std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
@@ -37,7 +38,7 @@ std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
   for (const auto& [kind, count] : counts) {
     const auto& [mixer, passing, mixed] = kind;
     kinds.push_back({count, static_cast<double>(passing * model.context),
-                     CostOf(VariantNamed(mixer), model, mixed)});
+                     CostOf(VariantNamed(mixer), model, mixed), mixer == kPythonVariant});
   }
   return kinds;
 }
@@ -50,15 +51,23 @@ int64_t ShareOfRank(const RunSpec& run, const Execution& execution) {
 
 }  // namespace
 
-double ForwardFlops(const ModelConfig& model, int64_t sequences) {
+double ForwardFlops(const ModelConfig& model, int64_t sequences,
+                    std::optional<double> python_flops) {
   const auto feed_forward = static_cast<double>(6 * model.hidden * model.ffn);
+  const auto python_tokens =
+      static_cast<double>(std::ranges::count(model.layer_mixers, kPythonVariant) * model.context);
   double flops = 0;
-  for (const LayerKind& kind : LayerKinds(model, sequences))
-    flops += kind.count * (kind.tokens * feed_forward + kind.mixer.flops);
+  for (const LayerKind& kind : LayerKinds(model, sequences)) {
+    const double mixers = kind.is_python && python_flops
+                              ? *python_flops * (kind.count * kind.tokens / python_tokens)
+                              : kind.count * kind.mixer.flops;
+    flops += kind.count * kind.tokens * feed_forward + mixers;
+  }
   return flops;
 }
 
-double StepFlops(const RunSpec& run, const Execution& execution) {
+double StepFlops(const RunSpec& run, const Execution& execution,
+                 std::optional<double> python_flops) {
   // The backward pass has two products for each of the forward pass.
   constexpr double kTrainingOverForward = 3;
   const ModelConfig& model = run.model;
@@ -67,8 +76,12 @@ double StepFlops(const RunSpec& run, const Execution& execution) {
   const double head = 2 * static_cast<double>(run.recipe.batch * model.context) *
                       static_cast<double>(model.hidden * model.vocabulary);
   return kTrainingOverForward *
-         (head + static_cast<double>(full_passes) * ForwardFlops(model, micro_batch) +
-          (rest > 0 ? ForwardFlops(model, rest) : 0));
+         (head + static_cast<double>(full_passes) * ForwardFlops(model, micro_batch, python_flops) +
+          (rest > 0 ? ForwardFlops(model, rest, python_flops) : 0));
+}
+
+double StepFlops(const RunSpec& run, double python_flops) {
+  return StepFlops(run, {.micro_batch = run.recipe.batch}, python_flops);
 }
 
 MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {

@@ -96,7 +96,7 @@ int64_t StandardMixerParameters(const ModelConfig& model) {
   const int64_t queries = model.heads * model.head_dim();
   const int64_t projected = queries + 2 * model.kv_heads * model.head_dim();
   const int64_t biases = model.qkv_bias ? projected : 0;
-  return (projected + queries) * model.hidden + (model.qk_norm ? 2 * model.head_dim() : biases);
+  return (projected + queries) * model.hidden + biases + (model.qk_norm ? 2 * model.head_dim() : 0);
 }
 
 MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences) {

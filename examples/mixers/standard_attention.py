@@ -15,9 +15,9 @@ class Mixer(nn.Module):
         self.head_dim = config.head_dim
         width = config.heads * config.head_dim
         kv_width = config.kv_heads * config.head_dim
-        self.q_proj = nn.Linear(config.hidden, width, bias=not config.qk_norm)
-        self.k_proj = nn.Linear(config.hidden, kv_width, bias=not config.qk_norm)
-        self.v_proj = nn.Linear(config.hidden, kv_width, bias=not config.qk_norm)
+        self.q_proj = nn.Linear(config.hidden, width, bias=config.model_qkv_bias)
+        self.k_proj = nn.Linear(config.hidden, kv_width, bias=config.model_qkv_bias)
+        self.v_proj = nn.Linear(config.hidden, kv_width, bias=config.model_qkv_bias)
         self.o_proj = nn.Linear(width, config.hidden, bias=False)
         self.q_norm, self.k_norm = (
             nn.RMSNorm(config.head_dim, config.norm_epsilon) if config.qk_norm else nn.Identity()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ablate/run_spec.h"
 
@@ -9,11 +10,18 @@
 namespace ablate {
 
 // Of the matrix products of the layers' forward pass over `sequences` of the full context.
-double ForwardFlops(const ModelConfig& model, int64_t sequences);
+// `python_flops` are those of all the model's Python mixers for one sequence, as the engine's check
+// counts them. Without it, standard attention's stand in.
+double ForwardFlops(const ModelConfig& model, int64_t sequences,
+                    std::optional<double> python_flops = {});
 
 // Of the matrix products that a step needs, forward and backward. What is computed twice to save
 // memory counts once.
-double StepFlops(const RunSpec& run, const Execution& execution);
+double StepFlops(const RunSpec& run, const Execution& execution,
+                 std::optional<double> python_flops = {});
+// The same in one pass, which runs a fixed stream once. Budgets and comparisons go by this, since
+// it depends on the run's identity alone.
+double StepFlops(const RunSpec& run, double python_flops);
 
 struct MemoryEstimate {
   double activation_bytes = 0;  // What one micro-batch keeps for its backward pass.

@@ -18,9 +18,12 @@ def rotary(x: torch.Tensor, theta: float | None = None) -> torch.Tensor:
     """Rotary positions on x [..., L, dh], such as [B, H, L, dh], as the built-in mixers have them.
 
     Channel i turns with channel i + dh/2. `theta` is the model's `rope_theta` unless it is given.
+    Under `model.positions: none` nothing turns.
     """
     if x.dim() < 2 or x.shape[-1] % 2:
         raise ValueError(f"rotary needs [..., L, dh] with an even dh, not {list(x.shape)}")
+    if not running.rotates:
+        return x.clone()
     theta = running.rope_theta if theta is None else theta
     cos, sin = _rotary_table(x.shape[-2], x.shape[-1], theta, x.device)
     if _tuned.takes(x):

@@ -16,6 +16,9 @@ class _Sizes:
     qk_norm: bool = False
     rope_theta: float = 1e6
     norm_epsilon: float = 1e-6
+    # Variants commonly have options called `positions` and `qkv_bias`, with defaults of their own.
+    model_positions: str = "rotary"
+    model_qkv_bias: bool = True
 
 
 _SIZE_NAMES = frozenset(field.name for field in fields(_Sizes))
@@ -25,6 +28,7 @@ class Config(_Sizes):
     """The model's sizes and the variant's options, all as attributes."""
 
     def __init__(self, options: dict[str, Any] | None = None, **sizes: Any) -> None:
+        sizes.setdefault("model_qkv_bias", not sizes.get("qk_norm"))
         super().__init__(**sizes)
         self._options = dict(options or {})
         self._unread = set(self._options)

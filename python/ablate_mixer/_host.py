@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import _environment, _errors, _packages, _program, _survey, _tuned
+from . import _environment, _errors, _flops, _packages, _program, _survey, _tuned
 from ._layer import Layer
 from ._site import Site
 from ._sources import Gathering, Sources
@@ -50,6 +50,9 @@ def _answer(
         case "compare":
             site = _site(**arguments["site"])
             return {"corrected": _survey.is_corrected(site, arguments["index"])}, []
+        case "flops":
+            site = _site(**arguments["site"])
+            return {"flops": _flops.flops(site, arguments["index"], tensors[0])}, []
         case "gather":
             _gatherings[:] = [Gathering(arguments["folder"] or None)]
         case "end_gathering":

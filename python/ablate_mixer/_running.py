@@ -10,8 +10,11 @@ import torch
 @dataclass
 class Running:
     rope_theta: float = 1e6
+    rotates: bool = True
     tuned: bool = False  # The engine has tuned kernels for this device and precision.
     in_call: bool = False
+    # While FLOPs are counted: those of the halves of attention that `is_causal` leaves out.
+    masked_flops: int | None = None
 
 
 running = Running()

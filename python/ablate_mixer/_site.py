@@ -26,8 +26,12 @@ class Site:
     def program(self) -> Program:
         return Program(self.source, self.sources)
 
-    def config(self, layer: int, kind: type[Config] = Config) -> Config:
+    def _announce_positions(self) -> None:
         running.rope_theta = self.settings["rope_theta"]
+        running.rotates = self.settings["model_positions"] == "rotary"
+
+    def config(self, layer: int, kind: type[Config] = Config) -> Config:
+        self._announce_positions()
         return kind(**copy.deepcopy(self.settings), layer=layer)
 
     def build(
@@ -41,11 +45,11 @@ class Site:
         if built.module.training != training:
             built.module.train(training)
         seed_everything(seed, self.device)
-        running.rope_theta = self.settings["rope_theta"]
+        self._announce_positions()
         running.tuned = self.tuned
         running.in_call = True
         try:
-            with torch.autocast(x.device.type, torch.bfloat16, enabled=self.bf16):
+            with torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self.bf16):
                 # A copy, since the engine has more use for x and a mixer may change it in place.
                 return getattr(built.module, method)(x.clone())
         finally:

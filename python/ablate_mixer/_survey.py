@@ -1,6 +1,7 @@
 """The checks that need all of a variant's layers at once, or its random generators."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -146,6 +147,39 @@ def _shared_state(site: Site, layers: list[int], x: torch.Tensor) -> str | None:
     )
 
 
+def _biased_linears(site: Site, layer: int) -> set[str]:
+    parts = site.build(layer, _SEED).module.named_modules()
+    return {
+        name for name, part in parts if isinstance(part, torch.nn.Linear) and part.bias is not None
+    }
+
+
+def _ignored_key(site: Site, layers: list[int], x: torch.Tensor) -> str | None:
+    """A key of the model that the mixer passes over, because it goes by another in its place."""
+    settings = site.settings
+
+    def with_settings(**changes: object) -> Site:
+        return dataclasses.replace(site, settings=settings | changes)
+
+    if settings["model_positions"] == "none":
+        other = with_settings(rope_theta=settings["rope_theta"] * 16)
+        first, again, turned = (_try_layers(each, layers, x, None) for each in (site, site, other))
+        if _agree(first, again) and not _agree(first, turned):
+            return (
+                "model.positions is none, but it makes rotary positions of its own from "
+                "config.rope_theta; use ablate_mixer.rotary, or go by config.model_positions"
+            )
+    if settings["model_qkv_bias"] == settings["qk_norm"]:
+        other = with_settings(qk_norm=not settings["qk_norm"])
+        with _leaving_errors_to_other_checks():
+            if any(_biased_linears(site, each) != _biased_linears(other, each) for each in layers):
+                return (
+                    "model.qkv_bias is set, but its biases follow config.qk_norm; write "
+                    "bias=config.model_qkv_bias"
+                )
+    return None
+
+
 def _is_random_in_evaluation(site: Site, built: Built, x: torch.Tensor) -> bool:
     def output(seed: int) -> object:
         out = site.call(built, "__call__", x, False, seed)
@@ -186,7 +220,9 @@ def survey(site: Site, layers: list[int], x: torch.Tensor) -> dict[str, object]:
     """`ran` is false if the mixer raises an error here, as it may in a model of another width."""
     answer: dict[str, object] = {"ran": False}
     if len(layers) > 1 and (fault := _shared_state(site, layers, x)):
-        return {"ran": True, "shared_state": fault}
+        return {"ran": True, "refusal": fault}
+    if fault := _ignored_key(site, layers, x):
+        return {"ran": True, "refusal": fault}
     with _leaving_errors_to_other_checks():
         for layer in layers:
             built = _stack(site, [layer], None)[0]

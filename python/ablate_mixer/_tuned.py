@@ -75,6 +75,9 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> torch.Tensor:
+    if is_causal and running.masked_flops is not None:
+        scores = query.shape[:-1].numel() * key.shape[-2]
+        running.masked_flops += scores * (query.shape[-1] + value.shape[-1])
     plain = is_causal and attn_mask is None and dropout_p == 0 and scale is None
     if plain and all(map(takes, (query, key, value))):
         batch, heads, length, channels = query.shape

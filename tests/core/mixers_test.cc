@@ -121,6 +121,15 @@ TEST(Mixers, AFixedStreamCostsUpToItsLastReader) {
                                         (7 + 6 + 5 + 5) * feed_forward);
 }
 
+TEST(Mixers, CountedPythonFlopsTakeThePlaceOfAttentions) {
+  const RunSpec run = RunWith(3, {{"python", {0, 2}, "{}", {"a"}}});
+  const double attention = CostOf(VariantNamed("standard"), run.model, 1).flops;
+  const double standard = StepFlops(RunWith(3, {}), 0.0);
+  EXPECT_EQ(StepFlops(run, 2 * attention), standard);
+  // Forward and backward, for each of 6 sequences.
+  EXPECT_EQ(StepFlops(run, 1000.0), standard + 3 * 6 * (1000 - 2 * attention));
+}
+
 TEST(Mixers, OnlyAPythonVariantMayHaveAnEarlierVersion) {
   RunSpec run{.variant_versions = {{"mlp", 1}, {"python", 1}},
               .numerics_version = kNumericsVersion};

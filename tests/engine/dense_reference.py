@@ -67,6 +67,8 @@ class DenseModel:
         return self.linear(gated, prefix + "down_proj")
 
     def rotate(self, x):
+        if self.config.get("positions") == "none":
+            return x
         half = self.head_dim // 2
         rates = self.config["rope_theta"] ** (-torch.arange(half).double() / half)
         turns = torch.exp(1j * torch.arange(x.shape[1])[:, None] * rates)
@@ -101,20 +103,26 @@ class DenseModel:
     def logits(self, ids, skip=False):
         """For one sequence."""
         table = self.tensors["model.embed_tokens.weight"]
-        h = embeddings = table[torch.as_tensor(ids)]
-        fixed = self.tensors.get("model.fixed_embeddings")
+        # Each fixed stream under the name of the variant that reads it, and last the input.
+        starts = {}
+        if "model.fixed_embeddings" in self.tensors:
+            starts["rnd_emb_qk"] = self.tensors["model.fixed_embeddings"][: len(ids)]
         if "model.fixed_tokens" in self.tensors:
-            fixed = table[self.tensors["model.fixed_tokens"]]
+            starts["fixed_seq_qk"] = table[self.tensors["model.fixed_tokens"][: len(ids)]]
+        starts["input"] = table[torch.as_tensor(ids)]
+        states = starts
         for index, variant in enumerate(self.config["layer_mixers"]):
             if skip and variant != "standard":
                 continue
-            streams = {"input": h, "embeddings": embeddings}
-            if fixed is not None:
-                streams["fixed"] = fixed[: len(h)]
-                fixed = self.layer(index, "standard", {"input": fixed})
-            h = self.layer(index, variant, streams)
+            fixed = states.get(variant)
+            states = {
+                name: self.layer(
+                    index, variant, {"input": h, "embeddings": starts[name], "fixed": fixed}
+                )
+                for name, h in states.items()
+            }
         head = self.tensors.get("lm_head.weight", table)
-        return rms_norm(h, self.tensors["model.norm.weight"]) @ head.T
+        return rms_norm(states["input"], self.tensors["model.norm.weight"]) @ head.T
 
     def log_probabilities(self, ids, skip=False):
         ids = torch.as_tensor(ids)
@@ -140,7 +148,7 @@ def parameter_shapes(config):
     attention = {f"{kind}_proj.weight": (count, hidden) for kind, count in rows.items()}
     if config["qk_norm"]:
         attention |= {f"{kind}_norm.weight": (head_dim,) for kind in "qk"}
-    else:
+    if config.get("attention_bias", not config["qk_norm"]):
         attention |= {f"{kind}_proj.bias": (rows[kind],) for kind in "qkv"}
     matched = gated(math.floor(sum(map(math.prod, attention.values())) / (3 * hidden) + 0.5))
 

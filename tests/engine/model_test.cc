@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <random>
 
@@ -169,6 +170,25 @@ TEST_P(EachVariant, DecodesFromItsCacheWhatTheFullPassGives) {
         EXPECT_LT(LargestDifference(Decode(inference, ids, {140, 1, 1}), full), 1e-4) << trial;
       }
     }
+  }
+}
+
+TEST_P(EachVariant, DecodesAmongOthersAndWithoutPositions) {
+  for (int trial = 0; trial < 2; ++trial) {
+    ModelConfig config = Config(trial);
+    config.context = 20;
+    config.positions = trial == 0 ? "none" : "rotary";
+    config.qkv_bias = config.qk_norm;
+    config.layer_mixers = {GetParam().name, "rnd_emb_qk", "fixed_seq_qk", "standard",
+                           GetParam().name};
+    std::ranges::shuffle(config.layer_mixers, random_);
+    Decoder model(config, *best_);
+    EXPECT_EQ(model.parameters().count(), CountParameters(config));
+    Randomize(model);
+    const Tensor ids = RandomIds(config, 2);
+    const Inference inference(model, Layers::kAll, config.context);
+    EXPECT_LT(LargestDifference(Decode(inference, ids, {3, 1, 1}), model.Hidden(ids, Layers::kAll)),
+              1e-4);
   }
 }
 

@@ -61,6 +61,19 @@ def test_random_shapes(score, tmp_path, kernels, variant, seed):
     assert_matches(got, dense_score(model, sequences))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_all_variants_in_one_model_with_any_positions_and_biases(score, tmp_path, kernels, seed):
+    rng = random.Random(seed)
+    mixers = rng.sample([*VARIANTS, "rnd_emb_qk", "fixed_seq_qk"], len(VARIANTS) + 2)
+    config = model_config(mixers, heads=4, context=70, qk_norm=seed % 2 == 1)
+    config |= {"attention_bias": config["qk_norm"], "positions": ["none", "rotary"][seed // 2]}
+    model = write_random_model(tmp_path / "model", config, seed)
+    sequences = random_sequences(rng, config, [70, 70, 70, 9])
+    for skip in (False, True):
+        got = score(tmp_path / "model", sequences, "--kernels", kernels, *["--skip"] * skip)
+        assert_matches(got, dense_score(model, sequences, skip))
+
+
 @pytest.mark.parametrize("variant", ["mlp", "fixed_seq_qk"])
 def test_skip_leaves_variant_layers_out(score, tmp_path, variant):
     config = model_config([variant, "standard", variant])

@@ -72,14 +72,18 @@ class Scorer:
 
     def multiple_choice(self, prompts):
         plain, normalized = [], []
+        nats = size = 0
         for context, choices, gold in prompts:
             scores = [self.choice(context, choice)[0] for choice in choices]
             by_length = [
                 s / len(c) if c else -math.inf for s, c in zip(scores, choices, strict=True)
             ]
+            nats -= scores[gold]
+            size += len(f"{context} {choices[gold]}".removeprefix(context.rstrip()).encode())
             plain.append(scores.index(max(scores)) == gold)
             normalized.append(by_length.index(max(by_length)) == gold)
-        return accuracy("acc", plain) | accuracy("acc_norm", normalized)
+        bits = {"gold_bits_per_byte": nats / size / math.log(2)}
+        return accuracy("acc", plain) | accuracy("acc_norm", normalized) | bits
 
     def metrics(self, task, rows):
         """Under their bare names, without chance and majority."""

@@ -13,7 +13,7 @@
 namespace ablate::tasks {
 
 // Raised whenever the same files and tokenizer would give another Evaluation.
-inline constexpr int kRulesVersion = 2;
+inline constexpr int kRulesVersion = 3;
 
 struct Definition;
 

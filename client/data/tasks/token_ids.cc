@@ -45,6 +45,12 @@ TaskRow EncodeRow(Encoder& encoder, const Example& example, int32_t prefix_token
   return row;
 }
 
+// Of the text that the gold choice's continuation stands for.
+int64_t GoldBytes(const Example& example) {
+  return std::ssize(example.context + example.delimiter + example.choices.at(example.gold)) -
+         std::ssize(StripRight(example.context));
+}
+
 }  // namespace
 
 TaskTokenizer LoadTaskTokenizer(const fs::path& dir) {
@@ -69,6 +75,8 @@ Evaluation MakeEvaluation(const Task& task, const TaskTokenizer& tokenizer, int6
   for (const Example& example : ReadExamples(task, limit)) {
     try {
       evaluation.rows.push_back(EncodeRow(encoder, example, tokenizer.prefix_token));
+      if (task.measure == Measure::kMultipleChoice)
+        evaluation.rows.back().bytes = GoldBytes(example);
     } catch (const BadInput& error) {
       throw BadInput(std::format("{}:{}: {}", task.data.string(), example.row, error.what()));
     }

@@ -103,7 +103,7 @@ void VariantChecker::CheckMixer(const ModelConfig& model, const MixerConfig& mix
   try {
     // First, since a layer that lacks what another would have handed it fails in obscure ways.
     const PythonSurvey survey = is_python ? Survey(model, layers, kernels_) : PythonSurvey();
-    if (!survey.shared_state.empty()) throw BadInput(survey.shared_state);
+    if (!survey.refusal.empty()) throw BadInput(survey.refusal);
     if (!survey.nondeterminism.empty())
       report.checks[MixerCheck::kDeterminism] = {MixerStatus::kFailed, survey.nondeterminism};
     for (const int64_t layer : layers) {

@@ -80,6 +80,15 @@ Json ReportToJson(const NamedRun& run, MixerReport report) {
   return json;
 }
 
+// A variant can be trained without them, so a fault here fails no check.
+Json FlopsReport(const NamedRun& run, const Kernels& kernels) {
+  try {
+    return {{"flops", PythonFlops(run.spec.model, kernels)}};
+  } catch (const BadInput& error) {
+    return {{"flops_fault", WithFileName(error.what(), run.name)}};
+  }
+}
+
 }  // namespace
 
 int CheckCommand(std::span<char*> words) {
@@ -100,6 +109,7 @@ int CheckCommand(std::span<char*> words) {
     if (is_python) BeginGathering(folder);
     Json report = ReportToJson(run, checker->Check(run.spec.model, run.evaluation_context));
     if (is_python) {
+      if (report["passed"].get<bool>()) report.update(FlopsReport(run, *kernels));
       const GatheredImports imports = EndGathering();
       report["modules"] = imports.modules;
       report["watched"] = imports.watched;

@@ -41,6 +41,14 @@ Metrics MultipleChoiceMetrics(const Evaluation& evaluation, const RowScores& sco
     }
     AddAccuracy(normalized ? "acc_norm" : "acc", right, scores.size(), metrics);
   }
+  double nats = 0;
+  double bytes = 0;
+  for (size_t row = 0; row < scores.size(); ++row) {
+    nats -= scores[row][evaluation.rows[row].gold].log_probability;
+    bytes += static_cast<double>(evaluation.rows[row].bytes);
+  }
+  // A stored evaluation may be without them.
+  if (bytes > 0) metrics["gold_bits_per_byte"] = nats / bytes / std::numbers::ln2;
   return metrics;
 }
 

@@ -40,9 +40,8 @@ AttentionMixer::AttentionMixer(const MixerSite& site)
   if (site.model.qk_norm) {
     q_gain_ = parameters.AddVector({{site.prefix + "q_norm.weight", head_dim_}}, Role::kGain);
     k_gain_ = parameters.AddVector({{site.prefix + "k_norm.weight", head_dim_}}, Role::kGain);
-  } else if (site.model.qkv_bias) {
-    qkv_bias_ = parameters.AddVector(parts("bias"), Role::kBias);
   }
+  if (site.model.qkv_bias) qkv_bias_ = parameters.AddVector(parts("bias"), Role::kBias);
   output_ = parameters.AddMatrix({{site.prefix + "o_proj.weight", site.model.hidden}},
                                  heads_ * head_dim_);
 }

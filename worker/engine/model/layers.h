@@ -25,8 +25,8 @@ struct Heads {
   Tensor v;  // [B, L, KV, dh]
 };
 
-// A base for mixers that have the parameters of standard attention: Q, K and V with their biases or
-// norms, and the output projection.
+// A base for mixers that have the parameters of standard attention: Q, K and V with their biases
+// and norms, and the output projection.
 class AttentionMixer : public Mixer {
  public:
   explicit AttentionMixer(const MixerSite& site);

@@ -11,6 +11,7 @@ RotaryTable MakeRotaryTable(const ModelConfig& model, int64_t length, at::Device
   const int64_t head_dim = model.head_dim();
   Tensor rates = at::pow(model.rope_theta, at::arange(0, head_dim, 2, options) / -head_dim);
   if (!model.rotary_scales.empty()) rates *= at::tensor(model.rotary_scales, options);
+  if (model.positions == "none") rates.zero_();
   const Tensor angles = at::arange(length, options).outer(rates);
   return {angles.cos().mul_(model.rotary_gain).to(at::kFloat),
           angles.sin().mul_(model.rotary_gain).to(at::kFloat)};

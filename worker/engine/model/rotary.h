@@ -5,7 +5,8 @@
 
 namespace ablate {
 
-// For the positions from 0 to `length`.
+// For the positions from 0 to `length`. In a model without positions every angle is 0, so that no
+// kernel and no variant needs a second path.
 RotaryTable MakeRotaryTable(const ModelConfig& model, int64_t length, at::Device device);
 
 }  // namespace ablate

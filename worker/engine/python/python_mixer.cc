@@ -115,6 +115,8 @@ Json PreparePythonSite(const ModelConfig& model, int64_t layer, const Kernels& k
                          {"layers", model.layers()},
                          {"qk_norm", model.qk_norm},
                          {"rope_theta", model.rope_theta},
+                         {"model_positions", model.positions},
+                         {"model_qkv_bias", model.qkv_bias},
                          {"norm_epsilon", model.norm_epsilon},
                          {"options", ParseJson(mixer.options, "the variant's options")}};
   return {{"source", mixer.python.source},

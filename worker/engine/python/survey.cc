@@ -1,6 +1,7 @@
 #include "worker/engine/python/survey.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/randn.h>
 
 #include <algorithm>
@@ -30,7 +31,7 @@ PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int6
                         {"indices", layers}};
   const Json found = CallPython(request, {x}).fields;
   NoteWork();
-  return {found.at("ran"), found.value("shared_state", ""), found.value("nondeterminism", "")};
+  return {found.at("ran"), found.value("refusal", ""), found.value("nondeterminism", "")};
 }
 
 int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& kernels) {
@@ -58,6 +59,28 @@ void RequireSameMeaning(const RunSpec& run, const Kernels& kernels) {
           "values or weight decay; submit the sweep again, which trains that variant anew");
     }
   }
+}
+
+double PythonFlops(const ModelConfig& model, const Kernels& kernels) {
+  // Beyond this a pass would be slow or not fit, so it runs on shapes without values.
+  constexpr int64_t kMostNumbers = 1 << 20;
+  const bool has_values = model.context * std::max(model.context, model.hidden) <= kMostNumbers;
+  const std::vector<int64_t> sizes = {1, model.context, model.hidden};
+  const Tensor x =
+      has_values
+          ? at::randn(sizes, at::detail::createCPUGenerator(0), at::kFloat).to(kernels.device())
+          : at::empty(sizes, at::device(at::kMeta).dtype(at::kFloat));
+  const MixerInput input{.x = x, .embeddings = [kept = x] { return kept; }};
+  const OfferedInput offered(input);
+  double flops = 0;
+  for (int64_t layer = 0; layer < model.layers(); ++layer) {
+    if (model.layer_mixers[layer] != kPythonVariant) continue;
+    const Json request = {
+        {"action", "flops"}, {"site", PreparePythonSite(model, layer, kernels)}, {"index", layer}};
+    flops += CallPython(request, {x}).fields.at("flops").get<double>();
+    NoteWork();
+  }
+  return flops;
 }
 
 void BeginGathering(const std::string& folder) {

@@ -13,8 +13,8 @@ namespace ablate {
 
 // A text describes a fault, and is empty without one.
 struct PythonSurvey {
-  bool ran = false;  // False if the mixer raised an error, which is for other checks to report.
-  std::string shared_state;
+  bool ran = false;     // False if the mixer raised an error, which is for other checks to report.
+  std::string refusal;  // It would train another model than its file or the sweep describes.
   std::string nondeterminism;
 };
 
@@ -29,6 +29,10 @@ int OldestPythonVersion(const ModelConfig& model, int64_t layer, const Kernels& 
 // Throws BadInput for a run that was planned under an older version than the first two layers of a
 // Python mixer need. It would be trained as another model than the finished runs beside it.
 void RequireSameMeaning(const RunSpec& run, const Kernels& kernels);
+
+// Of the forward pass of all the model's Python mixers over one sequence of the full context.
+// Throws BadInput if a mixer neither states them nor can be counted.
+double PythonFlops(const ModelConfig& model, const Kernels& kernels);
 
 struct GatheredImports {
   std::map<std::string, std::string> modules;  // For PythonMixer::modules.

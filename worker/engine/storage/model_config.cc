@@ -13,7 +13,8 @@
 namespace ablate {
 namespace {
 
-// A folder has the oldest format that can describe it. 2 added "mixers".
+// A folder has the oldest format that can describe it. 2 added "mixers", "positions", and biases
+// that do not follow from qk_norm.
 constexpr int kModelFormat = 2;
 
 void RequireIfSet(const Json& json, const char* key, const Json& implemented) {
@@ -170,6 +171,10 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
                     .head_size = type == "qwen3" ? 128 : 0,
                     .norm_epsilon = RealNumber(json, "rms_norm_eps", 1e-6)};
   model.qkv_bias = type != "llama" && !model.qk_norm;
+  if (type == "ablate") {
+    model.qkv_bias = Flag(json, "attention_bias", model.qkv_bias);
+    model.positions = json.value("positions", model.positions);
+  }
   if (IsSet(json, "head_dim")) model.head_size = WholeNumber(json, "head_dim");
   ReadMixers(json, dir, model);
   Validate(model);
@@ -183,7 +188,7 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
   // So that a run's model comes back with the run's configuration.
   if (model.head_size * heads == model.hidden) model.head_size = 0;
   // Qwen2 ignores the field. For the others, true would give the output projection a bias too.
-  if (type != "qwen2") RequireIfSet(json, "attention_bias", model.qkv_bias && !model.qk_norm);
+  if (type != "qwen2") RequireIfSet(json, "attention_bias", model.qkv_bias);
   return model;
 }
 
@@ -201,7 +206,10 @@ std::map<std::string, std::string> CodeFilesOf(const ModelConfig& model) {
 }
 
 Json ConfigToJson(const ModelConfig& model) {
-  Json json = {{"ablate_format", ListsMixers(model) ? 2 : 1},
+  const bool is_rotary = model.positions == "rotary";
+  const bool fits_first_format =
+      !ListsMixers(model) && is_rotary && model.qkv_bias != model.qk_norm;
+  Json json = {{"ablate_format", fits_first_format ? 1 : 2},
                {"model_type", "ablate"},
                {"hidden_size", model.hidden},
                {"intermediate_size", model.ffn},
@@ -215,14 +223,21 @@ Json ConfigToJson(const ModelConfig& model) {
                {"rms_norm_eps", model.norm_epsilon},
                {"rope_theta", model.rope_theta},
                {"tie_word_embeddings", model.tie_embeddings},
-               {"attention_bias", !model.qk_norm},
+               {"attention_bias", model.qkv_bias},
                {"qk_norm", model.qk_norm},
                {"dtype", "float32"},
                {"layer_mixers", model.layer_mixers}};
   WriteMixers(model, json);
-  if (std::ranges::count(model.layer_mixers, kStandardVariant) == model.layers()) {
-    json["model_type"] = model.qk_norm ? "qwen3" : "qwen2";
-    json["architectures"] = {model.qk_norm ? "Qwen3ForCausalLM" : "Qwen2ForCausalLM"};
+  if (!is_rotary) json["positions"] = model.positions;
+  // transformers passes over keys that it does not know, so it is told a type only if that says
+  // all.
+  if (is_rotary && !(model.qk_norm && model.qkv_bias) &&
+      std::ranges::count(model.layer_mixers, kStandardVariant) == model.layers()) {
+    const auto [type, architecture] = model.qk_norm    ? std::pair("qwen3", "Qwen3ForCausalLM")
+                                      : model.qkv_bias ? std::pair("qwen2", "Qwen2ForCausalLM")
+                                                       : std::pair("llama", "LlamaForCausalLM");
+    json["model_type"] = type;
+    json["architectures"] = {architecture};
   }
   return json;
 }

@@ -12,6 +12,7 @@
 #include "common/base/error.h"
 #include "worker/engine/storage/model_config.h"
 #include "worker/engine/storage/safetensors.h"
+#include "worker/engine/storage/token_text.h"
 
 namespace ablate {
 namespace {
@@ -22,17 +23,6 @@ constexpr const char* kConfigFile = "config.json";
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kIndexFile = "model.safetensors.index.json";
 constexpr const char* kAdapterFile = "adapter_config.json";
-
-// With it, transformers' generate() stops at the end of a document.
-Json EndOfTextId(const fs::path& dataset_dir) {
-  const Json token = ReadJsonFile(dataset_dir / kTokenizerConfigFile).value("eos_token", Json());
-  const Json tokenizer = ReadJsonFile(dataset_dir / kTokenizerFile);
-  for (const Json& added : tokenizer.value("added_tokens", Json())) {
-    if (added.at("content") == token) return added.at("id");
-  }
-  const Json vocabulary = tokenizer.value("model", Json::object()).value("vocab", Json::object());
-  return token.is_string() ? vocabulary.value(token.get<std::string>(), Json()) : Json();
-}
 
 // The tensors of a folder, in one file or in the shards that an index lists.
 class StoredWeights {
@@ -144,6 +134,7 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
   for (const auto& [name, text] : CodeFilesOf(model.config()))
     WriteFileAtomically(dir / name, text);
   Json config = ConfigToJson(model.config());
+  // With it, transformers' generate() stops at the end of a document.
   config["eos_token_id"] = EndOfTextId(dataset_dir);
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
 }

@@ -24,6 +24,7 @@
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/model_folder.h"
 #include "worker/engine/storage/run_record.h"
+#include "worker/engine/train/comparable_metrics.h"
 #include "worker/engine/train/curves.h"
 #include "worker/engine/train/trainer.h"
 
@@ -196,6 +197,7 @@ class Attempt {
     if (!finished.message.empty()) std::cerr << finished.message << '\n';
     if (!leads()) return {finished.outcome, step_};
     finished.metrics.merge(UseOfDevice());
+    AddComparableMetrics(spec_, trainer_.model().kernels(), finished.metrics);
     RunRecord record{.finished = finished};
     for (int64_t step = 1; step <= step_; ++step) record.curves.push_back(curves_.At(step));
     WriteRunRecord(spec_, record);
