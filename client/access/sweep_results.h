@@ -31,7 +31,7 @@ class SweepResults {
   const std::vector<StoredRun>& runs() const { return runs_; }
   const Design& design() const { return design_; }
   // With tuning, what each arm has tried and chosen at each grid point.
-  const std::vector<Choice>& choices() const { return course_.choices; }
+  const std::vector<TunedChoice>& choices() const { return course_.choices; }
 
   // The reference that the user has named, or else the sweep's own. Throws BadInput.
   Reference ChooseReference(const std::string& named) const;

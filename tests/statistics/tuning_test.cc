@@ -33,7 +33,7 @@ std::vector<RunResult> BestAt(const std::vector<int>& powers, uint64_t seeds = 3
   });
 }
 
-std::vector<double> TriedOf(const Choice& choice) {
+std::vector<double> TriedOf(const TunedChoice& choice) {
   std::vector<double> values;
   values.reserve(choice.tried.size());
   for (const TriedValue& tried : choice.tried) values.push_back(tried.value);
@@ -74,7 +74,7 @@ TEST(Tuning, StartsWithTheListedTrialsAlone) {
 
 TEST(Tuning, JudgesEachArmAtItsOwnBestAndGoesOutwardForIt) {
   const Replayed sweep(BestAt({-2, 1, -4}), kTuned);
-  const std::vector<Choice>& choices = sweep.course.choices;
+  const std::vector<TunedChoice>& choices = sweep.course.choices;
   EXPECT_THAT(TriedOf(choices[0]), ElementsAre(1e-3, 1e-2, 0.1));
   EXPECT_THAT(TriedOf(choices[1]), ElementsAre(1e-3, 1e-2, 0.1, 1, 10, 100));
   EXPECT_THAT(TriedOf(choices[2]), ElementsAre(1e-5, 1e-4, 1e-3, 1e-2, 0.1));
@@ -119,14 +119,14 @@ TEST(Tuning, AValueWithADivergedTrialIsTheWorst) {
   const auto stable_below = [](size_t /*arm*/, int power, uint64_t /*seed*/) {
     return power > -5 ? std::numeric_limits<double>::quiet_NaN() : -power;
   };
-  const Choice choice = Replayed(ListTunedRuns(1, 1, stable_below), kTuned).course.choices[0];
+  const TunedChoice choice = Replayed(ListTunedRuns(1, 1, stable_below), kTuned).course.choices[0];
   EXPECT_EQ(choice.chosen, 1e-5);
   EXPECT_EQ(choice.doubt, Doubt::kNone);
 }
 
 TEST(Tuning, AKeyThatChangesNothingIsNotAtTheEdge) {
   const auto flat = [](size_t /*arm*/, int /*power*/, uint64_t /*seed*/) { return 3.0; };
-  const Choice choice = Replayed(ListTunedRuns(1, 1, flat), kTuned).course.choices[0];
+  const TunedChoice choice = Replayed(ListTunedRuns(1, 1, flat), kTuned).course.choices[0];
   EXPECT_EQ(choice.chosen, 1e-2);
   EXPECT_EQ(choice.tried.size(), 3);
 }

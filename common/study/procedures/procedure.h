@@ -37,7 +37,7 @@ struct TriedValue {
 };
 
 // What tuning has found for one arm at one grid point.
-struct Choice {
+struct TunedChoice {
   CellLabels cell;                // As in its Finding.
   std::vector<TriedValue> tried;  // Rising.
   std::optional<double> chosen;
@@ -55,7 +55,7 @@ struct Course {
   std::vector<RunResult>
       runs;  // Those that it wants by now, in order and without values, and stand-ins.
   std::map<CellLabels, Look> looks;  // With adaptive seeds, each cell's last.
-  std::vector<Choice> choices;
+  std::vector<TunedChoice> choices;
 };
 
 // A procedure takes the runs that those before it have left, and leaves those that it wants by now.

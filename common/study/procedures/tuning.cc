@@ -49,10 +49,10 @@ auto RankOf(const TriedValue& tried, bool is_edge, const std::string& metric) {
 }
 
 // Starts with the listed values, and takes one more while the best is at an end.
-Choice Choose(CellLabels cell, const Candidates& candidates, const Tuning& tuning) {
+TunedChoice Choose(CellLabels cell, const Candidates& candidates, const Tuning& tuning) {
   auto begin = candidates.lower_bound(tuning.values[tuning.first]);
   auto end = candidates.upper_bound(tuning.values[tuning.last]);
-  Choice choice{.cell = std::move(cell), .doubt = Doubt::kTuning};
+  TunedChoice choice{.cell = std::move(cell), .doubt = Doubt::kTuning};
   while (begin != end) {
     choice.tried.clear();
     bool is_complete = true;
@@ -154,7 +154,7 @@ void Tune(const Design& design, const Results& results, Course& course) {
   for (RunResult& run : std::exchange(course.runs, {})) {
     if (run.labels.is_tuned()) {
       const auto [cell, value] = places.at(run.labels);
-      const Choice& choice = course.choices[cell];
+      const TunedChoice& choice = course.choices[cell];
       if (!choice.chosen && !has_stand_in[cell]) {
         has_stand_in[cell] = true;
         course.runs.push_back({.labels = choice.cell, .doubt = choice.doubt});
