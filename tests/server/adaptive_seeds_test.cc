@@ -98,7 +98,7 @@ class AdaptiveSeedsTest : public ::testing::Test {
   std::string Unfinished() {
     return Ask("SELECT run, state FROM runs WHERE state != 'succeeded' ORDER BY position");
   }
-  SweepStatus StatusOfSweep() { return ledger_->CollectStatus("s", 0).status.sweeps.at(0); }
+  v1::SweepStatus StatusOfSweep() { return ledger_->CollectStatus("s", 0).status.sweeps(0); }
   Ledger& ledger() { return *ledger_; }
 
  private:
@@ -116,8 +116,8 @@ TEST_F(AdaptiveSeedsTest, TheNextSeedsAreStoredWithTheResultThatCallsForThem) {
   EXPECT_EQ(Unfinished(), "mlp2|running");
   ledger().Commit();
   EXPECT_EQ(Unfinished(), "standard3|running;nonapprox3|running");
-  EXPECT_EQ(StatusOfSweep().runs_in_reserve, 7);
-  EXPECT_EQ(StatusOfSweep().steps_total, 11 * 300);
+  EXPECT_EQ(StatusOfSweep().runs_in_reserve(), 7);
+  EXPECT_EQ(StatusOfSweep().steps_total(), 11 * 300);
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
   EXPECT_EQ(Ask("SELECT runs_in_reserve FROM sweeps; SELECT count(*) FROM attempts"), "3;15");
@@ -129,7 +129,7 @@ TEST_F(AdaptiveSeedsTest, ALookThatWasNotStoredIsTakenAgain) {
   Conclude("mlp2");
   ledger().RollBack("the disk is full");
   Apply(WorkerPolled{{"w", "1"}, CpuSlots(4)});
-  EXPECT_EQ(StatusOfSweep().runs_in_reserve, 9);
+  EXPECT_EQ(StatusOfSweep().runs_in_reserve(), 9);
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
 }
@@ -172,13 +172,13 @@ TEST_F(AdaptiveSeedsTest, APausedSweepTakesItsLookAndACancelledOneWaitsToBeSubmi
   };
   Submit();
   Work("mlp2");
-  Apply(PauseSweep{"s"});
+  Apply(SteerSweep{Steering::kPause, "s"});
   succeed_all_the_same("mlp2");
   EXPECT_EQ(Unfinished(), "standard3|paused;nonapprox3|paused");
 
-  Apply(ResumeSweep{"s"});
+  Apply(SteerSweep{Steering::kResume, "s"});
   Work("standard3");
-  Apply(CancelSweep{"s"});
+  Apply(SteerSweep{Steering::kCancel, "s"});
   succeed_all_the_same("standard3");
   EXPECT_EQ(Unfinished(), "");
   EXPECT_EQ(Submit().added, 2);
@@ -190,7 +190,7 @@ TEST_F(AdaptiveSeedsTest, AFailedRunStopsItsCellUntilItIsRetried) {
   Conclude("nonapprox1", Outcome::kRefused);
   ledger().Commit();
   EXPECT_EQ(Seeds(), kFirstLook);
-  Apply(RetrySweep{"s"});
+  Apply(SteerSweep{Steering::kRetry, "s"});
   Work();
   EXPECT_EQ(Seeds(), kWholeCourse);
 }
@@ -211,19 +211,19 @@ TEST_P(AdaptiveSeedsInDisorderTest, TheCourseIsTheSame) {
         Submit();
         break;
       case 2:
-        Apply(PauseSweep{"s"});
+        Apply(SteerSweep{Steering::kPause, "s"});
         Conclude(id);
-        Apply(ResumeSweep{"s"});
+        Apply(SteerSweep{Steering::kResume, "s"});
         break;
       case 3:
-        Apply(CancelSweep{"s"});
+        Apply(SteerSweep{Steering::kCancel, "s"});
         Conclude(id);
         Submit();
         break;
       case 4:
         Conclude(id, Outcome::kRefused);
         ledger().Commit();
-        Apply(RetrySweep{"s"});
+        Apply(SteerSweep{Steering::kRetry, "s"});
         break;
       case 5:  // Another sweep gets ahead of it.
         Submit("all", std::nullopt);
@@ -238,7 +238,7 @@ TEST_P(AdaptiveSeedsInDisorderTest, TheCourseIsTheSame) {
         Conclude(id);
         ledger().Commit();
     }
-    EXPECT_EQ(std::to_string(StatusOfSweep().runs_in_reserve),
+    EXPECT_EQ(std::to_string(StatusOfSweep().runs_in_reserve()),
               Ask("SELECT 18 - count(*) FROM runs"));
   }
   EXPECT_EQ(Seeds(), kWholeCourse);
