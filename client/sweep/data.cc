@@ -70,7 +70,7 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
 void SweepData::ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                            Request& request) {
   request.text.validation_tokens = settings.Get<int64_t>("data.validation_tokens");
-  request.text.skip_bad = settings.Get<bool>("data.skip_bad").value_or(false);
+  request.text.skip_bad = settings.ValueOrDefault("data.skip_bad");
   if (!origin.paths.empty()) {
     RefuseBeside(origin, settings, {"data.source_tokens"}, "all of which is read");
     for (const UserPath& pattern : origin.paths)

@@ -1,7 +1,6 @@
 #include "client/sweep/eval_section.h"
 
 #include <cctype>
-#include <cmath>
 #include <format>
 
 #include "client/sweep/file_keys.h"
@@ -13,15 +12,14 @@ namespace {
 
 constexpr size_t kMaxContexts = 64;
 constexpr size_t kMaxTasks = 256;
-constexpr int64_t kMaxIndicatorSequences = 1 << 16;
 
 // A flag or a count.
 int64_t ReadIndicators(const Node& node, std::string_view key) {
   const std::string_view text = Trim(node.text);
   if (!text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) == 0) {
-    return ReadSize(node, key, 0, kMaxIndicatorSequences);
+    return ReadSetting(key, node).value;
   }
-  return ReadFlag(node, key) ? kDefaultIndicatorSequences : 0;
+  return ReadFlag(node, key) ? EvalSection().indicator_sequences : 0;
 }
 
 void CheckLength(const Entry& entry, size_t length, size_t most) {
@@ -49,8 +47,7 @@ void ReadEvalKey(const Entry& entry, EvalSection& eval) {
     eval.limit = Fold(value.text) == "all" ? 0 : ReadSetting(key, value).value.get<int64_t>();
   } else if (!value.is_list() || !value.items.empty()) {
     for (const Node& item : ReadList(value, key)) {
-      eval.contexts.emplace(
-          ReadSize(item, key, 1, std::llround(SpecKey("model.context").range.high)), item.where);
+      eval.contexts.emplace(ReadSetting(key, item).value.get<int64_t>(), item.where);
     }
     CheckLength(entry, eval.contexts.size(), kMaxContexts);
   }

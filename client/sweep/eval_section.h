@@ -7,13 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "client/sweep/file_keys.h"
 #include "client/sweep/paths.h"
 #include "common/base/yaml/node.h"
 
 namespace ablate::sweep {
 
 inline constexpr std::string_view kEvalPrefix = "eval.";
-inline constexpr int64_t kDefaultIndicatorSequences = 8;
 
 // What to measure on every run of a sweep. It is no part of a run's identity.
 struct EvalSection {
@@ -21,7 +21,7 @@ struct EvalSection {
   std::optional<UserPath> task_dir;
   std::map<int64_t, Location> contexts;
   int64_t limit = 0;  // 0 is every row.
-  int64_t indicator_sequences = kDefaultIndicatorSequences;
+  int64_t indicator_sequences = DefaultOf("eval.indicators");
   std::optional<Entry> needs_tasks;  // A key that means nothing without any.
 };
 

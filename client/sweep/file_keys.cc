@@ -159,9 +159,13 @@ std::vector<FileKey> PlanningKeys() {
 
       {{"eval.tasks", Named(tasks::BuiltInTasks()), "Built-in tasks, `all` of them, or your own"}},
       {{"eval.task_dir", any, "The folder of the tasks' rows and your templates", "the cache's"}},
-      {{"eval.contexts", any, "Further lengths for perplexity tasks; metrics end in `@LENGTH`"}},
+      {{"eval.contexts", SpecKey("model.context").range,
+        "Further lengths for perplexity tasks; metrics end in `@LENGTH`"},
+       {.has_other_forms = true}},
       {{"eval.limit", Range::Count(1, 1e9), "Scores only the first rows of each task", "`all`"}},
-      {{"eval.indicators", any, "Validation sequences for the indicators, or `false`", "8"}},
+      {{"eval.indicators", Range::Size(0, 1 << 16),
+        "Validation sequences for the indicators, or `false`", "8"},
+       {.has_other_forms = true}},
 
       {{"resources.memory", any, "What one rank may use: `512MB`, `24GB`, `16GiB`",
         "80 GB on a GPU, and no limit on a CPU"},
@@ -221,6 +225,12 @@ Setting ReadSetting(std::string_view name, const Node& node) {
                   node.where};
   if (key.read) key.read(node, setting);
   return setting;
+}
+
+Json DefaultOf(std::string_view name) {
+  std::string text(FindKey(name)->by_default);
+  std::erase(text, '`');
+  return ReadSetting(name, {.kind = Node::Kind::kScalar, .text = text}).value;
 }
 
 }  // namespace ablate::sweep

@@ -12,8 +12,9 @@ namespace ablate::sweep {
 struct KeyUsage {
   // For a value that the key's range does not describe. The setting has its key and place already.
   void (*read)(const Node& node, Setting& setting) = nullptr;
-  std::string_view instead_of;  // The key that says the same thing in another way.
-  std::string_view before;      // Its place in the manual, if that is not the last.
+  std::string_view instead_of;   // The key that says the same thing in another way.
+  std::string_view before;       // Its place in the manual, if that is not the last.
+  bool has_other_forms = false;  // Beside one value in its range, such as a list of them.
 };
 
 struct FileKey : Key, KeyUsage {};
@@ -30,5 +31,8 @@ bool Overlap(std::string_view a, std::string_view b);
 
 // Throws BadInput for a value that does not suit the key.
 Setting ReadSetting(std::string_view name, const Node& node);
+
+// For a key of planning whose row gives its default as a value, and not in words.
+Json DefaultOf(std::string_view name);
 
 }  // namespace ablate::sweep

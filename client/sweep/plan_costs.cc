@@ -44,10 +44,12 @@ std::vector<RunCost> CostsOf(const SweepPlan& plan) {
   const std::vector<SweepRun>& runs = plan.submission.runs;
   std::vector<RunCost> costs;
   std::vector<RunResult> planned;
+  std::map<CellLabels, RunEstimate> estimates;  // A cell's seeds cost the same.
   for (size_t i = 0; i < runs.size(); ++i) {
     const SweepRun& run = runs[i];
-    costs.push_back({Estimate(run.spec, run.execution, plan.facts[i].python_flops), plan.facts[i],
-                     !run.spec.model.has_python(), true});
+    const auto [estimate, is_new] = estimates.try_emplace(run.labels);
+    if (is_new) estimate->second = Estimate(run.spec, run.execution, plan.facts[i].python_flops);
+    costs.push_back({estimate->second, plan.facts[i], !run.spec.model.has_python(), true});
     // A preview's runs may have no ids.
     planned.push_back({.labels = run.labels, .seed = run.spec.seed, .id = std::to_string(i)});
   }

@@ -10,7 +10,6 @@
 namespace ablate::sweep {
 
 std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node* plain) {
-  constexpr int kDefaultLeast = 3;
   const Setting* last =
       settings.FindLast({"seeds.min", "seeds.max", "seeds.margin", "seeds.metric"});
   if (last == nullptr) return std::nullopt;
@@ -22,9 +21,9 @@ std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node*
   if (settings.Find("seeds.max") == nullptr) {
     last->where.Fail("seeds.max is missing; adaptive seeds need it, as in {min: 3, max: 12}");
   }
-  SeedRule rule{.min = settings.Get<int>("seeds.min").value_or(kDefaultLeast),
+  SeedRule rule{.min = settings.ValueOrDefault("seeds.min"),
                 .max = *settings.Get<int>("seeds.max"),
-                .margin = settings.Get<double>("seeds.margin").value_or(0)};
+                .margin = settings.ValueOrDefault("seeds.margin")};
   if (plain && !settings.Find("seeds.min")) ReadSetting("seeds.min", *plain).value.get_to(rule.min);
   last->where.Blame([&] { Validate(rule); });  // Without the metric, which CheckSeedMetric knows.
   const Setting* metric = settings.Find("seeds.metric");

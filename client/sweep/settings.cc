@@ -57,6 +57,11 @@ Settings Settings::WithPreset() const {
   return merged;
 }
 
+Json Settings::ValueOrDefault(std::string_view key) const {
+  const Setting* setting = Find(key);
+  return setting != nullptr ? setting->value : DefaultOf(key);
+}
+
 const Setting* Settings::FindLast(std::initializer_list<std::string_view> keys) const {
   const auto found = std::find_if(settings_.rbegin(), settings_.rend(), [&](const Setting& given) {
     return std::ranges::count(keys, given.key) > 0;

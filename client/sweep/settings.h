@@ -42,6 +42,8 @@ class Settings {
     const Setting* setting = Find(key);
     return setting ? std::optional(setting->value.get<T>()) : std::nullopt;
   }
+  // For a key whose row has its default as a value.
+  Json ValueOrDefault(std::string_view key) const;
 
   // Of several keys that do not fit together, the one that was given last is likeliest at fault.
   const Setting* FindLast(std::initializer_list<std::string_view> keys) const;

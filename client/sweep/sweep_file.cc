@@ -177,8 +177,8 @@ const Node* ReadPlainKeys(const std::vector<Entry>& entries, SweepFile& sweep, N
     sweep.placements = {ReadPlacement(implied(std::string(kUniformPlacement)))};
   }
   const Settings& settings = sweep.settings;
-  sweep.baseline = settings.Get<bool>("baseline").value_or(true);
-  sweep.priority = settings.Get<int>("priority").value_or(0);
+  sweep.baseline = settings.ValueOrDefault("baseline");
+  sweep.priority = settings.ValueOrDefault("priority");
   if (const Setting* against = settings.Find("against")) sweep.against = *against;
   if (settings.Get<std::string>("match") == "parameters")
     sweep.match = settings.Find("match")->where;

@@ -11,7 +11,6 @@ namespace ablate::sweep {
 
 TuneSection MakeTuneSection(Axis listed, const Location& where, const Settings& settings,
                             const std::vector<uint64_t>& verdict_seeds) {
-  constexpr int kDefaultSeeds = 2;
   // Far from the seeds that a sweep may add later, so that its choices stay as they were.
   constexpr uint64_t kFirstSeed = 1'000'000;
 
@@ -48,7 +47,7 @@ TuneSection MakeTuneSection(Axis listed, const Location& where, const Settings& 
             ? listed[given - numbers.begin()]
             : Setting{key, whole ? Json(std::llround(value)) : Json(value), where});
   }
-  const int count = settings.Get<int>("tune.seeds").value_or(kDefaultSeeds);
+  const int count = settings.ValueOrDefault("tune.seeds");
   for (uint64_t seed = kFirstSeed; std::ssize(section.seeds) < count; ++seed) {
     if (!std::ranges::binary_search(verdict_seeds, seed)) section.seeds.push_back(seed);
   }

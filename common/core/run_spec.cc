@@ -12,12 +12,20 @@
 
 namespace ablate {
 
+template <typename T>
+void ValidateKey(const Key& key, const T& value, const T& fallback) {
+  if (key.range.Contains(value) || (value == fallback && key.by_default != Key::kRequired)) return;
+  throw BadInput(std::format("{} is {}, but must be {}", key.name, value, key.range.Text()));
+}
+
 template <typename Part>
 void VisitKeys(Part& part, auto& field) {
   ForEachKey(part, [&](const Key& key, auto& member, const auto& fallback) {
     const char* name = &key.name[key.name.find('.') + 1];  // The end of a literal.
     if constexpr (!std::is_const_v<Part>) member = fallback;
     key.always_written ? field(name, member) : field.Omitted(name, member, fallback);
+    // At once, since the next key's default may be computed from it.
+    if constexpr (!std::is_const_v<Part>) ValidateKey(key, member, fallback);
   });
 }
 
@@ -83,10 +91,8 @@ void RequireRange(std::string_view name, int64_t value, int64_t low, int64_t hig
 }
 
 void ValidateKeys(const auto& part) {
-  ForEachKey(part, []<typename T>(const Key& key, const T& value, const T& fallback) {
-    if (key.range.Contains(value) || (value == fallback && key.by_default != Key::kRequired))
-      return;
-    throw BadInput(std::format("{} is {}, but must be {}", key.name, value, key.range.Text()));
+  ForEachKey(part, [](const Key& key, const auto& value, const auto& fallback) {
+    ValidateKey(key, value, fallback);
   });
 }
 

@@ -115,6 +115,7 @@ nlohmann::ordered_json SchemaOfKey(const FileKey& key) {
     if (!std::isinf(range.high))
       schema[IsWhole(range) ? "maximum" : "exclusiveMaximum"] = std::llround(range.high);
   }
+  if (key.has_other_forms) schema.erase("type");
   if (!range.choices.empty()) {
     const nlohmann::ordered_json any_name = {{{"enum", NamesIn(range)}},
                                              nlohmann::ordered_json::object()};
@@ -236,6 +237,12 @@ TEST_F(SpecKeyRows, TakeTheLargeValuesThatAStoredSpecMayHave) {
   const Execution execution{.micro_batch = INT64_MAX, .checkpoint_every = INT64_MAX};
   EXPECT_EQ(ParseExecution(Serialize(execution)), execution);
   EXPECT_EQ(ParseExecution(Serialize(Execution())), Execution());
+
+  // Four times this, the default of ffn, is no int64_t.
+  Json wide = ParseJson(Serialize(spec), "");
+  wide["model"]["hidden"] = int64_t{1} << 62;
+  EXPECT_THAT([&] { ParseRunSpec(DumpJson(wide)); },
+              testing::ThrowsMessage<BadInput>(testing::HasSubstr("model.hidden is")));
 }
 
 }  // namespace
