@@ -16,14 +16,17 @@ namespace {
 
 constexpr int kSubmissionFileFormat = 1;
 
-void ToWire(const SweepRun& run, v1::SweepRun& wire) {
+// Those that do not follow from the run's other fields, so that a program may change those alone.
+std::string UnusualLabels(const SweepRun& run) {
   const CellLabels& labels = run.labels;
-  wire.set_variant(labels.variant);
-  wire.set_placement(labels.placement);
-  wire.set_grid(labels.grid);
-  // The others follow from those if they can, so that a program may change those alone.
   const CellLabels usual = UsualLabels(labels.variant, labels.placement, labels.grid, run.spec);
-  if (labels != usual) wire.set_labels(Serialize(labels, &usual));
+  return labels == usual ? "" : Serialize(labels, &usual);
+}
+
+void ToWire(const SweepRun& run, v1::SweepRun& wire) {
+  wire.set_variant(run.labels.variant);
+  wire.set_placement(run.labels.placement);
+  wire.set_grid(run.labels.grid);
   wire.set_spec(Serialize(run.spec));
   wire.set_execution(Serialize(run.execution));
 }
@@ -66,6 +69,7 @@ bool ForEachPart(const Submission& submission,
   origin.set_path(submission.origin.path);
   origin.set_replaces(submission.origin.replaces);
   std::map<std::vector<std::string>, int> suites = {{{}, 0}};
+  std::map<CellLabels, std::string> cells;
   size_t bytes = 0;
   for (const SweepRun& run : submission.runs) {
     if (bytes >= kPartBytes) {
@@ -79,6 +83,9 @@ bool ForEachPart(const Submission& submission,
     }
     v1::SweepRun& wire = *part.add_runs();
     ToWire(run, wire);
+    const auto [cell, is_first] = cells.try_emplace(run.labels);
+    if (is_first) cell->second = UnusualLabels(run);
+    wire.set_labels(cell->second);
     const auto [suite, is_new] =
         suites.try_emplace(run.evaluations, static_cast<int>(suites.size()));
     if (is_new) {

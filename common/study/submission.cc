@@ -85,15 +85,12 @@ CellLabels UsualLabels(std::string variant, std::string placement, std::string g
   spec.seed = 0;
   spec.fixed_tokens.clear();
   spec.variant_versions.clear();
-  // An id is slow to compute, and the runs of a point come together.
-  thread_local std::pair<RunSpec, std::string> last;
-  if (last.second.empty() || spec != last.first) last = {spec, RunId(spec)};
   return {.variant = std::move(variant),
           .placement = std::move(placement),
           .grid = std::move(grid),
           .layer_mixers = DumpJson(mixers),
           .arm = std::move(arm),
-          .point = last.second,
+          .point = RunId(spec),
           .has_skip = has_skip,
           .unit = spec.dataset};
 }

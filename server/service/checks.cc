@@ -216,7 +216,13 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
   }
 
-  RunDefinition run = DefineRun(LabelsOf(wire, spec), spec, execution_);
+  auto& [like, labels] = cells_[{wire.variant(), wire.placement(), wire.grid(), wire.labels()}];
+  like.seed = spec.seed;
+  if (like != spec) {
+    labels = LabelsOf(wire, spec);
+    like = spec;
+  }
+  RunDefinition run = DefineRun(labels, spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
   if (!seeds_[run.labels].insert(spec.seed).second) {

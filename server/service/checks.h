@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ablate/events.h"
@@ -46,6 +48,8 @@ class SubmissionReader {
   Datasets::Hold datasets_;
   std::set<std::string> ids_;
   std::map<CellLabels, std::set<uint64_t>> seeds_;
+  // By a run's fields that name it. The labels hold for each spec that differs in its seed alone.
+  std::map<std::array<std::string, 4>, std::pair<RunSpec, CellLabels>> cells_;
   size_t bytes_ = 0;
   std::vector<Suite> suites_ = {Suite()};
   std::vector<RunDefinition> runs_;

@@ -20,6 +20,7 @@ constexpr auto kMeasures = std::to_array<KnownMeasure>({
     {"tokens_per_second", {Direction::kHigher, "tokens trained a second", false, true}},
     {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second", false, true}},
     {"cache_bytes", {Direction::kLower, "bytes", true}},
+    {"train_flops", {Direction::kLower, "FLOPs", true}},
     {"peak_share", {Direction::kHigher, "share of a large matrix product's FLOP/s"}},
     {"peak_memory_bytes", {Direction::kLower, "bytes"}},
     {"acc", {Direction::kHigher, "share of rows"}},
@@ -82,9 +83,12 @@ bool IsAuxiliary(std::string_view metric) {
 }
 
 std::vector<std::string> TrainingMetrics() {
-  return {"val_loss",          "val_loss_skip",    "train_loss",
-          "tokens_per_second", "cache_bytes",      "decode_tokens_per_second",
-          "peak_share",        "peak_memory_bytes"};
+  return {"val_loss",          "val_loss_skip",
+          "train_loss",        "tokens_per_second",
+          "cache_bytes",       "decode_tokens_per_second",
+          "peak_share",        "peak_memory_bytes",
+          "val_bits_per_byte", "val_bits_per_byte_skip",
+          "train_flops"};
 }
 
 }  // namespace ablate
