@@ -73,8 +73,11 @@ class Engine:
         layer_mixers: Sequence[str] = (),
         kernels: str = "tuned",
         python: Json | None = None,
+        recipe: Json | None = None,
+        execution: Json | None = None,
     ) -> None:
         self.shape = shape
+        self._recipe, self._execution = recipe or {}, execution or {}
         self._program, self._machine, self._kernels = program, machine, kernels
         sizes = ("hidden", "ffn", "heads", "kv_heads", "context", "vocabulary")
         self._model = {name: getattr(shape, name) for name in sizes}
@@ -92,9 +95,8 @@ class Engine:
         device, batch = self._machine.device, self.shape.batch
         recipe = {"steps": 100_000, "batch": batch, "precision": PRECISION[device]}
         execution = {"micro_batch": batch, "checkpoint_every": recipe["steps"]}
-        spec = attempt_spec(
-            dataset, scratch / "run", self._model, recipe, execution | asdict(self._machine)
-        )
+        execution |= asdict(self._machine) | self._execution
+        spec = attempt_spec(dataset, scratch / "run", self._model, recipe | self._recipe, execution)
         rank = Rank(self._program, spec, ["--kernels", self._kernels])
         self._resources.enter_context(rank)
         self._seconds_until(rank, "started")

@@ -94,7 +94,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
                            sizes);
   };
   const std::string_view kernels = on_gpu || !half ? "tuned kernels" : "portable kernels";
-  const std::string_view optimizer = "adamw";
+  const std::string_view optimizer = run.recipe.optimizer;
 
   sizes["logits"] = cost("head", "logits");
   const double loss = cost("head", "loss") + cost(kernels, "loss");

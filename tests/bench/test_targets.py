@@ -60,7 +60,7 @@ def test_sections_add_up_in_one_file(bin_dir, tmp_path):
     def run(*sections):
         return subprocess.run([*command, *sections], capture_output=True, text=True)
 
-    first = run("context")
+    first = run("context", "optimizers")
     assert first.returncode == 0, first.stderr
     second = run("service", "sweep")
     assert second.returncode == 1
@@ -69,5 +69,5 @@ def test_sections_add_up_in_one_file(bin_dir, tmp_path):
     sections = json.loads(file.read_text())["sections"]
     targets = [(name, target) for name, each in sections.items() for target in each["targets"]]
     measured = [name for name, target in targets if target["met"] is not None]
-    assert measured == ["context", "context", "service", "service"], second.stderr
+    assert measured == ["context", "context", "optimizers", "service", "service"], second.stderr
     assert all(target["work"] in second.stdout for _, target in targets)

@@ -58,6 +58,26 @@ def test_replay_changes_no_bit(new_run, proofs, variant, recompute):
     torch.testing.assert_close(replayed.weights, plain.weights, atol=0, rtol=0)
 
 
+def test_muon_in_stacks_learns_as_it_does_a_matrix_at_a_time(new_run, proofs):
+    stacked = new_run(batch=2, optimizer="muon").succeed(*proofs)
+    apart = new_run(batch=2, optimizer="muon", execution={"device": "cpu"}).succeed()
+    assert_took_every_shortcut(stacked)
+    assert stacked.curve() == pytest.approx(apart.curve(), abs=2e-5)
+    name = "model.layers.1.self_attn.k_proj.weight"
+    torch.testing.assert_close(stacked.weights[name], apart.weights[name], atol=2e-5, rtol=0)
+
+
+def test_muon_with_replay_validation_and_a_stop_ends_as_plain_passes_do(new_run, proofs):
+    settings = {"steps": 60, "batch": 1, "precision": "bf16", "optimizer": "muon"}
+    settings |= {"schedule": "wsd", "decay": 55}
+    plain = new_run(**settings).succeed(*proofs, "--no-replay")
+    run = new_run(**settings, execution={"eval_every": 25}).attempt(*proofs, stop_at=1)
+    assert_took_every_shortcut(run.succeed(*proofs))
+    assert 1 <= run.started["step"] < 60
+    assert [*run.points("val_loss")] == [25, 50, 60]
+    torch.testing.assert_close(run.weights, plain.weights, atol=0, rtol=0)
+
+
 def test_passes_of_two_sizes_and_groups_are_not_replayed(new_run, proofs):
     uneven = new_run(batch=3, execution={"micro_batch": 2}).succeed(*proofs)
     grouped = new_run(batch=3).succeed(*proofs, "--group")

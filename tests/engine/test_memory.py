@@ -66,4 +66,7 @@ def test_so_is_bf16_that_is_mostly_logits(peaks, lab):
 
 
 def test_so_is_a_model_that_is_mostly_parameters(peaks):
-    peaks("wide", model={"hidden": 512, "ffn": 2048, "layers": 3, "context": 8}, batch=1)
+    wide = {"model": {"hidden": 512, "ffn": 2048, "layers": 3, "context": 8}, "batch": 1}
+    # Muon keeps one number for each of 12.6M parameters where AdamW keeps two.
+    muon = peaks("muon", optimizer="muon", steps=1, **wide)["standard"]
+    assert muon < peaks("wide", **wide)["standard"] - 15e6

@@ -9,18 +9,7 @@ import pytest
 import torch
 
 from dense_reference import VARIANTS, DenseModel
-from training_runs import CONTEXT, TRAIN, VALIDATION, WINDOWS
-
-
-def initial_state(new_run, variant, seed=0):
-    return new_run(variant, seed, steps=1, lr=1e-300).succeed()
-
-
-def mean_loss(model, ids, skip=False):
-    starts = range(0, len(ids) - 1, CONTEXT)
-    return -torch.cat(
-        [model.log_probabilities(ids[i : i + CONTEXT + 1], skip) for i in starts]
-    ).mean()
+from training_runs import TRAIN, VALIDATION, WINDOWS, initial_state, mean_loss
 
 
 @pytest.mark.parametrize("variant", ["nonapprox", "fixed_seq_qk"])

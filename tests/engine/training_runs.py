@@ -5,6 +5,7 @@ import random
 import signal
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file
 
 from engine import Rank, attempt_spec, write_dataset
@@ -64,7 +65,15 @@ class Run:
         return self
 
     def curve(self, metric="train_loss"):
-        return [event["metrics"][metric] for event in self.events if event["event"] == "progress"]
+        return [value for _, value in self._reported(metric)]
+
+    def points(self, metric):
+        return dict(self._reported(metric))
+
+    def _reported(self, metric):
+        for event in self.events:
+            if event["event"] == "progress" and metric in event["metrics"]:
+                yield event["step"], event["metrics"][metric]
 
     @property
     def started(self):
@@ -104,3 +113,14 @@ def run_maker(bin_dir, device, tmp_path):
         return Run(bin_dir / "ablate-engine", spec)
 
     return make
+
+
+def initial_state(new_run, variant, seed=0):
+    return new_run(variant, seed, steps=1, lr=1e-300).succeed()
+
+
+def mean_loss(model, ids, skip=False):
+    starts = range(0, len(ids) - 1, CONTEXT)
+    return -torch.cat(
+        [model.log_probabilities(ids[i : i + CONTEXT + 1], skip) for i in starts]
+    ).mean()

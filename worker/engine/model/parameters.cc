@@ -110,15 +110,19 @@ at::Tensor Parameters::ViewOf(const Parameter& parameter, const at::Tensor& flat
 
 NamedTensors Parameters::Named(const at::Tensor& flat) const {
   NamedTensors named;
-  for (const Parameter& parameter : all_) {
-    const at::Tensor whole = ViewOf(parameter, flat);
-    int64_t row = 0;
-    for (const Part& part : parameter.parts) {
-      named[part.name] = whole.dim() == 0 ? whole : whole.narrow(0, row, part.rows);
-      row += part.rows;
-    }
-  }
+  for (const Parameter& parameter : all_) named.merge(PartsOf(parameter, ViewOf(parameter, flat)));
   return named;
+}
+
+NamedTensors Parameters::PartsOf(const Parameter& parameter, const at::Tensor& whole,
+                                 const std::string& prefix) {
+  NamedTensors parts;
+  int64_t row = 0;
+  for (const Part& part : parameter.parts) {
+    parts[prefix + part.name] = whole.dim() == 0 ? whole : whole.narrow(0, row, part.rows);
+    row += part.rows;
+  }
+  return parts;
 }
 
 }  // namespace ablate

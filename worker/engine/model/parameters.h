@@ -30,8 +30,8 @@ struct Parameter {
   int64_t offset;  // In the flat arrays.
 };
 
-// A model's parameters, laid out in one flat array in the order of their declaration. Gradients and
-// optimizer state use the same layout, so that clipping and reducing each take a few large slices.
+// A model's parameters, laid out in one flat array in the order of their declaration. Gradients use
+// the same layout, so that clipping and reducing each take a few large slices.
 class Parameters {
  public:
   explicit Parameters(at::Device device) : device_(device) {}
@@ -62,6 +62,9 @@ class Parameters {
   // Views of an array in the flat layout: of one parameter, and of every part.
   static at::Tensor ViewOf(const Parameter& parameter, const at::Tensor& flat);
   NamedTensors Named(const at::Tensor& flat) const;
+  // Views of the parts of a tensor that has the parameter's shape, with `prefix` before each name.
+  static NamedTensors PartsOf(const Parameter& parameter, const at::Tensor& whole,
+                              const std::string& prefix = "");
 
   static constexpr int64_t kFlatRow = 1024;
 

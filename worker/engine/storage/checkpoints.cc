@@ -114,10 +114,11 @@ void Checkpoints::Save(int64_t step, const NamedTensors& state) {
   last_good_ = path;
 }
 
-std::optional<int64_t> Checkpoints::Restore(const NamedTensors& state) {
+std::optional<int64_t> Checkpoints::Restore(const NamedTensors& state,
+                                            const NamedTensors& optional) {
   for (const Entry& entry : List(dir_, attempt_)) {
     if (entry.path.extension() != kExtension) continue;
-    if (Load(entry.path, entry.step, state)) {
+    if (Load(entry.path, entry.step, state, optional)) {
       last_good_ = entry.path;
       return entry.step;
     }
@@ -126,7 +127,8 @@ std::optional<int64_t> Checkpoints::Restore(const NamedTensors& state) {
   return std::nullopt;
 }
 
-bool Checkpoints::Load(const fs::path& path, int64_t step, const NamedTensors& state) const {
+bool Checkpoints::Load(const fs::path& path, int64_t step, NamedTensors state,
+                       const NamedTensors& optional) const {
   const MappedFile file(path);
   Header header{};
   if (file.bytes().size() < sizeof header) return false;
@@ -140,6 +142,9 @@ bool Checkpoints::Load(const fs::path& path, int64_t step, const NamedTensors& s
   Safetensors content = ParseSafetensors(body, path);
   if (content.metadata["run"] != run_ || content.metadata["step"] != std::to_string(step))
     return false;
+  for (const auto& named : optional) {
+    if (content.tensors.contains(named.first)) state.insert(named);
+  }
   CopyByName(content.tensors, state, path, [&] { LetPagesGo(file); });
   return true;
 }

@@ -20,14 +20,16 @@ class Checkpoints {
   void Save(int64_t step, const NamedTensors& state);
 
   // Loads the newest checkpoint that verifies into `state` and returns its step. It logs each one
-  // that it passes over, and throws BadInput at one of a newer format.
-  std::optional<int64_t> Restore(const NamedTensors& state);
+  // that it passes over, and throws BadInput at one of a newer format. The checkpoint may lack the
+  // tensors of `optional`, which then stay as they are.
+  std::optional<int64_t> Restore(const NamedTensors& state, const NamedTensors& optional = {});
 
   // Those of later attempts stay, in case this one has been given up for dead.
   void RemoveAll() const;
 
  private:
-  bool Load(const std::filesystem::path& path, int64_t step, const NamedTensors& state) const;
+  bool Load(const std::filesystem::path& path, int64_t step, NamedTensors state,
+            const NamedTensors& optional) const;
   void RemoveAllBut(const std::filesystem::path& first, const std::filesystem::path& second) const;
 
   std::filesystem::path dir_;

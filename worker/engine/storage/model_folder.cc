@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/keys.h"
 #include "ablate/token_shard.h"
 #include "common/base/error.h"
 #include "worker/engine/storage/model_config.h"
@@ -135,7 +136,8 @@ void SettleTiedHead(NamedTensors& tensors, ModelConfig& config) {
 
 }  // namespace
 
-void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs::path& dir) {
+void SaveModelFolder(const Decoder& model, const Recipe& recipe, const fs::path& dataset_dir,
+                     const fs::path& dir) {
   fs::create_directories(dir);
   WriteSafetensorsFile(model.Tensors(), dir / kWeightsFile);
   for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
@@ -145,6 +147,9 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
     WriteFileAtomically(dir / name, text);
   Json config = ConfigToJson(model.config());
   config["eos_token_id"] = EndOfTextId(dataset_dir);
+  ForEachKey(recipe, [&](const Key& key, const auto& value, const auto& /*usual*/) {
+    config["ablate_recipe"][key.name.substr(key.name.find('.') + 1)] = value;
+  });
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
 }
 

@@ -9,9 +9,9 @@
 // A model as Hugging Face keeps one: config.json, model.safetensors and the tokenizer's files.
 namespace ablate {
 
-// Takes the tokenizer's files from `dataset_dir`.
-void SaveModelFolder(const Decoder& model, const std::filesystem::path& dataset_dir,
-                     const std::filesystem::path& dir);
+// Takes the tokenizer's files from `dataset_dir`. The recipe is only for the record.
+void SaveModelFolder(const Decoder& model, const Recipe& recipe,
+                     const std::filesystem::path& dataset_dir, const std::filesystem::path& dir);
 
 // The Python code that a folder may bring and have run.
 struct AllowedCode {

@@ -8,6 +8,7 @@
 #include <format>
 #include <iostream>
 #include <limits>
+#include <optional>
 
 #include "ablate/costs.h"
 #include "ablate/variants.h"
@@ -25,6 +26,7 @@
 #include "worker/engine/storage/model_folder.h"
 #include "worker/engine/storage/run_record.h"
 #include "worker/engine/train/curves.h"
+#include "worker/engine/train/schedule.h"
 #include "worker/engine/train/trainer.h"
 
 namespace ablate {
@@ -34,6 +36,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::minutes kDefaultSaveInterval{10};
 constexpr int64_t kLogLines = 20;
+// In a checkpoint, once there are any.
+constexpr const char* kValidationLosses = "validation_losses";
 
 int64_t FromLeader(int64_t value, Group& group, const Kernels& kernels) {
   const Tensor shared = at::full({1}, value, at::device(kernels.device()).dtype(at::kLong));
@@ -55,13 +59,15 @@ class Attempt {
     Resume();
     const int64_t steps = spec_.run.recipe.steps;
     while (step_ < steps) {
+      // After the step's checkpoint, so that a stop need not wait. Resuming there measures it anew.
+      if (ValidationIsDue() && !ValidateOnTheWay()) return Interrupt();
       const Trainer::StepResult result = Step();
       if (!std::isfinite(result.loss) || !std::isfinite(result.gradient_norm)) {
         return Conclude(Diverged(std::isfinite(result.loss) ? "gradient" : "loss"));
       }
       if (step_ == steps) break;
-      if (result.anyone_stops || SaveIsDue()) Save();
-      if (result.anyone_stops) return {.outcome = Outcome::kInterrupted, .step = step_};
+      if (result.anyone_stops) return Interrupt();
+      if (SaveIsDue()) Save();
     }
     return Conclude(Validate());
   }
@@ -72,12 +78,15 @@ class Attempt {
   NamedTensors State() const {
     NamedTensors state = trainer_.State();
     state["curves"] = curves_.tensor();
+    if (curves_.has_validation_loss()) state[kValidationLosses] = curves_.validation_losses();
     return state;
   }
 
   void Resume() {
     const Kernels& kernels = trainer_.model().kernels();
-    step_ = FromLeader(leads() ? checkpoints_.Restore(State()).value_or(0) : 0, group_, kernels);
+    const NamedTensors optional = {{kValidationLosses, curves_.validation_losses()}};
+    if (leads()) saved_step_ = checkpoints_.Restore(State(), optional).value_or(0);
+    step_ = FromLeader(saved_step_, group_, kernels);
     if (step_ > 0) {
       for (const auto& [name, tensor] : trainer_.State()) group_.Broadcast(tensor);
     } else {
@@ -85,7 +94,7 @@ class Attempt {
     }
 
     Started started = StartedAt(step_, spec_, kernels);
-    started.replay = hooks_.shortcuts && trainer_.StartReplaying(*hooks_.shortcuts);
+    started.replay = replays_ = hooks_.shortcuts && trainer_.StartReplaying(*hooks_.shortcuts);
     started.fallback = hooks_.fallback;
     if (step_ == 0) RequireCausal(trainer_.model());
     hooks_.report(started);
@@ -121,10 +130,39 @@ class Attempt {
   }
 
   void Save() {
-    if (!leads()) return;
+    if (!leads() || saved_step_ == step_) return;
     checkpoints_.Save(step_, State());
+    saved_step_ = step_;
     hooks_.report(Checkpointed{step_});
     last_save_ = Clock::now();
+  }
+
+  Finished Interrupt() {
+    Save();
+    return {.outcome = Outcome::kInterrupted, .step = step_};
+  }
+
+  bool ValidationIsDue() const {
+    const int64_t every = spec_.execution.eval_every;
+    return every > 0 && step_ > 0 && step_ % every == 0;
+  }
+
+  // False if a rank wants to stop. The replayed pass makes room meanwhile: running out of memory
+  // would halve the micro-batch, and so change the weights.
+  bool ValidateOnTheWay() {
+    if (replays_) trainer_.StopReplaying();
+    const std::optional<double> loss =
+        trainer_.ValidationLossUnless(hooks_.stop_requested, Layers::kAll);
+    if (!loss) return false;
+    std::cerr << std::format("step {}: validation loss {:.4f}\n", step_, *loss);
+    ReportValidation(*loss);
+    if (replays_) trainer_.StartReplaying(*hooks_.shortcuts);
+    return true;
+  }
+
+  void ReportValidation(double loss) {
+    curves_.SetValidationLoss(step_, loss);
+    if (leads()) hooks_.report(Progress{step_, {{"val_loss", loss}}});
   }
 
   std::map<std::string, Layers> ValidationMetrics() const {
@@ -147,10 +185,12 @@ class Attempt {
     Metrics metrics = curves_.Summary(step_);
     for (const auto& [name, layers] : ValidationMetrics())
       metrics[name] = trainer_.ValidationLoss(layers);
+    if (spec_.execution.eval_every > 0) ReportValidation(metrics["val_loss"]);
     if (!std::isfinite(metrics["val_loss"])) return Diverged("validation loss");
     const std::string model_dir = std::format("model-{}", spec_.attempt);
     if (leads()) {
-      SaveModelFolder(trainer_.model(), spec_.dataset_dir, spec_.run_dir / model_dir);
+      SaveModelFolder(trainer_.model(), spec_.run.recipe, spec_.dataset_dir,
+                      spec_.run_dir / model_dir);
       metrics.merge(DecodingCost());
       metrics.merge(StartMetrics(trainer_.model().parameters(), spec_.run.model));
     }
@@ -210,6 +250,8 @@ class Attempt {
   Curves curves_;
   Checkpoints checkpoints_;
   int64_t step_ = 0;
+  int64_t saved_step_ = 0;  // Rank 0 alone knows it.
+  bool replays_ = false;
   int64_t steps_made_ = 0;  // By this attempt: an earlier one may have had another device.
   double seconds_in_steps_ = 0;
   Clock::time_point last_save_;

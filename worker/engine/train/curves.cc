@@ -1,11 +1,18 @@
 #include "worker/engine/train/curves.h"
 
+#include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
 
 namespace ablate {
+namespace {
+
+constexpr double kNoLoss = -1;
+
+}  // namespace
 
 Curves::Curves(int64_t steps)
-    : points_(at::zeros({steps, sizeof(Point) / sizeof(double)}, at::kDouble)) {}
+    : points_(at::zeros({steps, sizeof(Point) / sizeof(double)}, at::kDouble)),
+      validation_losses_(at::full({steps}, kNoLoss, at::kDouble)) {}
 
 Curves::Point& Curves::PointAt(int64_t step) const {
   return static_cast<Point*>(points_.data_ptr())[step - 1];
@@ -13,13 +20,24 @@ Curves::Point& Curves::PointAt(int64_t step) const {
 
 void Curves::Set(int64_t step, const Point& point) { PointAt(step) = point; }
 
+void Curves::SetValidationLoss(int64_t step, double loss) {
+  validation_losses_.data_ptr<double>()[step - 1] = loss;
+}
+
+bool Curves::has_validation_loss() const {
+  return validation_losses_.ne(kNoLoss).any().item<bool>();
+}
+
 Progress Curves::At(int64_t step) const {
   const Point& point = PointAt(step);
-  return {step,
-          {{"train_loss", point.train_loss},
-           {"grad_norm", point.grad_norm},
-           {"lr", point.lr},
-           {"tokens_per_second", point.tokens_per_second}}};
+  Progress progress{step,
+                    {{"train_loss", point.train_loss},
+                     {"grad_norm", point.grad_norm},
+                     {"lr", point.lr},
+                     {"tokens_per_second", point.tokens_per_second}}};
+  const double loss = validation_losses_.const_data_ptr<double>()[step - 1];
+  if (loss != kNoLoss) progress.metrics["val_loss"] = loss;
+  return progress;
 }
 
 Metrics Curves::Summary(int64_t step) const {

@@ -39,7 +39,7 @@ Trainer::Trainer(const AttemptSpec& spec, const Kernels& kernels, Group& group)
       validation_(OpenShard(spec.dataset_dir / kValidationShard, run_.model.vocabulary, 2)),
       order_(run_.seed, (train_.size() - 1) / run_.model.context),
       model_(run_.model, kernels),
-      optimizer_(model_.parameters(), run_.recipe),
+      optimizer_(MakeOptimizer(model_.parameters(), run_.recipe, kernels)),
       reducer_(model_.parameters(), group) {
   if (spec.execution.recompute) model_.Recompute();
 }
@@ -109,7 +109,8 @@ Trainer::StepResult Trainer::Step(int64_t step, const std::function<bool()>& wan
     }
     const Tensor shared = at::stack({total, at::full({}, wants_to_stop(), options)});
     reducer_.Finish(shared);
-    outcome = at::stack({shared[0], optimizer_.Update(step).to(at::kDouble), shared[1]});
+    const Tensor norm = ClipAndUpdate(*optimizer_, model_.parameters(), run_.recipe, step);
+    outcome = at::stack({shared[0], norm.to(at::kDouble), shared[1]});
   }
   outcome = outcome.cpu();
   const double* values = outcome.const_data_ptr<double>();
@@ -117,14 +118,24 @@ Trainer::StepResult Trainer::Step(int64_t step, const std::function<bool()>& wan
 }
 
 double Trainer::ValidationLoss(Layers layers) {
+  return ValidationLossUnless([] { return false; }, layers).value();
+}
+
+std::optional<double> Trainer::ValidationLossUnless(const std::function<bool()>& wants_to_stop,
+                                                    Layers layers) {
   const int64_t context = run_.model.context;
   const int64_t targets = validation_.size() - 1;
-  const Tensor total = at::zeros({1}, at::device(model_.kernels().device()).dtype(at::kDouble));
+  // The summed loss, and the number of ranks that gave up.
+  const Tensor sums = at::zeros({2}, at::device(model_.kernels().device()).dtype(at::kDouble));
   const auto add = [&](const std::vector<int64_t>& starts, int64_t length) {
-    total.sub_(model_.Score(Windows(validation_, starts, length), layers, {}).sum(at::kDouble));
+    sums[0].sub_(model_.Score(Windows(validation_, starts, length), layers, {}).sum(at::kDouble));
   };
   const Share share = group_.ShareOf(targets / context);
   for (int64_t first = share.begin; first < share.end; first += micro_batch_) {
+    if (wants_to_stop()) {
+      sums[1].fill_(1);
+      break;
+    }
     std::vector<int64_t> starts;
     for (int64_t i = first; i < std::min(first + micro_batch_, share.end); ++i)
       starts.push_back(i * context);
@@ -132,13 +143,14 @@ double Trainer::ValidationLoss(Layers layers) {
   }
   if (const int64_t rest = targets % context; rest > 0 && group_.rank() == 0)
     add({targets - rest}, rest);
-  group_.Sum(total);
-  return total.item<double>() / static_cast<double>(targets);
+  group_.Sum(sums);
+  if (sums[1].item<double>() > 0) return std::nullopt;
+  return sums[0].item<double>() / static_cast<double>(targets);
 }
 
 NamedTensors Trainer::State() const {
   NamedTensors state = model_.Tensors();
-  state.merge(optimizer_.State());
+  state.merge(optimizer_->State());
   return state;
 }
 

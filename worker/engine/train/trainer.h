@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -41,6 +42,9 @@ class Trainer {
 
   // The mean loss, in nats, over every token of the validation shard but its first.
   double ValidationLoss(Layers layers);
+  // The same, but it gives up, with nothing on every rank, as soon as any rank wants to stop.
+  std::optional<double> ValidationLossUnless(const std::function<bool()>& wants_to_stop,
+                                             Layers layers);
 
   Decoder& model() { return model_; }
   int64_t micro_batch() const { return micro_batch_; }
@@ -61,7 +65,7 @@ class Trainer {
   TokenShard validation_;
   DataOrder order_;
   Decoder model_;
-  Optimizer optimizer_;
+  std::unique_ptr<Optimizer> optimizer_;
   GradientReducer reducer_;
   std::optional<ReplayedPass> replayed_;
 };
