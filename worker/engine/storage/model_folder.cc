@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/keys.h"
 #include "ablate/token_shard.h"
 #include "common/base/error.h"
 #include "worker/engine/storage/model_config.h"
@@ -125,7 +126,8 @@ void SettleTiedHead(NamedTensors& tensors, ModelConfig& config) {
 
 }  // namespace
 
-void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs::path& dir) {
+void SaveModelFolder(const Decoder& model, const Recipe& recipe, const fs::path& dataset_dir,
+                     const fs::path& dir) {
   fs::create_directories(dir);
   WriteSafetensorsFile(model.Tensors(), dir / kWeightsFile);
   for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
@@ -136,6 +138,9 @@ void SaveModelFolder(const Decoder& model, const fs::path& dataset_dir, const fs
   Json config = ConfigToJson(model.config());
   // With it, transformers' generate() stops at the end of a document.
   config["eos_token_id"] = EndOfTextId(dataset_dir);
+  ForEachKey(recipe, [&](const Key& key, const auto& value, const auto& /*usual*/) {
+    config["ablate_recipe"][key.name.substr(key.name.find('.') + 1)] = value;
+  });
   WriteFileAtomically(dir / kConfigFile, DumpJson(config, 2) + "\n");
 }
 
