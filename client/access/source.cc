@@ -43,8 +43,9 @@ std::filesystem::path ConnectFileOf(const Source& given) {
 Reader OpenReader(const Source& given) {
   const Source source = ResolveSource(given);
   if (!source.dir.empty()) {
-    return [dir = source.dir](std::string_view sql, const std::vector<Value>& parameters) {
-      return server::QueryDatabase(dir, sql, parameters);
+    return [folder = std::make_shared<server::FolderReader>(source.dir)](
+               std::string_view sql, const std::vector<Value>& parameters) {
+      return folder->Query(sql, parameters);
     };
   }
   return [connection = std::make_shared<Connection>(source.connect_file)](

@@ -43,7 +43,7 @@ void ReportCommand(Arguments& arguments) {
   const bool to_file = output != "-";
   const std::filesystem::path file =
       to_file ? CheckedOutputFile(output, {"a report", {".html", ".htm"}, IsReportPage}) : "";
-  const SweepResults results(OpenReader(source), sweep);
+  const SweepResults results(OpenReader(source), sweep, question.selection);
   const std::string page =
       ReportPage(ReportContent(results, results.ChooseMetric(question.metric), question.margin));
   if (to_file) {

@@ -42,12 +42,15 @@ void AddLayoutAndFormat(Arguments& arguments, ResultsOptions& options) {
 }
 
 constexpr CommandHelp kResultsHelp = {
-    "results", "Compare the variants of a sweep with the baseline",
-    R"(For each variant, placement and grid point: the mean over its seeds, and the
-difference from the baseline of the same seed, with 95% t intervals. A verdict
-is better or worse by a paired t test with Holm's adjustment, equivalent if the
-difference lies within --margin, and else unresolved, with the number of seeds
-that would probably settle it. The sweep need not have ended.
+    "results", "Compare the arms of a sweep with the baseline or each other",
+    R"(For each arm and grid point: the mean over its seeds, and the difference from
+the baseline of the same seed, with 95% t intervals. A verdict is better or
+worse by a paired t test with Holm's adjustment, equivalent if the difference
+lies within --margin, and else unresolved, with the number of seeds that would
+probably settle it. The sweep need not have ended.
+
+An arm is baseline, VARIANT/PLACEMENT or a name under `arms`. With --against
+KEY=VALUE, each arm is judged against itself at that value of the grid.
 
 With adaptive seeds the test is group-sequential, and the metric and the margin
 are by default those of the sweep file.
@@ -55,6 +58,8 @@ are by default those of the sweep file.
 The grid layout is variants by placements. The paper layout is uniform, hybrid
 and skipped variants by tasks.)",
     R"(  ablate results quickstart --margin 0.05
+  ablate results quickstart --against mlp/even
+  ablate results rates --against train.lr=1e-3
   ablate results quickstart --metric val_loss_skip --format csv
   ablate results quickstart --layout paper --format latex)"};
 
@@ -83,13 +88,19 @@ void AddQuestion(Arguments& arguments, Question& question) {
                 question.metric);
   arguments.AddNumber({"--margin", "X", "A difference in it too small to matter"}, question.margin,
                       0, kMaxMargin);
+  arguments.Add({"--against", "ARM", "Judges against this arm, or a grid's KEY=VALUE"},
+                question.selection.against);
+  arguments.Add({"--only", "KEY=VALUE", "Leaves out the grid's other values of KEY"},
+                question.selection.only);
 }
 
 void PrintResults(const ResultsOptions& options) {
-  const SweepResults results(OpenReader(options.source), options.sweep);
+  const SweepResults results(OpenReader(options.source), options.sweep, options.question.selection);
   if (options.layout == Layout::kPaper) {
     const auto compare = [&](const std::string& metric) { return results.Compare(metric); };
-    Print(PaperPivot(results.Metrics(), compare), options);
+    const Pivot pivot = PaperPivot(results.Metrics(), compare);
+    if (pivot.columns.empty()) results.ChooseMetric("val_loss");  // It throws the reason.
+    Print(pivot, options);
     return;
   }
   const Comparison comparison =

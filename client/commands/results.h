@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/access/source.h"
+#include "client/access/sweep_results.h"
 #include "client/render/format.h"
 #include "client/usage/arguments.h"
 
@@ -18,6 +19,7 @@ enum class Markup { kTerminal, kMarkdown, kLatex };
 struct Question {
   std::string metric;
   std::optional<double> margin;  // 0 tests no equivalence.
+  Selection selection;
 };
 
 void AddQuestion(Arguments& arguments, Question& question);
@@ -32,6 +34,7 @@ struct ResultsOptions {
 };
 
 // Prints the sweep's verdicts on standard output, whether or not its runs have ended.
+// Throws SeveralUnits before it has printed anything.
 void PrintResults(const ResultsOptions& options);
 
 }  // namespace ablate

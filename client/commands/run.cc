@@ -190,9 +190,12 @@ int RunCommand(Arguments& arguments) {
   const LocalWorker worker = FitLocalWorker(plan.submission, options.slots);
 
   const int exit_code = Train(plan, worker, options);
-  if (exit_code < kExitSignalBase) {
+  if (exit_code >= kExitSignalBase) return exit_code;
+  try {
     PrintResults(
         {.sweep = plan.submission.name, .source = {.dir = options.dir}, .format = options.format});
+  } catch (const SeveralUnits& refusal) {
+    Note(std::format("`ablate results` has no one table for it: {}.", refusal.what()));
   }
   return exit_code;
 }

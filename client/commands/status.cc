@@ -16,6 +16,7 @@
 #include "client/render/values.h"
 #include "client/usage/options.h"
 #include "common/base/error.h"
+#include "common/study/labels.h"
 
 namespace ablate {
 namespace {
@@ -66,7 +67,7 @@ Table SweepTable(const v1::GetStatusResponse& status) {
 Table RunTable(const v1::SweepStatus& sweep) {
   Table table = {.columns = {"sweep", "run", "variant", "placement", "seed", "grid", "state",
                              "attempts", "step", "steps", "train_loss", "tokens_per_second",
-                             "worker", "reason", "ranks", "infeasible"}};
+                             "worker", "reason", "ranks", "infeasible", "arm", "stage", "tuned"}};
   for (const v1::RunStatus& run : sweep.runs()) {
     table.rows.push_back(
         {sweep.name(), run.run(), run.variant(), run.placement(), static_cast<int64_t>(run.seed()),
@@ -74,7 +75,8 @@ Table RunTable(const v1::SweepStatus& sweep) {
          run.has_train_loss() ? run.train_loss() : Value(),
          run.has_tokens_per_second() ? run.tokens_per_second() : Value(), TextOrNull(run.worker()),
          TextOrNull(run.reason()), run.ranks() > 0 ? Value(int64_t{run.ranks()}) : Value(),
-         JsonText{run.infeasible() ? "true" : "false"}});
+         JsonText{run.infeasible() ? "true" : "false"}, run.arm(), run.stage(),
+         run.tuned().empty() ? Value() : JsonText{run.tuned()}});
   }
   return table;
 }
@@ -88,22 +90,31 @@ std::string Detail(const v1::RunStatus& run) {
   return detail;
 }
 
-// Grid points and ranks have a column only where they say something.
+// A column is left out where it would say nothing. Named arms take the place of variants.
 void PrintRuns(const std::vector<v1::RunStatus>& runs) {
   if (runs.empty()) return;
-  const bool has_grid = !GridLabel(runs.front().grid()).empty();
+  const auto settings = [](const v1::RunStatus& run) {
+    return SettingsLabel(run.grid(), run.tuned());
+  };
+  const bool has_grid = std::ranges::count(runs, "", settings) < std::ssize(runs);
+  const bool has_stages =
+      std::ranges::count(runs, kVerdictStage, &v1::RunStatus::stage) < std::ssize(runs);
   const bool has_gangs = std::ranges::max(runs, {}, &v1::RunStatus::ranks).ranks() > 1;
-  std::vector<std::vector<std::string>> rows = {{"run", "variant", "placement",
-                                                 has_grid ? "grid" : "", "seed",
-                                                 has_gangs ? "ranks" : "", "state", "step", ""}};
+  const bool by_arm = std::ranges::any_of(runs, [](const v1::RunStatus& run) {
+    return IsNamedArm(run.arm(), run.variant(), run.placement());
+  });
+  std::vector<std::vector<std::string>> rows = {
+      {"run", by_arm ? "arm" : "variant", by_arm ? "" : "placement", has_grid ? "grid" : "",
+       has_stages ? "stage" : "", "seed", has_gangs ? "ranks" : "", "state", "step", ""}};
   for (const v1::RunStatus& run : runs) {
-    rows.push_back({run.run(), run.variant(), run.placement(), GridLabel(run.grid()),
-                    std::to_string(run.seed()),
+    rows.push_back({run.run(), by_arm ? run.arm() : run.variant(), by_arm ? "" : run.placement(),
+                    settings(run), has_stages ? run.stage() : "", std::to_string(run.seed()),
                     has_gangs && run.ranks() > 0 ? std::to_string(run.ranks()) : "", run.state(),
                     std::format("{}/{}", run.step(), run.steps()), Detail(run)});
   }
   using enum Align;
-  const std::vector alignments = {kLeft, kLeft, kLeft, kLeft, kRight, kRight, kLeft, kRight, kLeft};
+  const std::vector alignments = {kLeft,  kLeft,  kLeft, kLeft,  kLeft,
+                                  kRight, kRight, kLeft, kRight, kLeft};
   for (const std::string& line : AlignColumns(std::move(rows), alignments)) {
     std::cout << "  " << line << '\n';
   }

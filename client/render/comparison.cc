@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <format>
 
+#include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -14,12 +16,18 @@ namespace {
 using Kind = SheetColumn::Kind;
 
 // How much a sheet gives up to be narrow. Each step includes those before it.
-enum class Squeeze { kNothing, kHeadings, kLayerMaps, kMeanIntervals };
+enum class Squeeze { kNothing, kHeadings, kAmounts, kLayerMaps, kMeanIntervals };
 
 Value Low(const Summary& summary) { return summary.interval ? summary.interval->low : Value(); }
 Value High(const Summary& summary) { return summary.interval ? summary.interval->high : Value(); }
 
 Value CountOrNull(std::optional<int64_t> count) { return count ? *count : Value(); }
+
+Value FactOrNull(const CellFacts* facts, auto member) {
+  if (facts == nullptr) return {};
+  const std::optional fact = facts->*member;
+  return fact ? Value(*fact) : Value();
+}
 
 JsonText SeedList(const std::vector<uint64_t>& seeds) {
   std::string list;
@@ -44,8 +52,9 @@ std::string PValue(std::optional<double> p) {
 // The columns, each with its entry for one finding. A sheet takes the longest heading that came
 // with an entry that is not empty, and leaves out a column that has none.
 std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparison,
+                                                      const Equality& equality,
                                                       const Finding& finding, int decimals,
-                                                      Squeeze squeeze) {
+                                                      bool by_arm, Squeeze squeeze) {
   const Cell& cell = finding.cell;
   SheetEntry mean = Estimate(cell.summary, decimals);
   if (squeeze >= Squeeze::kMeanIntervals) mean.spread.clear();
@@ -58,13 +67,18 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
   }
   const auto count = [](size_t seeds) { return SheetEntry{seeds ? std::to_string(seeds) : ""}; };
   const bool brief = squeeze >= Squeeze::kHeadings;
-  return {{{"variant"}, {VariantLabel(cell)}},
-          {{"placement"}, {cell.labels.placement}},
+  const auto excess = [&](Amount amount) {
+    return SheetEntry{squeeze >= Squeeze::kAmounts ? "" : equality.Excess(finding, amount)};
+  };
+  return {{{by_arm ? "arm" : "variant"}, {by_arm ? ArmLabel(cell) : VariantLabel(cell)}},
+          {{"placement"}, {by_arm ? "" : cell.labels.placement}},
           {{"hardware"}, {comparison.by_hardware ? cell.evaluation : ""}},
           {{"layers", Kind::kLayerMap},
            {squeeze >= Squeeze::kLayerMaps ? "" : LayerMap(cell.labels.layer_mixers)}},
-          {{"params", Kind::kNumber},
-           {squeeze >= Squeeze::kLayerMaps ? "" : ParameterExcess(comparison, finding)}},
+          {{comparison.tuned_key, Kind::kNumber}, {TunedLabel(cell)}},
+          {{"params", Kind::kNumber}, excess(Amount::kParameters)},
+          {{"tokens", Kind::kNumber}, excess(Amount::kTokens)},
+          {{"FLOPs", Kind::kNumber}, excess(Amount::kFlops)},
           {{"n", Kind::kNumber}, {std::to_string(cell.values.size())}},
           {{brief ? "div" : "diverged", Kind::kNumber}, count(cell.diverged.size())},
           {{brief ? "mis" : "missing", Kind::kNumber}, count(cell.missing.size())},
@@ -84,9 +98,10 @@ void DropEmptyColumns(Sheet& sheet) {
   }
 }
 
-Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
+Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze squeeze) {
   Sheet sheet{.title = TitleOf(comparison)};
   const Decimals decimals(comparison.findings);
+  const bool by_arm = HasNamedArms(comparison);
   const std::string* point = nullptr;
   int64_t tests = 0;
   for (const Finding& finding : comparison.findings) {
@@ -94,7 +109,7 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
       point = &finding.cell.point;
       sheet.sections.push_back({.heading = GridLabel(*point)});
     }
-    auto row = RowOf(comparison, finding, decimals.Of(finding.cell), squeeze);
+    auto row = RowOf(comparison, equality, finding, decimals.Of(finding.cell), by_arm, squeeze);
     sheet.columns.resize(row.size());
     auto& entries = sheet.sections.back().rows.emplace_back();
     for (size_t i = 0; i < row.size(); ++i) {
@@ -112,24 +127,21 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
 
   if (tests > 0) {
     sheet.notes.push_back(
-        std::format("diff: from the baseline of the same seed; adj. p: its {}, "
+        std::format("diff: from {} of the same seed; adj. p: its {}, "
                     "Holm-adjusted over {}",
-                    TestName(comparison), Counted(tests, "cell")));
+                    ReferenceName(comparison), TestName(comparison), Counted(tests, "cell")));
   }
   if (std::ranges::any_of(sheet.columns, [](const SheetColumn& column) {
         return column.heading == "div" || column.heading == "mis";
       })) {
     sheet.notes.emplace_back("div: diverged seeds; mis: missing seeds");
   }
-  if (std::ranges::count(sheet.columns, "params", &SheetColumn::heading) > 0) {
-    sheet.notes.emplace_back("params: the model's parameter count against the baseline's");
-  } else {
-    for (std::string& note : ParameterNotes(comparison)) sheet.notes.push_back(std::move(note));
-  }
+  for (std::string& note : equality.Notes(squeeze < Squeeze::kAmounts))
+    sheet.notes.push_back(std::move(note));
   if (squeeze >= Squeeze::kMeanIntervals) {
     sheet.notes.emplace_back("the means' intervals do not fit: --format markdown has them");
   }
-  for (std::string& note : Caveats(comparison)) sheet.notes.push_back(std::move(note));
+  for (std::string& note : FindingNotes(comparison)) sheet.notes.push_back(std::move(note));
   sheet.notes.emplace_back(kLayerMapLegend);
   if (squeeze >= Squeeze::kLayerMaps) {
     for (std::string& note : LayerMapNotes(comparison)) sheet.notes.push_back(std::move(note));
@@ -139,13 +151,11 @@ Sheet SheetOf(const Comparison& comparison, Squeeze squeeze) {
 
 }  // namespace
 
-std::optional<int64_t> Comparison::ParametersOf(const Finding& finding) const {
-  const auto found = parameters.find(finding.cell.labels);
-  return found == parameters.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::optional<int64_t> Comparison::BaselineParametersOf(const Finding& finding) const {
-  return finding.cell.baseline ? ParametersOf(findings[*finding.cell.baseline]) : std::nullopt;
+const CellFacts* Comparison::FactsOf(const Finding& finding) const {
+  const Doubt doubt = finding.cell.doubt;
+  const auto found = facts.find(finding.cell.labels);
+  const bool is_known = doubt != Doubt::kTuning && doubt != Doubt::kTuningStopped;
+  return is_known && found != facts.end() ? &found->second : nullptr;
 }
 
 Table ListTable(const Comparison& comparison) {
@@ -153,7 +163,9 @@ Table ListTable(const Comparison& comparison) {
   for (const Finding& finding : comparison.findings) {
     const Cell& cell = finding.cell;
     const Summary& difference = finding.test.difference;
-    const auto shared = comparison.shared_initial_values.find(cell.labels);
+    const CellFacts* own = comparison.FactsOf(finding);
+    const CellFacts* others =
+        cell.baseline ? comparison.FactsOf(comparison.findings[*cell.baseline]) : nullptr;
     std::vector<std::pair<const char*, Value>> fields = {
         {"variant", cell.labels.variant},
         {"placement", cell.labels.placement},
@@ -180,12 +192,20 @@ Table ListTable(const Comparison& comparison) {
         {"metric", finding.metric},
         {"evaluation", TextOrNull(cell.evaluation)},
         {"layer_mixers", JsonText{cell.labels.layer_mixers}},
-        {"parameters", CountOrNull(comparison.ParametersOf(finding))},
-        {"baseline_parameters", CountOrNull(comparison.BaselineParametersOf(finding))},
+        {"parameters", FactOrNull(own, &CellFacts::parameters)},
+        {"baseline_parameters", FactOrNull(others, &CellFacts::parameters)},
         {"margin", comparison.margin > 0 ? comparison.margin : Value()},
         {"method", MethodName(comparison)},
-        {"shared_initial_values",
-         shared == comparison.shared_initial_values.end() ? Value() : shared->second}};
+        {"shared_initial_values", FactOrNull(own, &CellFacts::shared_initial_values)},
+        {"arm", cell.labels.arm},
+        {"against", NameOf(comparison.against)},
+        {"tuned", JsonText{cell.labels.tuned}},
+        {"tokens", FactOrNull(own, &CellFacts::tokens)},
+        {"baseline_tokens", FactOrNull(others, &CellFacts::tokens)},
+        {"flops", FactOrNull(own, &CellFacts::flops)},
+        {"baseline_flops", FactOrNull(others, &CellFacts::flops)},
+        {"lr", FactOrNull(own, &CellFacts::lr)},
+        {"baseline_lr", FactOrNull(others, &CellFacts::lr)}};
     std::vector<Value>& row = table.rows.emplace_back();
     for (auto& [name, value] : fields) {
       if (table.rows.size() == 1) table.columns.emplace_back(name);
@@ -195,14 +215,18 @@ Table ListTable(const Comparison& comparison) {
   return table;
 }
 
-Sheet ListSheet(const Comparison& comparison) { return SheetOf(comparison, Squeeze::kNothing); }
+Sheet ListSheet(const Comparison& comparison) {
+  return SheetOf(comparison, Equality(comparison), Squeeze::kNothing);
+}
 
 Sheet NarrowListSheet(const Comparison& comparison) {
-  for (const Squeeze squeeze : {Squeeze::kNothing, Squeeze::kHeadings, Squeeze::kLayerMaps}) {
-    Sheet sheet = SheetOf(comparison, squeeze);
+  const Equality equality(comparison);
+  for (const Squeeze squeeze :
+       {Squeeze::kNothing, Squeeze::kHeadings, Squeeze::kAmounts, Squeeze::kLayerMaps}) {
+    Sheet sheet = SheetOf(comparison, equality, squeeze);
     if (TerminalWidth(sheet) <= kTerminalColumns) return sheet;
   }
-  return SheetOf(comparison, Squeeze::kMeanIntervals);
+  return SheetOf(comparison, equality, Squeeze::kMeanIntervals);
 }
 
 }  // namespace ablate

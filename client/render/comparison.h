@@ -13,6 +13,18 @@
 
 namespace ablate {
 
+// What the runs of a cell are made of, and what each of them spends.
+struct CellFacts {
+  std::string setting;  // Its spec, without the seed and the mixers.
+  std::string options;  // Of its variants, as a JSON object.
+  int64_t parameters = 0;
+  int64_t steps = 0;
+  std::optional<int64_t> tokens;
+  std::optional<double> flops;
+  std::optional<double> lr;
+  std::optional<double> shared_initial_values;  // If it is a Python variant that reports it.
+};
+
 // One metric of a sweep.
 struct Comparison {
   std::string sweep;
@@ -21,16 +33,16 @@ struct Comparison {
   std::vector<std::string> missing_speeds;  // Notes on why runs lack the metric.
   std::vector<Finding> findings;
   std::optional<SeedRule> seed_rule;  // The sweep's, which may be about another metric or margin.
-  std::map<CellLabels, int64_t> parameters;
-  std::map<CellLabels, std::string> settings;          // Its spec, without the seed and the mixers.
-  std::map<CellLabels, double> shared_initial_values;  // Of the Python variants that report it.
+  std::map<CellLabels, CellFacts> facts;  // A cell that is still tuning has those of a trial.
   // For a speed or a peak from several kinds of hardware: each cell's `evaluation` names its own.
   bool by_hardware = false;
   Reference against;
+  bool is_own_reference = true;    // Whether that is the one of the sweep's file.
+  std::string tuned_key;           // Empty without tuning.
+  bool has_several_units = false;  // Of loss, which is therefore not shown.
 
-  // Of the finding's cell, and of its baseline.
-  std::optional<int64_t> ParametersOf(const Finding& finding) const;
-  std::optional<int64_t> BaselineParametersOf(const Finding& finding) const;
+  // Null for a cell that is still tuning.
+  const CellFacts* FactsOf(const Finding& finding) const;
 };
 
 // A row for each cell: for scripts, and for people.

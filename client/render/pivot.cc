@@ -5,10 +5,12 @@
 #include <map>
 #include <tuple>
 
+#include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -26,8 +28,8 @@ const std::vector<PivotColumn> kPaperColumns = {{"arc_easy.acc", "ARC-E"},
                                                 {"lambada_openai.perplexity", "LMB ppl"},
                                                 {"lambada_openai.acc", "LMB acc"}};
 
-std::string MarkOf(const Finding& finding) {
-  std::string mark;
+std::string MarkOf(const Finding& finding, const Reference& against) {
+  std::string mark = finding.cell.is_reference && against != Reference() ? "r" : "";
   if (finding.verdict == Verdict::kBetter) mark = "b";
   if (finding.verdict == Verdict::kWorse) mark = "w";
   if (finding.verdict == Verdict::kEquivalent) mark = "=";
@@ -39,12 +41,15 @@ std::string MarkOf(const Finding& finding) {
 // Gathers entries into rows, which it orders by point, then by rank, then as they came.
 class PivotBuilder {
  public:
-  explicit PivotBuilder(Pivot pivot) : pivot_(std::move(pivot)) {}
+  PivotBuilder(Pivot pivot, const Comparison& comparison)
+      : pivot_(std::move(pivot)),
+        against_(comparison.against),
+        reference_(ReferenceName(comparison)) {}
 
   void Add(PivotRow head, int rank, size_t column, const Finding& finding, std::string number) {
     if (finding.reason == Reason::kNotMeasured) return;
     if (!finding.cell.summary.mean) number = "-";
-    const std::string mark = MarkOf(finding);
+    const std::string mark = MarkOf(finding, against_);
     marks_ += mark;
     one_seed_ |= finding.cell.values.size() == 1 && finding.verdict != Verdict::kNone;
     const size_t point = points_.try_emplace(head.point, points_.size()).first->second;
@@ -64,9 +69,9 @@ class PivotBuilder {
   Pivot Finish() {
     for (auto& [key, row] : rows_) pivot_.rows.push_back(std::move(row));
     const auto has = [&](char mark) { return marks_.find(mark) != std::string::npos; };
-    std::vector<std::string> legend = {
-        std::format("b: better than the baseline, w: worse{}, no letter: no verdict",
-                    has('=') ? ", =: equivalent" : "")};
+    std::vector<std::string> legend = {std::format(
+        "{}b: better than {}, w: worse{}, no letter: no verdict",
+        has('r') ? "r: the reference, " : "", reference_, has('=') ? ", =: equivalent" : "")};
     if (has('!')) legend.emplace_back("!: some seeds diverged, and the mean leaves them out");
     if (has('*')) legend.emplace_back("*: some seeds have not finished");
     if (one_seed_) legend.emplace_back("one seed gives no interval and no test");
@@ -76,6 +81,8 @@ class PivotBuilder {
 
  private:
   Pivot pivot_;
+  Reference against_;
+  std::string reference_;
   std::map<std::string, size_t> points_;
   std::map<std::string, size_t> blocks_;
   std::map<std::string, size_t> labels_;
@@ -84,7 +91,8 @@ class PivotBuilder {
   bool one_seed_ = false;
 };
 
-std::vector<PivotColumn> PaperColumns(const std::vector<std::string>& metrics) {
+std::vector<PivotColumn> PaperColumns(const std::vector<std::string>& metrics,
+                                      bool has_several_units) {
   std::vector<PivotColumn> columns;
   for (const PivotColumn& column : kPaperColumns) {
     if (std::ranges::count(metrics, column.name) > 0) columns.push_back(column);
@@ -95,9 +103,25 @@ std::vector<PivotColumn> PaperColumns(const std::vector<std::string>& metrics) {
       columns.push_back({metric, metric});
     }
   }
-  columns.push_back({"val_loss", "val_loss"});
+  if (!has_several_units) {
+    columns.push_back({"val_loss", "val_loss"});
+    return columns;
+  }
+  for (const std::string& metric : metrics) {
+    if (IsOfTask(metric) && metric.ends_with("bits_per_byte")) columns.push_back({metric, metric});
+  }
   return columns;
 }
+
+// The cell's block and its rank. The tasks' own levels come before them all, and skipped cells
+// after.
+std::pair<int, std::string> PaperBlock(const Cell& cell) {
+  if (cell.labels.is_baseline()) return {1, ""};
+  if (IsNamedArm(cell)) return {4, "arms"};
+  if (cell.labels.has_skip) return {3, "hybrid " + cell.labels.placement};
+  return {2, "uniform"};
+}
+constexpr int kSkipRank = 5;
 
 std::string PaperNumber(const std::string& metric, const Finding& finding) {
   const double mean = finding.cell.summary.mean.value_or(0);
@@ -119,10 +143,27 @@ void AddReference(PivotBuilder& builder, const std::string& label, size_t column
   }
 }
 
+// Null for a row of several arms, or of none.
+const CellLabels* OnlyCell(const PivotRow& row) {
+  const CellLabels* only = nullptr;
+  for (const std::optional<PivotEntry>& entry : row.entries) {
+    if (!entry) continue;
+    const CellLabels& cell = entry->finding.cell.labels;
+    if (entry->finding.metric.empty() || (only != nullptr && only->arm != cell.arm)) return nullptr;
+    only = &cell;
+  }
+  return only;
+}
+
 // Appends the notes that both layouts end with.
 void AddClosingNotes(Pivot& pivot, const Comparison& comparison) {
+  pivot.has_named_arms = HasNamedArms(comparison);
   if (comparison.seed_rule) pivot.notes.push_back(SeedRuleNote(*comparison.seed_rule));
-  for (std::string& note : ParameterNotes(comparison)) pivot.notes.push_back(std::move(note));
+  for (std::string& note : Equality(comparison).Notes(false))
+    pivot.notes.push_back(std::move(note));
+  if (std::string note = ChoiceNote(comparison); !note.empty())
+    pivot.notes.push_back(std::move(note));
+  for (std::string& note : DesignNotes(comparison)) pivot.notes.push_back(std::move(note));
   for (std::string& note : PairingNotes(comparison)) pivot.notes.push_back(std::move(note));
   pivot.notes.emplace_back(kLayerMapLegend);
   for (std::string& note : LayerMapNotes(comparison)) pivot.notes.push_back(std::move(note));
@@ -143,10 +184,12 @@ Pivot GridPivot(const Comparison& comparison) {
       pivot.columns.push_back({placement, placement});
     }
   }
-  if (const std::string plain = PlainMetric(comparison.metric); plain != comparison.metric) {
-    pivot.notes.insert(pivot.notes.begin(), "the baseline shows its " + plain);
+  if (std::ranges::count(comparison.findings, comparison.metric, &Finding::metric) <
+      std::ssize(comparison.findings)) {
+    pivot.notes.insert(pivot.notes.begin(),
+                       ReferenceName(comparison) + " shows its " + PlainMetric(comparison.metric));
   }
-  PivotBuilder builder(std::move(pivot));
+  PivotBuilder builder(std::move(pivot), comparison);
   const Decimals decimals(comparison.findings);
   for (const Finding& finding : comparison.findings) {
     const Cell& cell = finding.cell;
@@ -159,33 +202,37 @@ Pivot GridPivot(const Comparison& comparison) {
 
 Pivot PaperPivot(const std::vector<std::string>& metrics,
                  const std::function<Comparison(const std::string& metric)>& compare) {
-  const std::vector<PivotColumn> columns = PaperColumns(metrics);
-  const Comparison losses = compare("val_loss");
+  Comparison losses = compare("val_loss");
+  const std::vector<PivotColumn> columns = PaperColumns(metrics, losses.has_several_units);
+  // Losses in different units are not paired, so they do not tell what was held equal.
+  if (losses.has_several_units && !columns.empty()) losses = compare(columns.back().name);
   Pivot pivot{
-      .title = losses.sweep + ": means over seeds (accuracy in %, perplexity and validation loss)",
+      .title = losses.sweep + ": means over seeds (accuracy in %, perplexity and validation loss)" +
+               (losses.against == Reference() ? "" : ", against " + NameOf(losses.against)),
       .method = MethodName(losses),
       .columns = columns,
       .notes = {
           std::format("verdicts are by {}s, Holm-adjusted within each metric", TestName(losses)),
           "skip: the hybrid, scored without its variant layers"}};
-  if (columns.size() == 1) pivot.notes.emplace_back("no task scores: add eval.tasks to the sweep");
+  if (columns.size() == 1 && !losses.has_several_units)
+    pivot.notes.emplace_back("no task scores: add eval.tasks to the sweep");
   AddClosingNotes(pivot, losses);
 
-  PivotBuilder builder(std::move(pivot));
+  PivotBuilder builder(std::move(pivot), losses);
   for (size_t i = 0; i < columns.size(); ++i) {
     const std::string& metric = columns[i].name;
     for (const Finding& finding : compare(metric).findings) {
       const Cell& cell = finding.cell;
-      const int rank = cell.labels.is_baseline() ? 1 : (cell.labels.has_skip ? 3 : 2);
-      const std::string block = rank == 3 ? "hybrid " + cell.labels.placement : "uniform";
-      builder.Add({cell.point, rank == 1 ? "" : block, VariantLabel(cell)}, rank, i, finding,
+      const auto [rank, block] = PaperBlock(cell);
+      builder.Add({cell.point, block, VariantLabel(cell)}, rank, i, finding,
                   PaperNumber(metric, finding));
     }
     for (const Finding& finding : compare(SkipMetric(metric)).findings) {
       const Cell& cell = finding.cell;
-      if (cell.labels.is_baseline()) continue;
-      builder.Add({cell.point, "skip " + cell.labels.placement, VariantLabel(cell)}, 4, i, finding,
-                  PaperNumber(metric, finding));
+      if (!cell.labels.has_skip) continue;
+      builder.Add({cell.point, "skip " + (IsNamedArm(cell) ? "arms" : cell.labels.placement),
+                   VariantLabel(cell)},
+                  kSkipRank, i, finding, PaperNumber(metric, finding));
     }
     if (!metric.ends_with(".acc")) continue;
     for (const std::string level : {"chance", "majority"}) {
@@ -205,7 +252,7 @@ Table PivotTable(const Pivot& pivot) {
       table.columns.push_back(column.name + suffix);
     }
   }
-  table.columns.emplace_back("method");
+  table.columns.insert(table.columns.end(), {"arm", "tuned", "method"});
   for (const PivotRow& row : pivot.rows) {
     std::vector<Value>& values = table.rows.emplace_back();
     values = {JsonText{row.point}, TextOrNull(row.block), row.label};
@@ -219,7 +266,9 @@ Table PivotTable(const Pivot& pivot) {
                                    std::ssize(cell.diverged), std::ssize(cell.missing),
                                    TextOrNull(std::string(NameOf(entry->finding.verdict)))});
     }
-    values.emplace_back(pivot.method);
+    const CellLabels* cell = OnlyCell(row);
+    values.insert(values.end(), {cell == nullptr ? Value() : cell->arm,
+                                 cell == nullptr ? Value() : JsonText{cell->tuned}, pivot.method});
   }
   return table;
 }
@@ -229,7 +278,7 @@ Sheet PivotSheet(const Pivot& pivot) {
       std::ranges::any_of(pivot.rows, [](const PivotRow& row) { return !row.block.empty(); });
   Sheet sheet{.title = pivot.title, .notes = pivot.notes};
   if (has_blocks) sheet.columns.emplace_back();
-  sheet.columns.push_back({"variant"});
+  sheet.columns.push_back({pivot.has_named_arms ? "arm or variant" : "variant"});
   for (const PivotColumn& column : pivot.columns) {
     sheet.columns.push_back({column.heading, SheetColumn::Kind::kNumber});
   }

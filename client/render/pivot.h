@@ -33,18 +33,19 @@ struct Pivot {
   std::vector<PivotColumn> columns;
   std::vector<PivotRow> rows;
   std::vector<std::string> notes;
+  bool has_named_arms = false;
 };
 
 // Variants by placements.
 Pivot GridPivot(const Comparison& comparison);
 
-// The paper's main table: uniform, hybrid and skipped variants by those of `metrics` that are a
-// task's main ones, below chance, the majority class and the baseline.
+// The paper's main table: uniform variants, hybrids, named arms and skipped ones by those of
+// `metrics` that are a task's main ones, below chance, the majority class and the baseline.
 Pivot PaperPivot(const std::vector<std::string>& metrics,
                  const std::function<Comparison(const std::string& metric)>& compare);
 
 // For each column NAME, the mean in NAME, then NAME_n, _diverged, _missing and _verdict.
-// The method comes last.
+// Then the row's arm and its tuned value, if it has only one. The method comes last.
 Table PivotTable(const Pivot& pivot);
 Sheet PivotSheet(const Pivot& pivot);
 

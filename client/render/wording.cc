@@ -4,30 +4,21 @@
 #include <cmath>
 #include <format>
 
+#include "client/render/equality.h"
 #include "client/render/labels.h"
-#include "common/base/json.h"
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 
 std::string TitleOf(const Comparison& comparison) {
-  return std::format("{}: {} ({})", comparison.sweep, comparison.metric,
-                     DescribeMetric(comparison.metric));
+  return std::format(
+      "{}: {} ({}){}", comparison.sweep, comparison.metric, DescribeMetric(comparison.metric),
+      comparison.against == Reference() ? "" : ", against " + NameOf(comparison.against));
 }
 
-std::string VariantLabel(const Cell& cell) {
-  if (cell.labels.grid == cell.point) return cell.labels.variant;
-  Json own = ParseJson(cell.labels.grid, "a grid point");
-  const Json shared = ParseJson(cell.point, "a grid point");
-  for (const auto& axis : shared.items()) own.erase(axis.key());
-  std::string values;
-  const std::string option = "options." + cell.labels.variant + ".";
-  for (const auto& [axis, value] : own.items()) {
-    values.append(values.empty() ? "" : ", ");
-    if (axis.starts_with(option)) values.append(axis, option.size()).append("=");
-    values.append(value.is_string() ? value.get<std::string>() : DumpJson(value));
-  }
-  return std::format("{} ({})", cell.labels.variant, values);
+std::string ReferenceName(const Comparison& comparison) {
+  return comparison.against == Reference() ? "the baseline" : "the reference";
 }
 
 std::string VerdictPhrase(const Finding& finding) {
@@ -83,47 +74,15 @@ std::string SeedRuleNote(const SeedRule& rule) {
       rule.margin > 0 ? std::format(" with a margin of {:g}", rule.margin) : "");
 }
 
-std::string ParameterExcess(const Comparison& comparison, const Finding& finding) {
-  const std::optional<int64_t> own = comparison.ParametersOf(finding);
-  const std::optional<int64_t> baseline = comparison.BaselineParametersOf(finding);
-  if (!own || !baseline || own == baseline) return "";
-  // A unit of a gated MLP's width is 3 * hidden parameters, and rounding is off by half a unit.
-  const CellLabels& labels = finding.cell.labels;
-  const auto hidden =
-      ParseJson(comparison.settings.at(labels), "a run's spec").at("model").value("hidden", 0.0);
-  const auto layers = static_cast<double>(std::ranges::count(LayerMap(labels.layer_mixers), '.'));
-  const auto excess = static_cast<double>(*own - *baseline);
-  if (std::abs(excess) <= 1.5 * hidden * layers) return "";
-  const double percent = 100 * excess / static_cast<double>(*baseline);
-  return std::abs(percent) < 1 ? std::format("{:+.2g}%", percent)
-                               : std::format("{:+.1f}%", percent);
-}
-
-std::vector<std::string> ParameterNotes(const Comparison& comparison) {
-  std::vector<std::string> notes;
-  for (const Finding& finding : comparison.findings) {
-    const std::string excess = ParameterExcess(comparison, finding);
-    if (excess.empty()) continue;
-    const Cell& cell = finding.cell;
-    const std::string point = GridLabel(cell.point);
-    notes.push_back(std::format("parameters against the baseline's: {} for {} {}{}{}", excess,
-                                VariantLabel(cell), cell.labels.placement, point.empty() ? "" : " ",
-                                point));
-  }
-  return notes;
-}
-
 std::vector<std::string> PairingNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
   for (const Finding& finding : comparison.findings) {
-    const auto shared = comparison.shared_initial_values.find(finding.cell.labels);
-    if (shared == comparison.shared_initial_values.end() || shared->second >= kFewSharedValues ||
-        finding.test.difference.count == 0) {
-      continue;
-    }
+    const CellFacts* facts = comparison.FactsOf(finding);
+    const double shared = facts == nullptr ? 1 : facts->shared_initial_values.value_or(1);
+    if (shared >= kFewSharedValues || finding.test.difference.count == 0) continue;
     std::string note =
         std::format("{} shares few initial values with the baseline: {:.0f}% of its attention's",
-                    VariantLabel(finding.cell), 100 * shared->second);
+                    VariantLabel(finding.cell), 100 * shared);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
   if (!notes.empty()) notes.emplace_back(kFewSharedRemark);
@@ -133,25 +92,73 @@ std::vector<std::string> PairingNotes(const Comparison& comparison) {
   return notes;
 }
 
+std::vector<std::string> DesignNotes(const Comparison& comparison) {
+  const auto any_has = [&](Doubt doubt) {
+    return std::ranges::any_of(comparison.findings,
+                               [&](const Finding& f) { return f.cell.doubt == doubt; });
+  };
+  std::vector<std::string> notes;
+  if (const Reference& against = comparison.against; against != Reference()) {
+    notes.push_back(std::format("the reference is {}{}",
+                                against.axis.empty() ? "" : "the same arm at ", NameOf(against)));
+  }
+  if (const std::string& key = comparison.tuned_key; !key.empty()) {
+    notes.push_back(
+        std::format("each arm has its own best {}, chosen on other seeds than these", key));
+    std::vector<std::string> at_edge;
+    for (const Finding& finding : comparison.findings)
+      at_edge.emplace_back(finding.cell.doubt == Doubt::kAtEdge ? "edge" : "");
+    std::vector<std::string> cells;
+    for (const auto& [cell, text] : ByCell(comparison, at_edge)) cells.push_back(cell);
+    if (!cells.empty()) {
+      notes.push_back(
+          std::format("the best {} of {} is at the edge of those tried, so a better one may lie "
+                      "beyond; widen the list under tune",
+                      key, ListedInNote(cells)));
+    }
+    if (any_has(Doubt::kTuning)) notes.emplace_back("an arm without a value is still tuning");
+    if (any_has(Doubt::kTuningStopped))
+      notes.emplace_back(
+          "a trial has failed or was cancelled, which stops its arm: ablate status says why");
+  }
+  if (comparison.has_several_units) {
+    notes.emplace_back(
+        "the runs differ in their tokenizer or validation text, so no loss is shown; --only "
+        "KEY=VALUE shows those of one kind");
+  }
+  return notes;
+}
+
 std::vector<std::string> Caveats(const Comparison& comparison) {
-  std::vector<std::string> notes = PairingNotes(comparison);
+  std::vector<std::string> notes = Equality(comparison).Notes(false);
+  for (std::string& note : FindingNotes(comparison)) notes.push_back(std::move(note));
+  return notes;
+}
+
+std::vector<std::string> FindingNotes(const Comparison& comparison) {
+  std::vector<std::string> notes = DesignNotes(comparison);
+  for (std::string& note : PairingNotes(comparison)) notes.push_back(std::move(note));
   const auto note_if = [&](bool (*applies)(const Finding&), std::string note) {
     if (std::ranges::any_of(comparison.findings, applies)) notes.push_back(std::move(note));
   };
   notes.insert(notes.end(), comparison.missing_speeds.begin(), comparison.missing_speeds.end());
   if (const std::optional<SeedRule>& rule = comparison.seed_rule) {
     notes.push_back(SeedRuleNote(*rule));
-    if (rule->metric != comparison.metric || rule->margin != comparison.margin) {
+    if (rule->metric != comparison.metric || rule->margin != comparison.margin ||
+        !comparison.is_own_reference) {
       notes.emplace_back(
           "this table asks another question, so a cell may have stopped too early for it");
     }
   }
-  if (const std::string plain = PlainMetric(comparison.metric); plain != comparison.metric) {
-    notes.push_back(std::format("the baseline has no layers to skip, so it shows its {}", plain));
+  const std::string reference = ReferenceName(comparison);
+  if (std::ranges::count(comparison.findings, comparison.metric, &Finding::metric) <
+      std::ssize(comparison.findings)) {
+    notes.push_back(std::format("{} has no layers to skip, so it shows its {}", reference,
+                                PlainMetric(comparison.metric)));
   }
   if (comparison.margin > 0) {
-    notes.push_back(std::format("equivalent: within ±{:g} of the baseline, by two one-sided tests",
-                                comparison.margin));
+    notes.push_back(std::format("equivalent: within ±{:g} of {}, by two one-sided tests",
+                                comparison.margin, reference));
   }
   note_if(
       [](const Finding& f) { return f.reason == Reason::kSeedNoise; },
@@ -168,10 +175,12 @@ std::vector<std::string> Caveats(const Comparison& comparison) {
       "diverged seeds are in no mean or difference, so their side can lose, but not win or draw");
   note_if([](const Finding& f) { return !f.cell.missing.empty(); },
           "missing seeds have not finished, and may change a verdict: ablate status says why");
-  note_if(
-      [](const Finding& f) { return f.reason == Reason::kNoBaseline; },
-      std::format("no baseline: the sweep has no standard runs with the same data, budget and {}",
-                  comparison.by_hardware ? "hardware" : "evaluation"));
+  note_if([](const Finding& f) { return f.reason == Reason::kNoBaseline; },
+          std::format("no baseline: the sweep has no {} with the same data, budget and {}",
+                      comparison.against == Reference() ? "standard runs" : "runs of the reference",
+                      comparison.by_hardware ? "hardware" : "evaluation"));
+  note_if([](const Finding& f) { return f.reason == Reason::kOtherUnit; },
+          "other unit: its tokens are another tokenizer's or another text's than the reference's");
   return notes;
 }
 
@@ -179,8 +188,9 @@ std::vector<std::string> LayerMapNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
   for (const Finding& finding : comparison.findings) {
     const CellLabels& labels = finding.cell.labels;
-    if (labels.is_baseline()) continue;
-    std::string note = LayerMap(labels.layer_mixers) + "  " + labels.placement;
+    if (labels.variant == kStandardVariant) continue;
+    std::string note = LayerMap(labels.layer_mixers) + "  " +
+                       (IsNamedArm(finding.cell) ? labels.arm : labels.placement);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
   return notes;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/render/arms.h"
 #include "client/render/comparison.h"
 
 // The words and digits that every layout of a comparison shares.
@@ -12,8 +13,8 @@ namespace ablate {
 // Such as "quickstart: val_loss (nats a token; lower is better)".
 std::string TitleOf(const Comparison& comparison);
 
-// The variant, with its value on the axes that its baseline lacks.
-std::string VariantLabel(const Cell& cell);
+// "the baseline", or "the reference" if the title names another.
+std::string ReferenceName(const Comparison& comparison);
 
 // Such as "worse" or "unresolved: ~12 seeds".
 std::string VerdictPhrase(const Finding& finding);
@@ -25,13 +26,6 @@ std::string TestName(const Comparison& comparison);
 // What adaptive seeds mean for a table.
 std::string SeedRuleNote(const SeedRule& rule);
 
-// The cell's parameter count against its baseline's, such as "+3.2%". Empty where they differ by no
-// more than the rounding of a layer's width can leave.
-std::string ParameterExcess(const Comparison& comparison, const Finding& finding);
-
-// A line for each cell that has such an excess.
-std::vector<std::string> ParameterNotes(const Comparison& comparison);
-
 // Below this share of standard attention's initial values, a variant gets the remark.
 inline constexpr double kFewSharedValues = 0.5;
 inline constexpr std::string_view kFewSharedRemark =
@@ -41,7 +35,13 @@ inline constexpr std::string_view kFewSharedRemark =
 // How runs are paired, where that is not as usual.
 std::vector<std::string> PairingNotes(const Comparison& comparison);
 
+// What the reference, tuning and units mean for a table. Often nothing.
+std::vector<std::string> DesignNotes(const Comparison& comparison);
+
 // What a reader must know of these findings beyond their rows. Often nothing.
+std::vector<std::string> FindingNotes(const Comparison& comparison);
+
+// Those, after all that was and was not held equal.
 std::vector<std::string> Caveats(const Comparison& comparison);
 
 // A line for each placement, such as ".S.S  even".

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "ablate/version.h"
+#include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/pivot.h"
 #include "client/render/text.h"
@@ -103,7 +104,7 @@ class ContentWriter {
                    {"axes", ParseJson(finding.cell.point, "a grid point")},
                    {"layers", LayerMap(labels.layer_mixers)},
                    {"parameterExcess", ParameterExcess(comparison, finding)},
-                   {"setting", ParseJson(comparison.settings.at(labels), "a run's spec")},
+                   {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
                    {"loss", ToJson(series.loss)},
                    {"divergedLoss", Json::array()},
                    {"indicators", Json::object()},

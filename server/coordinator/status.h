@@ -22,6 +22,7 @@ void FillLabel(const RunLabel& label, auto& message) {
   message.set_placement(label.placement);
   message.set_grid(label.grid);
   message.set_seed(label.seed);
+  message.set_arm(label.arm);
 }
 
 // A status as far as memory has it. Its sweeps list no runs yet.

@@ -45,6 +45,8 @@ v1::GetStatusResponse StatusClerk::Completed(StatusDraft& draft) {
     const std::optional<RunLabel> label = LabelOf(database_, sweep.name(), position, run.run());
     if (!label) continue;
     FillLabel(*label, run);
+    run.set_stage(label->stage);
+    run.set_tuned(label->tuned);
     if (run.attempts() > 0) {
       for (const auto& [metric, value] : LatestMetrics(database_, run.run())) {
         if (metric == "train_loss") run.set_train_loss(value);

@@ -6,6 +6,7 @@
 #include <array>
 #include <format>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "common/base/error.h"
@@ -26,18 +27,13 @@ constexpr int kMaxColumns = 256;
 constexpr int kMaxPatternBytes = 1000;
 constexpr std::string_view kReadOnly = "a query can only read: use one SELECT statement";
 
-// Only a coordinator migrates the file, so a reader of an older one migrates a copy.
-void ReadAsCurrentSchema(Database& database) {
+bool HasCurrentSchema(Database& database) {
   const size_t newest = Migrations().size();
   const size_t version = SchemaVersion(database, newest);
-  if (version == newest) return;
-  if (version == 0) {
-    throw BadInput(
-        std::format("{}: it is empty; start `ablate server` or `ablate run` on this folder",
-                    database.path().string()));
-  }
-  database.SwitchToPrivateCopy();
-  Migrate(database, Migrations());
+  if (version > 0) return version == newest;
+  throw BadInput(
+      std::format("{}: it is empty; start `ablate server` or `ablate run` on this folder",
+                  database.path().string()));
 }
 
 // If the folder has moved since a coordinator had it, hides the views behind temporary copies that
@@ -236,18 +232,61 @@ class GuardedQuery {
 
 }  // namespace
 
-Table QueryDatabase(const fs::path& dir, std::string_view sql, const std::vector<Value>& parameters,
-                    const QueryLimits& limits) {
-  const fs::path file = dir / kDatabaseFile;
+class FolderReader::MigratedCopy {
+ public:
+  MigratedCopy(const fs::path& file, const fs::path& dir)
+      : original_(file, Database::Access::kRead),
+        copied_at_(Now()),
+        copy_(file, Database::Access::kRead) {
+    copy_.SwitchToPrivateCopy();
+    Migrate(copy_, Migrations());
+    FollowMove(copy_, dir);
+  }
+
+  bool IsCurrent() { return Now() == copied_at_; }
+  Database& database() { return copy_; }
+
+ private:
+  // SQLite sees no change to a file that it reads as it stands, so the file system is asked too.
+  using Stamp = std::tuple<int64_t, fs::file_time_type, bool>;
+
+  Stamp Now() {
+    return {original_.Select("PRAGMA data_version").Only().Integer(0),
+            fs::last_write_time(original_.path()), fs::exists(original_.path().string() + "-wal")};
+  }
+
+  Database original_;
+  const Stamp copied_at_;
+  Database copy_;
+};
+
+FolderReader::FolderReader(fs::path dir) : dir_(std::move(dir)) {}
+
+FolderReader::~FolderReader() = default;
+
+Table FolderReader::Query(std::string_view sql, const std::vector<Value>& parameters,
+                          const QueryLimits& limits) {
+  const fs::path file = dir_ / kDatabaseFile;
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) {
     throw BadInput(std::format(
         "{}: no such database; give the --dir of `ablate run` or `ablate server`", file.string()));
   }
-  Database database(file, Database::Access::kRead);
-  ReadAsCurrentSchema(database);
-  FollowMove(database, fs::canonical(dir));
-  return GuardedQuery(database, limits).Run(std::string(sql), parameters);
+  if (!copy_ || !copy_->IsCurrent()) {
+    copy_.reset();
+    Database database(file, Database::Access::kRead);
+    if (HasCurrentSchema(database)) {
+      FollowMove(database, fs::canonical(dir_));
+      return GuardedQuery(database, limits).Run(std::string(sql), parameters);
+    }
+    copy_ = std::make_unique<MigratedCopy>(file, fs::canonical(dir_));
+  }
+  return GuardedQuery(copy_->database(), limits).Run(std::string(sql), parameters);
+}
+
+Table QueryDatabase(const fs::path& dir, std::string_view sql, const std::vector<Value>& parameters,
+                    const QueryLimits& limits) {
+  return FolderReader(dir).Query(sql, parameters, limits);
 }
 
 }  // namespace ablate::server

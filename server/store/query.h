@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -28,5 +29,23 @@ struct QueryLimits {
 // each loss: it sorts last, and makes a plain AVG infinite. `value` is never NULL.
 Table QueryDatabase(const std::filesystem::path& dir, std::string_view sql,
                     const std::vector<Value>& parameters = {}, const QueryLimits& limits = {});
+
+// QueryDatabase for many statements. Only a coordinator migrates the file, so a database of an
+// earlier schema is read through a migrated copy, which this keeps until the file changes.
+// Not thread-safe.
+class FolderReader {
+ public:
+  explicit FolderReader(std::filesystem::path dir);
+  ~FolderReader();
+
+  Table Query(std::string_view sql, const std::vector<Value>& parameters = {},
+              const QueryLimits& limits = {});
+
+ private:
+  class MigratedCopy;
+
+  const std::filesystem::path dir_;
+  std::unique_ptr<MigratedCopy> copy_;
+};
 
 }  // namespace ablate::server

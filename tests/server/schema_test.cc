@@ -73,6 +73,21 @@ TEST(SchemaTest, AttemptsOfVersionOneAreReadUntouchedAndThenMigrated) {
   EXPECT_EQ(Sql(dir.path(), "SELECT replay FROM attempts WHERE attempt = 1"), "NULL");
 }
 
+TEST(SchemaTest, AReaderOfAnEarlierSchemaFollowsItsWriterAndItsMigration) {
+  const test::TemporaryDirectory dir;
+  Database database(dir.path() / kDatabaseFile, Database::Access::kWrite);
+  Migrate(database, Migrations().first(1));
+  FolderReader reader(dir.path());
+  for (int64_t specs = 1; specs <= 3; ++specs) {
+    if (specs == 3) Migrate(database, Migrations());
+    database.Write("INSERT INTO _spec VALUES (?1, 1, 'data', '[]', '{}')", {std::to_string(specs)});
+    for (int again = 0; again < 2; ++again) {
+      EXPECT_THAT(reader.Query("SELECT count(*) FROM _spec").rows,
+                  ElementsAre(ElementsAre(Value(specs))));
+    }
+  }
+}
+
 // Two rates, each with a baseline and a Python hybrid at two values of an option, as adaptive seeds
 // left them in version 3: seed 0 has been taken up and seed 1 is in reserve.
 TEST(SchemaTest, SweepsOfVersionThreeGetTheLabelsThatAPlanWouldGiveAndGoOn) {

@@ -102,11 +102,15 @@ class MadeUp:
         arm=None,
         stage="verdict",
         tuned=None,
+        changes=None,
+        pattern=None,
     ):
+        """`changes` and `pattern` are a named arm's, and leave its point alone."""
         grid = grid or {}
         keeps = KEEPS_STANDARD.get(placement, KEEPS_STANDARD["even"])
         mixer = "python" if source else variant
         mixers = ["standard" if keeps(i, layers) else mixer for i in range(1, layers + 1)]
+        mixers = pattern or mixers
         hidden = grid.get("model.hidden", 64)
         spec = {
             "model": {"hidden": hidden, "context": 128, "layer_mixers": mixers},
@@ -116,6 +120,11 @@ class MadeUp:
             "variant_versions": dict.fromkeys(mixers, 1),
             "numerics_version": 1,
         }
+        point = digest([hidden, layers, spec["recipe"], dataset])
+        for key, value in (changes or {}).items():
+            section, name = key.split(".")
+            spec["model" if section == "model" else "recipe"][name] = value
+        steps = spec["recipe"]["steps"]
         if source:
             spec["model"]["python"] = {"source": source, "parameters": extra_parameters}
         prefix = f"options.{variant}."
@@ -140,7 +149,7 @@ class MadeUp:
         planned = {
             "layer_mixers": json.dumps([variant if name == "python" else name for name in mixers]),
             "arm": arm or ("baseline" if is_baseline else f"{variant}/{placement}"),
-            "point": digest([hidden, layers, spec["recipe"], dataset]),
+            "point": point,
             "stage": stage,
             "tuned": json.dumps(tuned or {}),
             "unit": dataset,

@@ -1,0 +1,176 @@
+#include "client/render/equality.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <map>
+#include <utility>
+
+#include "client/render/arms.h"
+#include "client/render/labels.h"
+#include "client/render/wording.h"
+#include "common/base/json.h"
+#include "common/base/text/spelling.h"
+
+namespace ablate {
+namespace {
+
+constexpr std::array kAmounts = {Amount::kTokens, Amount::kFlops, Amount::kParameters};
+constexpr std::array kAmountNames = {"tokens", "FLOPs", "parameters"};
+// Tokens or FLOPs within this share count as equal, and the note gives the remainder.
+constexpr double kNegligibleShare = 0.005;
+
+size_t IndexOf(Amount amount) { return static_cast<size_t>(amount); }
+
+std::string Percent(double share, bool with_sign) {
+  const double percent = std::abs(100 * share);
+  return std::format("{}{}%",
+                     !with_sign  ? ""
+                     : share < 0 ? "-"
+                                 : "+",
+                     percent < 1 ? std::format("{:.2g}", percent) : std::format("{:.1f}", percent));
+}
+
+Json SettingOf(const CellFacts& facts) { return ParseJson(facts.setting, "a run's spec"); }
+
+// A unit of a gated MLP's width is 3 * hidden parameters, and rounding is off by half a unit. The
+// variant's layers have a width to round, and so have all where the model's own was changed.
+bool ExceedsRounding(const Cell& cell, const CellFacts& own, const CellFacts& other) {
+  const Json model = SettingOf(own).at("model");
+  const std::string map = LayerMap(cell.labels.layer_mixers);
+  const bool same_width = model.value("ffn", 0) == SettingOf(other).at("model").value("ffn", 0);
+  const auto layers = std::ssize(map) - (same_width ? std::ranges::count(map, 'S') : 0);
+  return static_cast<double>(std::abs(own.parameters - other.parameters)) >
+         1.5 * model.value("hidden", 0.0) * static_cast<double>(layers);
+}
+
+double ShareOver(double own, double other) { return own / other - 1; }
+
+double ParameterShare(const CellFacts& own, const CellFacts& other) {
+  return ShareOver(static_cast<double>(own.parameters), static_cast<double>(other.parameters));
+}
+
+}  // namespace
+
+Equality::Equality(const Comparison& comparison)
+    : comparison_(comparison), pairs_(comparison.findings.size()) {
+  const std::vector<Finding>& findings = comparison.findings;
+  const bool has_reference =
+      std::ranges::any_of(findings, [](const Finding& f) { return f.cell.is_reference; });
+  yardstick_ = has_reference ? ReferenceName(comparison) : "the first row";
+  std::map<std::string, size_t> first_rows;
+  for (size_t i = 0; i < findings.size(); ++i) {
+    const Cell& cell = findings[i].cell;
+    const std::optional<size_t> other =
+        has_reference ? cell.baseline : first_rows.try_emplace(cell.point, i).first->second;
+    if (!other || *other == i) continue;
+    const CellFacts* own = comparison.FactsOf(findings[i]);
+    const CellFacts* others = comparison.FactsOf(findings[*other]);
+    if (own != nullptr && others != nullptr) pairs_[i] = Measure(cell, *own, *others);
+  }
+}
+
+Equality::Pair Equality::Measure(const Cell& cell, const CellFacts& own, const CellFacts& other) {
+  Pair pair = {.same_data = SettingOf(own)["dataset"] == SettingOf(other)["dataset"],
+               .same_rate = own.lr == other.lr};
+  // Runs that were fitted to one budget are each off by up to half of their own step.
+  const double rounding = own.steps == other.steps ? 0
+                                                   : 0.5 / static_cast<double>(own.steps) +
+                                                         0.5 / static_cast<double>(other.steps);
+  if (own.tokens && other.tokens) {
+    const double share =
+        ShareOver(static_cast<double>(*own.tokens), static_cast<double>(*other.tokens));
+    pair.amounts[IndexOf(Amount::kTokens)] = {share, std::abs(share) > kNegligibleShare};
+  }
+  if (own.flops && other.flops) {
+    const double share = ShareOver(*own.flops, *other.flops);
+    pair.amounts[IndexOf(Amount::kFlops)] = {
+        share, std::abs(share) > std::max(kNegligibleShare, rounding)};
+  }
+  pair.amounts[IndexOf(Amount::kParameters)] = {ParameterShare(own, other),
+                                                ExceedsRounding(cell, own, other)};
+  return pair;
+}
+
+std::string Equality::Excess(const Finding& finding, Amount amount) const {
+  const std::optional<Pair>& pair = pairs_.at(&finding - comparison_.findings.data());
+  if (!pair) return "";
+  const std::optional<Difference>& difference = pair->amounts[IndexOf(amount)];
+  return difference && difference->matters ? Percent(difference->share, true) : "";
+}
+
+std::string Equality::Summary() const {
+  std::vector<Pair> pairs;
+  for (const std::optional<Pair>& pair : pairs_) {
+    if (pair) pairs.push_back(*pair);
+  }
+  if (pairs.empty()) return "";
+  std::vector<std::string> equal;
+  std::vector<std::string> unequal;
+  std::vector<std::string> unknown;
+  (std::ranges::all_of(pairs, &Pair::same_data) ? equal : unequal).emplace_back("data");
+  for (const Amount amount : kAmounts) {
+    const std::string name = kAmountNames[IndexOf(amount)];
+    bool is_known = true;
+    Difference most;
+    for (const Pair& pair : pairs) {
+      const std::optional<Difference>& difference = pair.amounts[IndexOf(amount)];
+      is_known = is_known && difference;
+      if (!difference) continue;
+      most = {std::max(most.share, std::abs(difference->share)),
+              most.matters || difference->matters};
+    }
+    if (most.matters) unequal.push_back(name);
+    if (!is_known) unknown.push_back(name);
+    if (most.matters || !is_known) continue;
+    equal.push_back(
+        most.share == 0 ? name : std::format("{} (within {})", name, Percent(most.share, false)));
+  }
+  if (comparison_.tuned_key != "train.lr") {
+    (std::ranges::all_of(pairs, &Pair::same_rate) ? equal : unequal).emplace_back("learning rate");
+  }
+  std::string text = "held equal: " + (equal.empty() ? "nothing" : Join(equal));
+  if (!unequal.empty()) text += "; not equal: " + Join(unequal);
+  if (!unknown.empty()) text += "; not known of every row: " + Join(unknown);
+  return text;
+}
+
+std::string Equality::AmountNote(Amount amount) const {
+  std::vector<std::string> excesses;
+  for (const Finding& finding : comparison_.findings) excesses.push_back(Excess(finding, amount));
+  std::vector<std::string> parts;
+  for (const auto& [cell, excess] : ByCell(comparison_, excesses)) {
+    parts.push_back(std::format("{} for {}", excess, cell));
+  }
+  if (parts.empty()) return "";
+  return std::format("{} against {}'s: {}", kAmountNames[IndexOf(amount)], yardstick_,
+                     ListedInNote(parts));
+}
+
+std::vector<std::string> Equality::Notes(bool has_columns) const {
+  std::vector<std::string> notes = {Summary()};
+  std::vector<std::string> columns;
+  for (const Amount amount : {Amount::kParameters, Amount::kTokens, Amount::kFlops}) {
+    std::string note = AmountNote(amount);
+    if (note.empty()) continue;
+    columns.emplace_back(amount == Amount::kParameters ? "params" : kAmountNames[IndexOf(amount)]);
+    if (!has_columns) notes.push_back(std::move(note));
+  }
+  if (has_columns && !columns.empty()) {
+    notes.push_back(std::format("{}: a run's own against {}'s", Join(columns), yardstick_));
+  }
+  std::erase(notes, "");
+  for (std::string& note : ArmNotes(comparison_)) notes.push_back(std::move(note));
+  return notes;
+}
+
+std::string ParameterExcess(const Comparison& comparison, const Finding& finding) {
+  const Cell& cell = finding.cell;
+  const CellFacts* own = comparison.FactsOf(finding);
+  const CellFacts* other =
+      cell.baseline ? comparison.FactsOf(comparison.findings[*cell.baseline]) : nullptr;
+  if (own == nullptr || other == nullptr || !ExceedsRounding(cell, *own, *other)) return "";
+  return Percent(ParameterShare(*own, *other), true);
+}
+
+}  // namespace ablate
