@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <format>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -15,6 +14,7 @@
 #include "client/data/shard_pair.h"
 #include "client/data/shuffle.h"
 #include "common/base/error.h"
+#include "common/base/threads.h"
 
 namespace ablate {
 namespace {
@@ -96,9 +96,11 @@ void Tokenize(const Corpus& corpus, const Tokenizer& tokenizer, std::span<Docume
   reporter.note("Tokenizing " + Describe(corpus));
   if (earlier.tokens > 0) reporter.note(std::format("Resuming after {} tokens", earlier.tokens));
 
-  ProgressNotes progress(reporter, "tokenized", StoredBytes(corpus), earlier);
-  std::mutex note_mutex;
-  int faults = 0;
+  struct Notes {
+    Mutex mutex;
+    ProgressNotes progress ABLATE_GUARDED_BY(mutex);
+    int faults ABLATE_GUARDED_BY(mutex) = 0;
+  } notes{.progress = ProgressNotes(reporter, "tokenized", StoredBytes(corpus), earlier)};
   std::vector<Lane> lanes = DivideFiles(corpus, static_cast<int>(stores.size()));
   for (size_t i = 0; i < lanes.size(); ++i) {
     DocumentStore& store = stores[i];
@@ -106,15 +108,15 @@ void Tokenize(const Corpus& corpus, const Tokenizer& tokenizer, std::span<Docume
     lanes[i].on_ids = [&](std::span<const int32_t> ids, bool ends) { store.Append(ids, ends); };
     lanes[i].on_skipped = [&](const Passage& fault) {
       store.CountSkipped(fault);
-      const std::scoped_lock lock(note_mutex);
-      if (faults == kFaultsShown) return;
-      ++faults;
+      const MutexLock lock(notes.mutex);
+      if (notes.faults == kFaultsShown) return;
+      ++notes.faults;
       reporter.note("Skipping " + fault.text);
     };
     lanes[i].on_batch = [&, &last = reported[i]](Bookmark bookmark, int64_t bytes) {
       store.Reach(bookmark, bytes);
-      const std::scoped_lock lock(note_mutex);
-      progress.Add({bytes - last.work, store.state().tokens() - last.tokens});
+      const MutexLock lock(notes.mutex);
+      notes.progress.Add({bytes - last.work, store.state().tokens() - last.tokens});
       last = {bytes, store.state().tokens()};
     };
   }

@@ -28,6 +28,12 @@ std::string Outlook(const v1::SweepStatus& sweep, std::optional<Seconds> time_le
   return time_left ? std::format("{}, {} left", percent, DurationLabel(*time_left)) : percent;
 }
 
+std::string LossesOf(const v1::RunStatus& run) {
+  if (!run.has_train_loss()) return "";
+  return std::format("loss {:.3f}", run.train_loss()) +
+         (run.has_val_loss() ? std::format(", val {:.3f}", run.val_loss()) : "");
+}
+
 }  // namespace
 
 std::string Obstacle(const v1::SweepStatus& sweep) {
@@ -67,8 +73,7 @@ std::vector<std::string> RunningLines(const v1::SweepStatus& sweep, size_t width
     const size_t label_width = width - std::min(width, 2 * steps.size() + 3);
     const std::string ranks = run.ranks() > 1 ? std::format(", {} ranks", run.ranks()) : "";
     rows.push_back({Truncate("  " + Printable(RunLabel(run)) + ranks, label_width),
-                    std::format("{:{}}/{}", run.step(), steps.size(), steps),
-                    run.has_train_loss() ? std::format("loss {:.3f}", run.train_loss()) : "",
+                    std::format("{:{}}/{}", run.step(), steps.size(), steps), LossesOf(run),
                     run.has_tokens_per_second() ? SpeedLabel(run.tokens_per_second()) : ""});
     if (run.step() == run.steps() && !run.reason().empty()) {  // It says how far its evaluation is.
       rows.back()[2] = run.reason();

@@ -36,7 +36,8 @@ Sweep::Sweep(v1::WatchedSweep watched)
     if (live.evaluating()) run.set_reason("evaluating");
   }
   std::ranges::sort(*progress.mutable_runs(), {}, [](const v1::RunStatus& run) {
-    return std::tuple(run.variant(), run.placement(), run.grid(), run.seed());
+    return std::tuple(run.variant(), run.placement(), run.arm(), run.grid(), run.tuned(),
+                      run.seed());
   });
   if (grid.why_waiting().empty()) return;
   v1::RunStatus& queued = *progress.add_runs();

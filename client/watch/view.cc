@@ -40,7 +40,9 @@ Section SummarySection(const Sweep& sweep, size_t width) {
 
 Section Grid(const Sweep& sweep, size_t width) {
   Section section{.lines = GridLines(sweep, width), .share = 3};
-  if (width >= kLegend.size()) section.lines.push_back({std::string(kLegend), Style::kFaint});
+  const bool validates = std::ranges::any_of(sweep.grid.runs(), &v1::LiveRun::has_val_loss);
+  const std::string legend = std::format("{}{}", kLegend, validates ? " (v: so far)" : "");
+  if (width >= legend.size()) section.lines.push_back({legend, Style::kFaint});
   return section;
 }
 

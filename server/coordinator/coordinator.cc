@@ -58,6 +58,14 @@ std::vector<std::string> NoticesOf(const Provisioning& provisioning) {
   return notices;
 }
 
+void RequireArm(Ledger& ledger, const std::string& sweep, const std::string& arm) {
+  RequireSweep(ledger.scheduler(), sweep);
+  for (const auto& [cell, name] : ArmsOfCells(ledger.store().database(), sweep)) {
+    if (name == arm) return;
+  }
+  throw NotFound(std::format("sweep '{}' has no arm '{}'; the view `runs` lists them", sweep, arm));
+}
+
 // Other ranks or runs wait for these.
 bool IsUrgent(const Event& event) {
   return std::holds_alternative<Rendezvous>(event) || std::holds_alternative<Finished>(event);
@@ -95,7 +103,7 @@ int64_t Coordinator::Remove(const std::string& sweep) {
   return runs;
 }
 
-int64_t Coordinator::Steer(Steering action, const std::string& target) {
+int64_t Coordinator::Steer(Steering action, const std::string& target, const std::string& arm) {
   // The runs that count are those that enter or leave this state.
   const RunState state = action == Steering::kCancel  ? RunState::kCancelled
                          : action == Steering::kRetry ? RunState::kFailed
@@ -103,8 +111,9 @@ int64_t Coordinator::Steer(Steering action, const std::string& target) {
   int64_t count = 0;
   Await([&] {
     const Scheduler& scheduler = ledger_.scheduler();
+    if (!arm.empty()) RequireArm(ledger_, target, arm);
     const Input input = scheduler.sweeps().contains(target)
-                            ? Input(SteerSweep{action, target})
+                            ? Input(SteerSweep{action, target, arm})
                             : Input(SteerRun{action, RunNamed(scheduler, target).id});
     count = std::ranges::count_if(ledger_.Apply(input), [&](const Effect& effect) {
       const auto* changed = std::get_if<RunChanged>(&effect);
@@ -127,6 +136,11 @@ void Coordinator::GetStatus(const v1::GetStatusRequest& request,
         std::rethrow_exception(cause);
       });
       return;
+    }
+    for (StatusDraft::Listed& listed : draft.runs) {
+      if (listed.run.state() != "running") continue;
+      if (const auto loss = monitor_.ValidationLoss(listed.run.run()))
+        listed.run.set_val_loss(*loss);
     }
     draft.status.set_revision(status_revision_);
     for (const std::string& notice : NoticesOf(provisioning_)) draft.status.add_notices(notice);

@@ -53,8 +53,9 @@ class Coordinator {
                       const Origin& origin = {});
   // Returns how many runs it had.
   int64_t Remove(const std::string& sweep);
-  // `target` is a sweep's name or the start of a run's id. Returns how many runs it changed.
-  int64_t Steer(Steering action, const std::string& target);
+  // `target` is a sweep's name or, without an arm, the start of a run's id. Returns how many runs
+  // it changed.
+  int64_t Steer(Steering action, const std::string& target, const std::string& arm = "");
   void GetStatus(const v1::GetStatusRequest& request, Reply<v1::GetStatusResponse> reply);
 
   // Runs `read` on the coordinator's thread, and throws what it throws. All other calls wait

@@ -17,7 +17,8 @@ std::vector<SweepSubmitted::Wanted> WantedOf(const std::vector<RunDefinition>& r
   std::vector<SweepSubmitted::Wanted> wanted;
   wanted.reserve(runs.size());
   for (const RunDefinition& run : runs) {
-    wanted.push_back({run.id, run.steps, run.execution, run.evaluations, run.needs_code});
+    wanted.push_back(
+        {run.id, run.steps, run.execution, run.evaluations, run.needs_code, run.labels.arm});
   }
   return wanted;
 }
@@ -88,7 +89,7 @@ SweepDefined Ledger::Submit(const std::string& sweep, int priority,
 }
 
 void Ledger::Advance(const std::string& sweep) {
-  if (scheduler().sweeps().at(sweep).cancelled) return;
+  if (scheduler().sweeps().at(sweep).hold.cancelled) return;
   const std::vector<RunDefinition> runs = TakeUpRuns(Write(), sweep);
   if (runs.empty()) return;
   Apply(SweepExtended{sweep, WantedOf(runs)});

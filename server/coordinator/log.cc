@@ -3,10 +3,10 @@
 #include <chrono>
 #include <cstdio>
 #include <format>
-#include <mutex>
 #include <string>
 #include <utility>
 
+#include "common/base/threads.h"
 #include "server/store/text.h"
 
 namespace ablate::server {
@@ -17,9 +17,9 @@ void Log(std::string_view text) {
 }
 
 void LogFailure(const std::exception& error) {
-  static std::mutex mutex;
-  static std::string last;
-  const std::scoped_lock lock(mutex);
+  static Mutex mutex;
+  static std::string last ABLATE_GUARDED_BY(mutex);
+  const MutexLock lock(mutex);
   if (std::exchange(last, error.what()) != error.what()) Log("error: " + last);
 }
 
@@ -54,10 +54,11 @@ std::string NewsOf(const Effect& effect) {
     return std::format("sweep {} removed", removed->name);
   }
   if (const auto* steered = std::get_if<SweepSteered>(&effect)) {
-    return std::format("sweep {} {}", steered->name,
-                       steered->cancelled ? "cancelled"
-                       : steered->paused  ? "paused"
-                                          : "resumed");
+    const auto& [name, arm, hold] = *steered;
+    return std::format("{}sweep {} {}", arm.empty() ? "" : "arm " + arm + " of ", name,
+                       hold.cancelled ? "cancelled"
+                       : hold.paused  ? "paused"
+                                      : "resumed");
   }
   return "";
 }

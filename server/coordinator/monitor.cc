@@ -60,7 +60,12 @@ Pulse::Pulse(const RankReport& report) : id(report.id) {
   for (const Event& event : report.events) {
     started = started || std::holds_alternative<Started>(event);
     checkpointed = checkpointed || std::holds_alternative<Checkpointed>(event);
-    if (const auto* progress = std::get_if<Progress>(&event)) last = progress;
+    const auto* progress = std::get_if<Progress>(&event);
+    if (progress == nullptr) continue;
+    // A step's validation comes in an event of its own, unless the step is replayed.
+    const auto loss = progress->metrics.find("val_loss");
+    if (loss != progress->metrics.end()) validation = {progress->step, loss->second};
+    if (loss == progress->metrics.end() || progress->metrics.size() > 1) last = progress;
   }
   if (last == nullptr) return;
   step = last->step;
@@ -143,12 +148,21 @@ void Monitor::Take(const Pulse& pulse) {
   if (found == live_.end() || found->second.attempt != pulse.id.attempt) return;
   Vitals& vitals = found->second;
   const bool advanced = pulse.step && *pulse.step > vitals.step;  // A report may be repeated.
-  if (!advanced && !pulse.started && !pulse.checkpointed) return;
+  const bool validated =
+      pulse.validation && (!vitals.validation || pulse.validation->step > vitals.validation->step);
+  if (validated) vitals.validation = pulse.validation;
+  if (!advanced && !validated && !pulse.started && !pulse.checkpointed) return;
   vitals.progressed_at = Clock::now();
   if (pulse.checkpointed) vitals.saved_at = vitals.progressed_at;
   if (!advanced) return;
   vitals.step = *pulse.step;
   vitals.readings = pulse.readings;
+}
+
+std::optional<double> Monitor::ValidationLoss(const std::string& run) const {
+  const auto found = live_.find(run);
+  if (found == live_.end() || !found->second.validation) return std::nullopt;
+  return found->second.validation->loss;
 }
 
 void Monitor::TakeGpus(const std::string& worker, GpuReadings gpus) {
@@ -190,6 +204,7 @@ std::vector<LiveRun> Monitor::CollectRuns(Ledger& ledger, Clock::time_point now)
                     .steps = run->steps,
                     .evaluating = run->has_result(),
                     .readings = is_current ? vitals.readings : Readings(),
+                    .val_loss = is_current ? ValidationLoss(id) : std::nullopt,
                     .progress_age = now - vitals.progressed_at,
                     .checkpoint_age = now - vitals.saved_at});
   }

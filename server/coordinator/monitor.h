@@ -15,6 +15,11 @@
 
 namespace ablate::server {
 
+struct Validation {
+  int64_t step = 0;
+  double loss = 0;
+};
+
 // What one report tells of a run. It is made before the report reaches the coordinator's thread.
 struct Pulse {
   explicit Pulse(const RankReport& report);
@@ -22,8 +27,9 @@ struct Pulse {
   RankId id;
   bool started = false;
   bool checkpointed = false;
-  std::optional<int64_t> step;  // Of its last Progress.
+  std::optional<int64_t> step;  // The last that was trained.
   Readings readings;
+  std::optional<Validation> validation;  // The last.
 };
 
 // Keeps what the ledger has no need of: times, and the latest readings. All of it starts afresh
@@ -42,6 +48,8 @@ class Monitor {
   void Take(const Pulse& pulse);
   void TakeGpus(const std::string& worker, GpuReadings gpus);
 
+  // The latest that the run's attempt has reported to this coordinator.
+  std::optional<double> ValidationLoss(const std::string& run) const;
   int64_t attempts() const { return std::ssize(live_); }
   // Between transactions. It costs O(live runs + workers + sweeps).
   Overview Collect(Ledger& ledger);
@@ -62,6 +70,7 @@ class Monitor {
     Clock::time_point saved_at;
     int64_t step = 0;
     Readings readings;
+    std::optional<Validation> validation;
     std::shared_ptr<const std::vector<Listing>> listings;  // Read when first needed.
   };
 

@@ -40,6 +40,7 @@ struct LiveRun {
   int64_t steps = 0;
   bool evaluating = false;
   Readings readings;
+  std::optional<double> val_loss;  // The latest, which is mostly of an earlier step.
   // Both count from the attempt's start, or from the coordinator's, until there has been one.
   Seconds progress_age{};
   Seconds checkpoint_age{};

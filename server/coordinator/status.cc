@@ -110,6 +110,7 @@ void StatusBoard::CountRunsFromReserve(const std::string& name) {
   const int64_t before = std::ssize(tally.members);
   CountNewMembers(tally);
   SetReserve(name, tally.summary.runs_in_reserve() + before - std::ssize(tally.members));
+  stirred_.insert(name);  // They may have ended already, as those of a cancelled arm have.
 }
 
 void StatusBoard::CountNewMembers(Tally& tally) {

@@ -98,21 +98,27 @@ void AddRuns(Page& page, const Overview& overview) {
   const Gauge step = page.Add("ablate_run_step", "The step that it has reached.");
   const Gauge target = page.Add("ablate_run_target_steps", "The steps that it is to train for.");
   const Gauge loss = page.Add("ablate_run_train_loss", "Its latest step's loss, in nats a token.");
+  const Gauge validation =
+      page.Add("ablate_run_val_loss", "Its latest validation loss, in nats a token.");
   const Gauge norm = page.Add("ablate_run_gradient_norm", "Its latest step's gradient norm.");
   const Gauge rate = page.Add("ablate_run_learning_rate", "Its latest step's learning rate.");
   const Gauge speed = page.Add("ablate_run_tokens_per_second", "Its latest steps' throughput.");
-  const Gauge progress = page.Add("ablate_run_progress_age_seconds",
-                                  "Time since its last step or checkpoint, or else its start.");
+  const Gauge progress =
+      page.Add("ablate_run_progress_age_seconds",
+               "Time since its last step, validation or checkpoint, or else its start.");
   const Gauge checkpoint = page.Add("ablate_run_checkpoint_age_seconds",
                                     "Time since its last checkpoint, or else its start.");
   for (const LiveRun& run : overview.runs) {
     for (const auto& [sweep, label] : *run.listings) {
       info.Set({{"run", run.id},
                 {"sweep", sweep},
+                {"arm", label.arm},
                 {"variant", label.variant},
                 {"placement", label.placement},
                 {"seed", std::to_string(label.seed)},
                 {"grid", label.grid == "{}" ? "" : label.grid},
+                {"stage", label.stage},
+                {"tuned", label.is_tuned() ? label.tuned : ""},
                 {"worker", run.worker}},
                1);
     }
@@ -121,6 +127,7 @@ void AddRuns(Page& page, const Overview& overview) {
     step.Set(labels, run.step);
     target.Set(labels, run.steps);
     loss.Set(labels, run.readings.train_loss);
+    validation.Set(labels, run.val_loss);
     norm.Set(labels, run.readings.grad_norm);
     rate.Set(labels, run.readings.lr);
     speed.Set(labels, run.readings.tokens_per_second);

@@ -20,20 +20,21 @@ constexpr int kMaxCells = 1000;
 constexpr size_t kMaxMessageBytes = 500;
 
 // A row for each state of each cell, with the cells in the sweep's order. A diverged run's loss is
-// NULL, so the mean leaves it out.
+// NULL, so the mean leaves it out, as it does the trials of tuning.
 constexpr std::string_view kCells = R"(
     SELECT state, count(*),
            sum(CASE WHEN state IN ('queued', 'running', 'paused') THEN step ELSE steps END),
-           sum(steps), min(min(position)) OVER cell AS first, variant, placement, grid,
+           sum(steps), min(min(position)) OVER cell AS first, arm, variant, placement, grid,
            sum(sum(value)) OVER cell / sum(count(value)) OVER cell AS val_loss
     FROM runs LEFT JOIN _result ON _result.run = runs.run AND metric = 'val_loss'
-    WHERE sweep = ?1 GROUP BY variant, placement, grid, state
-    WINDOW cell AS (PARTITION BY variant, placement, grid) ORDER BY first)";
+                                AND stage = 'verdict'
+    WHERE sweep = ?1 GROUP BY arm, variant, placement, grid, state
+    WINDOW cell AS (PARTITION BY arm, variant, placement, grid) ORDER BY first)";
 
 constexpr std::string_view kFailures = R"(
-    SELECT run, attempt, variant, placement, grid, seed, outcome, message,
+    SELECT run, attempt, arm, variant, placement, grid, tuned, seed, outcome, message,
            max(0.0, 86400 * (julianday('now') - julianday(ended_at))) AS age_seconds
-    FROM _member JOIN _attempt USING (run)
+    FROM _member JOIN _attempt USING (run) CROSS JOIN _labelled USING (sweep, position)
     WHERE sweep = ?1 AND outcome NOT IN ('succeeded', 'interrupted')
     ORDER BY ended_at DESC LIMIT 5)";
 

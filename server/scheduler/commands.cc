@@ -1,6 +1,8 @@
 // What users ask of sweeps and runs.
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "server/scheduler/scheduler.h"
@@ -16,12 +18,9 @@ void Ask(Run& run, const Execution& asked) {
     if (asked.*setting != run.asked.*setting) run.settled.*setting = asked.*setting;
   };
   const Execution before = run.settled;
-  follow(&Execution::micro_batch);
-  follow(&Execution::checkpoint_every);
-  follow(&Execution::ranks);
-  follow(&Execution::threads);
-  follow(&Execution::device);
-  follow(&Execution::recompute);
+#define ABLATE_KEY(section, member, ...) follow(&Execution::member);
+#include "ablate/keys/execution.inc"
+#undef ABLATE_KEY
   // The rounding changes anyway, and the old share of the cores might fit no worker now.
   if (run.settled.ranks != before.ranks || run.settled.device != before.device) {
     run.settled.threads = asked.threads;
@@ -68,19 +67,23 @@ SweepDefined Scheduler::Append(LiveSweep& sweep, const std::vector<SweepSubmitte
     ++(is_new ? counts.added : counts.reused);
     ++entry.listings;
     sweep.suites.push_back(wanted.evaluations);
+    const Hold& arm = *sweep.arm_of.emplace_back(&sweep.Arm(wanted.arm));
     Update(entry, [&](Run& run) {
       if (Fulfils(run, wanted.evaluations)) {
         if (entry.claims.empty() && !run.attempt) DropFulfilledClaims(entry);
         return;
       }
-      entry.claims.push_back({&sweep, std::ssize(sweep.runs)});
-      if (sweep.paused && entry.claims.size() > 1) return;  // It is the other sweeps' affair.
+      // A run that is held back here is the affair of the other sweeps that have it.
+      const bool is_left_alone = arm.cancelled ? !is_new : arm.paused && !entry.claims.empty();
+      if (!arm.cancelled) entry.claims.push_back({&sweep, std::ssize(sweep.runs)});
+      if (is_left_alone) return;
       run.id = wanted.id;
       run.steps = wanted.steps;
       run.needs_code = wanted.needs_code;
       Ask(run, wanted.execution);
       if (HasEnded(run.state)) entry.ForgetCrashes();
-      run.state = sweep.paused ? RunState::kPaused : ResumedState(run);
+      run.state = arm.paused ? RunState::kPaused : ResumedState(run);
+      if (arm.cancelled) run.state = RunState::kCancelled;
     });
     sweep.runs.push_back(&entry.run);
   }
@@ -105,21 +108,31 @@ void Scheduler::Handle(const SteerSweep& input) {
   LiveSweep* sweep = FindUncancelled(input.name);
   if (sweep == nullptr) return;
   const Steering action = input.action;
-  const bool was_paused = sweep->paused;
-  sweep->cancelled = action == kCancel;
-  if (action == kPause || action == kResume) sweep->paused = action == kPause;
-  if (sweep->cancelled || sweep->paused != was_paused) {
-    effects_.emplace_back(SweepSteered{input.name, sweep->cancelled, sweep->paused});
-  }
-  for (const Run* run : sweep->runs) {
-    Entry& entry = runs_.at(run->id);
+  Hold& target = input.arm.empty() ? sweep->hold : sweep->Arm(input.arm);
+  std::map<const Hold*, Hold> before;  // Of all that it steers.
+  bool changed = false;
+  const auto steer = [&](Hold& hold) {
+    if (hold.cancelled) return;
+    before[&hold] = hold;
+    hold.cancelled = action == kCancel;
+    if (action == kPause || action == kResume) hold.paused = action == kPause;
+    changed |= hold != before[&hold];
+  };
+  steer(target);
+  if (input.arm.empty()) std::ranges::for_each(sweep->arms | std::views::values, steer);
+  if (changed) effects_.emplace_back(SweepSteered{input.name, input.arm, target});
+
+  for (size_t position = 0; position < sweep->runs.size(); ++position) {
+    const auto arm = before.find(sweep->arm_of[position]);
+    if (arm == before.end()) continue;
+    Entry& entry = runs_.at(sweep->runs[position]->id);
     if (action == kCancel) DropClaim(entry, *sweep);
     if (action == kCancel || action == kPause) {
       FollowClaims(entry);
     } else if (entry.IsClaimedBy(*sweep)) {
       Steer(entry, action);
       // Its evaluations had no turn in an attempt that failed during the pause.
-      if (was_paused && run->has_result()) Steer(entry, kRetry);
+      if (arm->second.paused && entry.run.has_result()) Steer(entry, kRetry);
     }
   }
 }
@@ -157,7 +170,7 @@ void Scheduler::Handle(const ForgetRuns& input) {
 
 LiveSweep* Scheduler::FindUncancelled(const std::string& name) {
   const auto found = sweeps_.find(name);
-  return found == sweeps_.end() || found->second.cancelled ? nullptr : &found->second;
+  return found == sweeps_.end() || found->second.hold.cancelled ? nullptr : &found->second;
 }
 
 void Scheduler::Unlist(const LiveSweep& sweep) {
@@ -175,8 +188,8 @@ void Scheduler::DropClaim(Entry& entry, const LiveSweep& sweep) {
 }
 
 void Scheduler::FollowClaims(Entry& entry) {
-  if (entry.RevivedState() == RunState::kPaused)
-    Steer(entry, entry.claims.empty() ? kCancel : kPause);
+  if (entry.RevivedState() != RunState::kPaused) return;
+  Steer(entry, entry.claims.empty() ? kCancel : kPause);
 }
 
 }  // namespace ablate::server

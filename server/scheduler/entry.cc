@@ -20,8 +20,7 @@ bool Entry::IsClaimedBy(const LiveSweep& sweep) const {
 }
 
 RunState Entry::RevivedState() const {
-  return std::ranges::all_of(claims, &LiveSweep::paused, &Claim::sweep) ? RunState::kPaused
-                                                                        : RunState::kQueued;
+  return std::ranges::all_of(claims, &Claim::paused) ? RunState::kPaused : RunState::kQueued;
 }
 
 Suite Entry::DueEvaluations() const {
@@ -29,7 +28,7 @@ Suite Entry::DueEvaluations() const {
   Suite active;
   Suite paused;
   for (const Claim& claim : claims) {
-    Suite& wanted = claim.sweep->paused ? paused : active;
+    Suite& wanted = claim.paused() ? paused : active;
     if (claim.sweep->may_start) wanted = wanted.With(claim.wanted());
   }
   return (active.empty() ? paused : active).Without(run.evaluated);

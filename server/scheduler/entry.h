@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -13,13 +14,20 @@
 namespace ablate::server {
 
 struct LiveSweep {
+  // One that is met for the first time is as paused as the sweep.
+  Hold& Arm(const std::string& arm) {
+    return arms.try_emplace(arm, Hold{.paused = hold.paused}).first->second;
+  }
+
   std::string name;
   int priority = 0;
-  bool cancelled = false;
-  bool paused = false;
+  Hold hold;
   bool may_start = true;  // See SchedulerPolicy::only_sweep.
+  std::map<std::string, Hold> arms;
   std::vector<const Run*> runs;
-  std::vector<Suite> suites;  // For each of the runs. See StateFor.
+  // These two have an element for each of the runs.
+  std::vector<Suite> suites;  // See StateFor.
+  std::vector<const Hold*> arm_of;
 };
 
 // A sweep's wish for a run.
@@ -28,6 +36,7 @@ struct Claim {
   int64_t position = 0;
 
   const Suite& wanted() const { return sweep->suites[position]; }
+  bool paused() const { return sweep->arm_of[position]->paused; }
 };
 
 // A run, and what the scheduler knows of it that does not outlive the coordinator.
@@ -44,9 +53,9 @@ struct Entry {
   int Priority() const;
   bool MayStart() const;
   bool IsClaimedBy(const LiveSweep& sweep) const;
-  // Paused if all the sweeps that want the run are, and else queued.
+  // Paused if all its claims are, and else queued.
   RunState RevivedState() const;
-  // A paused sweep's have to wait, unless the run was resumed for their sake.
+  // A paused claim's have to wait, unless the run was resumed for their sake.
   Suite DueEvaluations() const;
   void ForgetCrashes();
 

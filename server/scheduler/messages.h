@@ -13,7 +13,7 @@ namespace ablate::server {
 
 // Every input is safe to repeat, and one from a rank that is no longer current changes nothing.
 
-// Defines the sweep of this name anew, neither paused nor cancelled. No run may appear twice.
+// Defines the sweep of this name anew, with nothing paused or cancelled. No run may appear twice.
 struct SweepSubmitted {
   struct Wanted {
     std::string id;
@@ -21,6 +21,7 @@ struct SweepSubmitted {
     Execution execution;
     Suite evaluations;
     bool needs_code = false;
+    std::string arm;
   };
   std::string name;
   std::vector<Wanted> runs;
@@ -28,7 +29,8 @@ struct SweepSubmitted {
 };
 
 // Appends runs that the sweep does not have yet, so this one input is not safe to repeat. If the
-// sweep is paused, they wait for it; if it is cancelled, nothing changes.
+// sweep is cancelled, nothing changes. The runs of a paused arm wait for it, and those of a
+// cancelled one are listed but not wanted.
 struct SweepExtended {
   std::string name;
   std::vector<SweepSubmitted::Wanted> runs;
@@ -46,6 +48,7 @@ enum class Steering { kCancel, kPause, kResume, kRetry };
 struct SteerSweep {
   Steering action = Steering::kPause;
   std::string name;
+  std::string arm;  // Empty for all. What is cancelled stays so until the sweep is submitted again.
 };
 
 struct SteerRun {
@@ -121,8 +124,8 @@ struct SweepRemoved {
 
 struct SweepSteered {
   std::string name;
-  bool cancelled = false;
-  bool paused = false;
+  std::string arm;  // If empty, all arms are as paused as the sweep.
+  Hold hold;
 };
 
 // All that is stored about the run is to be deleted.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -154,13 +155,22 @@ bool Fulfils(const Run& run, const Suite& wanted);
 // The state that such a sweep sees. The run's own is about the work that any sweep still wants.
 RunState StateFor(const Run& run, const Suite& wanted);
 
+// What users have asked of a sweep, or of one of its arms. An arm is only a name for some runs.
+struct Hold {
+  bool cancelled = false;
+  bool paused = false;
+  bool operator==(const Hold&) const = default;
+};
+
 struct Sweep {
   std::string name;
   bool cancelled = false;
   std::vector<std::string> runs;  // In the order they start in.
   int priority = 0;
   bool paused = false;
-  std::vector<Suite> suites;  // For each of the runs.
+  std::vector<Suite> suites;                 // For each of the runs.
+  std::vector<std::string> arms;             // For each of the runs.
+  std::map<std::string, Hold> steered_arms;  // Any other arm is as the sweep is.
   bool operator==(const Sweep&) const = default;
 };
 

@@ -34,15 +34,19 @@ Scheduler::Scheduler(const SchedulerPolicy& policy, Snapshot snapshot, Time now)
   }
   for (Sweep& stored : snapshot.sweeps) {
     LiveSweep& sweep = Define(stored.name, stored.priority);
-    sweep.cancelled = stored.cancelled;
-    sweep.paused = stored.paused;
+    sweep.hold = {stored.cancelled, stored.paused};
+    sweep.arms = std::move(stored.steered_arms);
     sweep.suites = std::move(stored.suites);
     sweep.suites.resize(stored.runs.size());
+    stored.arms.resize(stored.runs.size());
     for (const std::string& id : stored.runs) {
       Entry& entry = runs_.at(id);
       ++entry.listings;
       const Claim claim{&sweep, std::ssize(sweep.runs)};
-      if (!sweep.cancelled && !Fulfils(entry.run, claim.wanted())) entry.claims.push_back(claim);
+      const Hold& arm = *sweep.arm_of.emplace_back(&sweep.Arm(stored.arms[claim.position]));
+      if (!stored.cancelled && !arm.cancelled && !Fulfils(entry.run, claim.wanted())) {
+        entry.claims.push_back(claim);
+      }
       sweep.runs.push_back(&entry.run);
     }
   }

@@ -28,13 +28,15 @@ constexpr int kMaxGpus = 256;
 void Fill(const LiveRun& run, const RunLabel& label, v1::LiveRun& wire) {
   FillLabel(label, wire);
   wire.set_run(run.id);
+  wire.set_stage(label.stage);
+  wire.set_tuned(label.tuned);
   wire.set_attempt(run.attempt);
-
   wire.set_ranks(run.ranks);
   wire.set_step(run.step);
   wire.set_steps(run.steps);
   wire.set_evaluating(run.evaluating);
   if (run.readings.train_loss) wire.set_train_loss(*run.readings.train_loss);
+  if (run.val_loss) wire.set_val_loss(*run.val_loss);
   if (run.readings.tokens_per_second) wire.set_tokens_per_second(*run.readings.tokens_per_second);
 }
 

@@ -249,7 +249,8 @@ class SweepService final
 
  private:
   int64_t Steer(Steering action, const auto& request) const {
-    return backend_.coordinator.Steer(action, TargetOf(request));
+    if (!request.arm().empty()) CheckName("the arm", request.arm(), 32 << 10);
+    return backend_.coordinator.Steer(action, TargetOf(request), request.arm());
   }
 
   const Backend& backend_;

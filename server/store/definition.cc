@@ -106,7 +106,7 @@ class Reserve {
 
 void DeleteDefinition(Database& database, const std::string& name) {
   database.Write("DELETE FROM _sweep WHERE name = ?1", {name});
-  for (const char* table : {"_member", "_candidate", "_suite", "_cell"}) {
+  for (const char* table : {"_member", "_candidate", "_suite", "_cell", "_steered_arm"}) {
     database.Write(std::format("DELETE FROM {} WHERE sweep = ?1", table), {name});
   }
 }
@@ -192,6 +192,14 @@ std::optional<RunLabel> LabelOf(Database& database, const std::string& sweep, in
                              {sweep, position, run});
   if (!row.Next()) return std::nullopt;
   return RunLabel{ParseLabels(row.Text(0)), row.Integer(1)};
+}
+
+std::map<int64_t, std::string> ArmsOfCells(Database& database, const std::string& sweep) {
+  std::map<int64_t, std::string> arms;
+  auto row = database.Select(
+      "SELECT cell, json_extract(labels, '$.arm') FROM _cell WHERE sweep = ?1", {sweep});
+  while (row.Next()) arms[row.Integer(0)] = row.Text(1);
+  return arms;
 }
 
 std::map<std::string, int64_t> RunsInReserve(Database& database) {

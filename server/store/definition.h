@@ -49,6 +49,9 @@ std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& nam
 std::optional<RunLabel> LabelOf(Database& database, const std::string& sweep, int64_t position,
                                 const std::string& run);
 
+// By the numbers of the sweep's cells, those in reserve too.
+std::map<int64_t, std::string> ArmsOfCells(Database& database, const std::string& sweep);
+
 // By sweep, for those that have any.
 std::map<std::string, int64_t> RunsInReserve(Database& database);
 

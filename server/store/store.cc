@@ -29,8 +29,15 @@ void RefuseUntouched(Database& database) {
 void Save(Database& database, const SweepRemoved& effect) { DeleteSweep(database, effect.name); }
 
 void Save(Database& database, const SweepSteered& effect) {
-  database.Write("UPDATE _sweep SET cancelled = ?2, paused = ?3 WHERE name = ?1",
-                 {effect.name, effect.cancelled, effect.paused});
+  const auto& [name, arm, hold] = effect;
+  if (arm.empty()) {
+    database.Write("UPDATE _sweep SET cancelled = ?2, paused = ?3 WHERE name = ?1",
+                   {name, hold.cancelled, hold.paused});
+    database.Write("UPDATE _steered_arm SET paused = ?2 WHERE sweep = ?1", {name, hold.paused});
+  } else {
+    database.Write("REPLACE INTO _steered_arm VALUES (?1, ?2, ?3, ?4)",
+                   {name, arm, hold.cancelled, hold.paused});
+  }
 }
 
 void Save(Database& database, const OfferChanged& effect) {

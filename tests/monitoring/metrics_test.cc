@@ -145,6 +145,25 @@ TEST_F(MetricsTest, ARunCountsOnceHoweverManySweepsHaveIt) {
   EXPECT_EQ(samples.at("ablate_queue_longest_wait_seconds"), 0);
 }
 
+TEST_F(MetricsTest, AValidationLossStaysUntilTheNextAndHidesNoOtherReading) {
+  Submit("sweep", 0, 1);
+  const RankId id = Poll(worker_, 1).at(0).id;
+  const auto step = [](int64_t number) { return Progress{number, {{"train_loss", 10 - number}}}; };
+  const auto losses = [&] {
+    Samples samples = Scrape();
+    return std::pair(samples[OfRun("train_loss", 0)], samples[OfRun("val_loss", 0)]);
+  };
+  Report(worker_, id, {started_, step(1)}).get();
+  EXPECT_THAT(Scrape(), Not(Contains(Key(OfRun("val_loss", 0)))));
+  Report(worker_, id, {Progress{1, {{"val_loss", 5}}}}, 2).get();
+  EXPECT_EQ(losses(), std::pair(9.0, 5.0));
+  Report(worker_, id, {step(2), Progress{2, {{"val_loss", 4}}}}, 3).get();
+  EXPECT_EQ(losses(), std::pair(8.0, 4.0));
+  Report(worker_, id, {step(3)}, 5).get();
+  Report(worker_, id, {Progress{1, {{"val_loss", 5}}}}, 2).get();  // Repeated.
+  EXPECT_EQ(losses(), std::pair(7.0, 4.0));
+}
+
 TEST_F(MetricsTest, ReplayedAndRepeatedStepsAreNoNews) {
   Submit("sweep", 0, 1);
   const RankId id = Poll(worker_, 1).at(0).id;

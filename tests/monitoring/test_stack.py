@@ -90,8 +90,8 @@ def test_every_query_of_the_dashboards_has_data_while_a_sweep_runs(lab, monitor)
     prometheus = Prometheus(url)
     # A rate needs a scrape from before the run starts.
     until(lambda: prometheus.has_data(f'up{{instance="{address(lab)}"}} == 1'), pause=0.2)
-    lab.remote("submit", lab.sweep(train={"steps": 100_000}))
-    until(lambda: "ablate_run_train_loss{" in page(lab), pause=0.05)
+    lab.remote("submit", lab.sweep(train={"steps": 100_000, "eval_every": 2}))
+    until(lambda: "ablate_run_val_loss{" in page(lab), pause=0.05)
 
     # The time left needs two scrapes with steps between them, and no more steps than that.
     engine = worker.member("train")

@@ -6,8 +6,8 @@ target_include_directories(server_test SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DI
 
 # The simulation takes the worker's reconciling without the rest of the worker.
 ablate_test(scheduler_test
-  SOURCES health_test.cc placer_test.cc preemption_test.cc scheduler_code_test.cc
-    scheduler_evaluation_test.cc scheduler_gang_test.cc scheduler_health_test.cc
+  SOURCES health_test.cc placer_test.cc preemption_test.cc scheduler_arms_test.cc
+    scheduler_code_test.cc scheduler_evaluation_test.cc scheduler_gang_test.cc scheduler_health_test.cc
     scheduler_priority_test.cc scheduler_sharing_test.cc scheduler_test.cc
     simulation_test.cc slot_health_test.cc
     ${PROJECT_SOURCE_DIR}/worker/agent/reconcile.cc

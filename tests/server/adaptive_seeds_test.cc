@@ -107,6 +107,34 @@ class AdaptiveSeedsTest : public ::testing::Test {
   std::optional<Ledger> ledger_;
 };
 
+TEST_F(AdaptiveSeedsTest, ACancelledArmGetsNoMoreSeedsEvenAfterARestart) {
+  Submit();
+  Work("mlp2");
+  Apply(SteerSweep{Steering::kCancel, "s", "nonapprox/uniform"});
+  Restart();
+  Work();
+  EXPECT_EQ(Unfinished(), "nonapprox3|cancelled");
+  EXPECT_EQ(Ask("SELECT count(*) FROM attempts WHERE run = 'nonapprox3'"), "0");
+  Submit();
+  Work();
+  EXPECT_EQ(Seeds(), kWholeCourse);
+  EXPECT_EQ(Unfinished(), "");
+}
+
+TEST_F(AdaptiveSeedsTest, APausedArmsNextSeedsWaitForItEvenAfterARestart) {
+  Submit();
+  Work("mlp2");
+  Apply(SteerSweep{Steering::kPause, "s", "nonapprox/uniform"});
+  Restart();
+  Work();
+  EXPECT_EQ(Unfinished(), "nonapprox3|paused");
+  Apply(SteerSweep{Steering::kResume, "s"});
+  Restart();
+  Work();
+  EXPECT_EQ(Seeds(), kWholeCourse);
+  EXPECT_EQ(Unfinished(), "");
+}
+
 TEST_F(AdaptiveSeedsTest, TheNextSeedsAreStoredWithTheResultThatCallsForThem) {
   const SweepDefined counts = Submit();
   EXPECT_EQ(std::pair(counts.added, counts.in_reserve), std::pair(9L, 9L));

@@ -230,7 +230,7 @@ TEST_F(SchedulerTest, ASharedRunGoesOnWhileASweepThatIsNotPausedWantsIt) {
   EXPECT_EQ(State("shared"), RunState::kPaused);
   Submit("a", {"shared"});
   EXPECT_EQ(State("shared"), RunState::kQueued);
-  EXPECT_FALSE(scheduler().sweeps().at("a").paused);
+  EXPECT_FALSE(scheduler().sweeps().at("a").hold.paused);
 }
 
 TEST_F(SchedulerTest, RetryQueuesFailedRunsAndNoOthers) {

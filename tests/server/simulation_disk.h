@@ -77,6 +77,7 @@ class Disk {
     size_t busy = 0;
     for (const auto& [name, worker] : scheduler.pool().all()) busy += worker.booked.size();
     Require(busy == booked.size(), "a slot is held for nothing", "the pool");
+    CheckArms(scheduler);
     CheckLoad(scheduler);
     CheckSharing();
   }
@@ -86,6 +87,8 @@ class Disk {
     for (const SweepSubmitted::Wanted& wanted : runs) {
       sweep.runs.push_back(wanted.id);
       sweep.suites.push_back(wanted.evaluations);
+      sweep.arms.push_back(wanted.arm);
+      if (HoldOf(sweep, wanted.arm).cancelled) ++counts_["extended a cancelled arm"];
       if (wanted.needs_code) with_code_.insert(wanted.id);
     }
   }
@@ -99,8 +102,14 @@ class Disk {
   }
 
   void Store(const SweepSteered& effect, const Input& /*input*/) {
-    sweeps_.at(effect.name).cancelled = effect.cancelled;
-    sweeps_.at(effect.name).paused = effect.paused;
+    Sweep& sweep = sweeps_.at(effect.name);
+    if (!effect.arm.empty()) {
+      sweep.steered_arms[effect.arm] = effect.hold;
+      return;
+    }
+    sweep.cancelled = effect.hold.cancelled;
+    sweep.paused = effect.hold.paused;
+    for (auto& [arm, hold] : sweep.steered_arms) hold.paused = sweep.paused;
   }
 
   void Store(const RunChanged& effect, const Input& input) {
@@ -248,12 +257,28 @@ class Disk {
     return found == evaluated_.end() ? Suite() : found->second;
   }
 
+  static Hold HoldOf(const Sweep& sweep, const std::string& arm) {
+    const auto steered = sweep.steered_arms.find(arm);
+    return steered == sweep.steered_arms.end() ? Hold{.paused = sweep.paused} : steered->second;
+  }
+
+  void CheckArms(const Scheduler& scheduler) const {
+    for (const auto& [name, sweep] : sweeps_) {
+      for (const auto& [arm, hold] : scheduler.sweeps().at(name).arms) {
+        const Hold stored = HoldOf(sweep, arm);
+        Require(sweep.cancelled || hold == stored || (hold.cancelled && stored.cancelled),
+                "a restart would change how its arm is held", name);
+      }
+    }
+  }
+
   // Whether a sweep still waits for something of it.
   bool IsWanted(const Run& run) const {
     return std::ranges::any_of(sweeps_, [&](const auto& named) {
       const Sweep& sweep = named.second;
       const auto place = std::ranges::find(sweep.runs, run.id);
       if (sweep.cancelled || place == sweep.runs.end()) return false;
+      if (HoldOf(sweep, sweep.arms[place - sweep.runs.begin()]).cancelled) return false;
       return !results_.contains(run.id) ||
              !Evaluated(run.id).HasAll(sweep.suites[place - sweep.runs.begin()]);
     });

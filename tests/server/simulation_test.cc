@@ -260,6 +260,8 @@ class Simulation {
          SteerSweep{Steering::kRetry, sweep}, SteerRun{Steering::kRetry, run}, ForgetRuns{names_},
          DrainWorkers{worker}, DrainWorkers{worker, true}, RemoveSweep{sweep}});
     if (Below(8) == 0) return Extend(RandomSweep());
+    if (Below(6) == 0)
+      return Command(SteerSweep{static_cast<Steering>(Below(4)), sweep, ArmOf(run)});
     Command(Below(5) < 2 ? RandomSweep() : commands.at(Below(commands.size())));
   }
 
@@ -287,12 +289,13 @@ class Simulation {
     for (const std::string& name : names_) {
       if (Below(2) == 0) {
         sweep.runs.insert(sweep.runs.begin() + Below(sweep.runs.size() + 1),
-                          {name, kSteps, execution, suite, NeedsCode(name)});
+                          {name, kSteps, execution, suite, NeedsCode(name), ArmOf(name)});
       }
     }
     return sweep;
   }
 
+  static std::string ArmOf(const std::string& run) { return run[1] % 2 == 0 ? "even" : "odd"; }
   bool NeedsCode(const std::string& run) const { return some_need_code_ && run[1] % 3 == 0; }
 
   // Worked out from the workers themselves, not by the scheduler.
@@ -386,6 +389,7 @@ TEST(SimulationTest, InvariantsHoldAndFeasibleWorkEnds) {
                            "removed",
                            "extended",
                            "extended while paused",
+                           "extended a cancelled arm",
                            "rank with code",
                            "evaluation succeeded",
                            "evaluation interrupted",

@@ -95,9 +95,9 @@ TEST_F(TuningTest, AFailedOrCancelledTrialStopsItsArmUntilItHasAResult) {
       R"(1|6|0|NULL;2|6|5|{"train.lr":0.01};baseline|6|5|{"train.lr":0.01})";
   EXPECT_EQ(work([&](const RankId& rank) { Commit(RankFinished{rank, {Outcome::kRefused}}); }),
             stopped);
-  Commit(RetrySweep{"s"});
+  Commit(SteerSweep{Steering::kRetry, "s"});
   EXPECT_EQ(work([&](const RankId& rank) {
-              Commit(CancelRun{rank.run});
+              Commit(SteerRun{Steering::kCancel, rank.run});
               Commit(RankFinished{rank, {Outcome::kInterrupted}});
             }),
             stopped);

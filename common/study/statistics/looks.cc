@@ -4,10 +4,10 @@
 #include <boost/math/quadrature/gauss.hpp>
 #include <cmath>
 #include <map>
-#include <mutex>
 #include <numbers>
 #include <numeric>
 
+#include "common/base/threads.h"
 #include "common/study/statistics/student.h"
 
 namespace ablate {
@@ -45,9 +45,9 @@ double NewCrossingChance(double count, double bound, double earlier_bound) {
 }  // namespace
 
 const Looks& Looks::Between(int first, int last) {
-  static std::mutex mutex;
-  static std::map<std::pair<int, int>, Looks> known;
-  const std::scoped_lock lock(mutex);
+  static Mutex mutex;
+  static std::map<std::pair<int, int>, Looks> known ABLATE_GUARDED_BY(mutex);
+  const MutexLock lock(mutex);
   auto found = known.find({first, last});
   if (found == known.end()) found = known.emplace(std::pair(first, last), Looks(first, last)).first;
   return found->second;

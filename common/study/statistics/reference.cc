@@ -67,29 +67,6 @@ Reference GridValueNamed(const std::string& axis, std::string_view text,
   throw BadInput(UnknownName("value of " + axis, text, std::nullopt, values));
 }
 
-Reference Named(std::string_view text, const std::vector<CellLabels>& cells) {
-  std::vector<std::string> arms;
-  std::vector<std::string> of_variant;
-  for (const CellLabels& cell : cells) {
-    if (cell.arm == text) return {.arm = cell.arm};
-    AddOnce(arms, cell.arm);
-    if (cell.variant == text && (cell.is_baseline() || cell.arm.starts_with(cell.variant + "/"))) {
-      AddOnce(of_variant, cell.arm);
-    }
-  }
-  if (of_variant.size() == 1) return {.arm = of_variant.front()};
-  if (!of_variant.empty()) {
-    throw BadInput(
-        std::format("{} has several placements; name one of {}", Quote(text), Join(of_variant)));
-  }
-  const size_t equals = text.find('=');
-  if (equals == std::string_view::npos) {
-    throw BadInput(UnknownName("arm", text, Nearest(text, arms), arms));
-  }
-  return GridValueNamed(std::string(Trim(text.substr(0, equals))), Trim(text.substr(equals + 1)),
-                        cells);
-}
-
 // What a cell must share with its reference.
 std::string PairingKey(const CellLabels& cell, const Reference& against) {
   if (against.axis.empty()) return cell.point;
@@ -111,8 +88,31 @@ bool Agree(const CellLabels& cell, const CellLabels& other) {
 
 }  // namespace
 
+std::string ParseArm(std::string_view text, const std::vector<CellLabels>& cells) {
+  std::vector<std::string> arms;
+  std::vector<std::string> of_variant;
+  for (const CellLabels& cell : cells) {
+    if (cell.arm == text) return cell.arm;
+    AddOnce(arms, cell.arm);
+    if (cell.variant == text && (cell.is_baseline() || cell.arm.starts_with(cell.variant + "/"))) {
+      AddOnce(of_variant, cell.arm);
+    }
+  }
+  if (of_variant.size() == 1) return of_variant.front();
+  if (!of_variant.empty()) {
+    throw BadInput(
+        std::format("{} has several placements; name one of {}", Quote(text), Join(of_variant)));
+  }
+  throw BadInput(UnknownName("arm", text, Nearest(text, arms), arms));
+}
+
 Reference ParseReference(std::string_view text, const std::vector<CellLabels>& cells) {
-  Reference against = Named(text, cells);
+  const size_t equals = text.find('=');
+  const bool is_arm =
+      equals == std::string_view::npos || std::ranges::count(cells, text, &CellLabels::arm) > 0;
+  Reference against = is_arm ? Reference{.arm = ParseArm(text, cells)}
+                             : GridValueNamed(std::string(Trim(text.substr(0, equals))),
+                                              Trim(text.substr(equals + 1)), cells);
   CheckReference(against, cells);
   return against;
 }

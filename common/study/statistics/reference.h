@@ -9,7 +9,10 @@
 // Which cells are judged against which.
 namespace ablate {
 
-// Reads an arm, the name of a variant with one placement, or KEY=VALUE with a value of the grid.
+// Reads an arm, or the name of a variant with one placement. Throws BadInput, which lists them.
+std::string ParseArm(std::string_view text, const std::vector<CellLabels>& cells);
+
+// Reads an arm as ParseArm does, or KEY=VALUE with a value of the grid.
 // Throws BadInput, which lists the choices, or as CheckReference does.
 Reference ParseReference(std::string_view text, const std::vector<CellLabels>& cells);
 

@@ -11,6 +11,8 @@ TOKENS = "suffix: tokens/s"
 NATS = "suffix: nats"
 SWEEP = 'sweep="$sweep"'
 RUN = 'run="$run"'
+CELL = "arm, grid, stage, tuned"
+FILTERS = ("arm", "variant", "placement")
 
 
 def metric(name: str, *matchers: str) -> str:
@@ -115,11 +117,11 @@ def cluster() -> Dashboard:
 
 def sweep() -> Dashboard:
     def by_run(series: str) -> str:
-        chosen = labelled(series, SWEEP, 'variant=~"$variant"', 'placement=~"$placement"')
-        return f"max by (run, variant, placement, grid, seed) ({chosen})"
+        chosen = labelled(series, SWEEP, *(f'{name}=~"${name}"' for name in FILTERS))
+        return f"max by (run, {CELL}, seed) ({chosen})"
 
     def curves(name: str) -> dict[str, str]:
-        return {"{{variant}} {{placement}} {{grid}} seed {{seed}}": by_run(metric(name))}
+        return {"{{arm}} {{grid}} {{tuned}} seed {{seed}}": by_run(metric(name))}
 
     def runs(states: str) -> str:
         return total("sweep_runs", SWEEP, f'state=~"{states}"')
@@ -130,17 +132,17 @@ def sweep() -> Dashboard:
     progress = by_run(f"({metric('run_step')} / {metric('run_target_steps')})")
     live = [
         chart("Training loss", NATS, curves("run_train_loss")),
-        chart("Gradient norm", "none", curves("run_gradient_norm")),
-        chart("Throughput", TOKENS, curves("run_tokens_per_second")),
-        chart("Checkpoint age", "s", curves("run_checkpoint_age_seconds")),
+        chart("Validation loss, with train.eval_every", NATS, curves("run_val_loss")),
+        chart("Gradient norm", "none", curves("run_gradient_norm"), span=8),
+        chart("Throughput", TOKENS, curves("run_tokens_per_second"), span=8),
+        chart("Checkpoint age", "s", curves("run_checkpoint_age_seconds"), span=8),
     ]
     info = metric("run_info", SWEEP)
     return page(
         "sweep",
         [
             choice("sweep", "Sweep", metric("sweep_target_steps")),
-            choices("variant", "Variant", info),
-            choices("placement", "Placement", info),
+            *(choices(name, name.capitalize(), info) for name in FILTERS),
         ],
         {
             "While it had unfinished runs": [
@@ -166,14 +168,12 @@ def run() -> Dashboard:
 
     step = metric("run_step", RUN)
     left = f"max(({metric('run_target_steps', RUN)} - {step}) / (deriv({step}[5m]) > 0))"
-    places = (
-        "max by (sweep, variant, placement, grid, seed, worker) "
-        f"({labelled(metric('run_attempt', RUN), RUN)})"
-    )
+    places = f"max by (sweep, {CELL}, seed, worker) ({labelled(metric('run_attempt', RUN), RUN)})"
     ages = {
         "since a checkpoint": value("checkpoint_age_seconds"),
         "since a step": value("progress_age_seconds"),
     }
+    losses = {"training": value("train_loss"), "validation": value("val_loss")}
     on_worker = f" and on (instance, worker) {metric('run_info', RUN)}"
     return page(
         "run",
@@ -191,7 +191,7 @@ def run() -> Dashboard:
                 .data_links([link("sweep", "sweep", "__data.fields.sweep")]),
             ],
             "Training": [
-                chart("Training loss", NATS, {"loss": value("train_loss")}, span=8),
+                chart("Loss", NATS, losses, span=8),
                 chart("Gradient norm", "none", {"norm": value("gradient_norm")}, span=8),
                 chart("Learning rate", "sci", {"rate": value("learning_rate")}, span=8),
                 chart("Throughput", TOKENS, {"speed": value("tokens_per_second")}, span=8),

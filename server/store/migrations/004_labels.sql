@@ -11,6 +11,14 @@ CREATE TABLE _cell (
   labels TEXT NOT NULL,  -- Serialized CellLabels.
   PRIMARY KEY (sweep, cell)
 );
+-- Arms that a user has steered by name. Any other is as its sweep is.
+CREATE TABLE _steered_arm (
+  sweep TEXT NOT NULL,
+  arm TEXT NOT NULL,
+  cancelled INTEGER NOT NULL,
+  paused INTEGER NOT NULL,
+  PRIMARY KEY (sweep, arm)
+);
 ALTER TABLE _member ADD COLUMN cell INTEGER;
 ALTER TABLE _candidate ADD COLUMN cell INTEGER;
 
