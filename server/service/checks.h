@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ablate/events.h"
@@ -36,6 +38,8 @@ class SubmissionReader {
   // Suites are numbered from 1, in the order they come.
   void AddSuite(std::vector<std::string> digests);
   void Add(const v1::SweepRun& run);
+  // Whether it fits the runs, once they have all been added.
+  void Check(const Design& design) const;
   const std::vector<RunDefinition>& runs() const { return runs_; }
 
  private:
@@ -44,6 +48,8 @@ class SubmissionReader {
   Datasets::Hold datasets_;
   std::set<std::string> ids_;
   std::map<CellLabels, std::set<uint64_t>> seeds_;
+  // By a run's fields that name it. The labels hold for each spec that differs in its seed alone.
+  std::map<std::array<std::string, 4>, std::pair<RunSpec, CellLabels>> cells_;
   size_t bytes_ = 0;
   std::vector<Suite> suites_ = {Suite()};
   std::vector<RunDefinition> runs_;
