@@ -39,6 +39,11 @@ seeds: 3
 # grid:
 #   train.lr: [1e-3, 3e-3]
 
+# Other designs to compare, over any key of model, train and options:
+# arms: {nope: {model.positions: none}, muon: {train.optimizer: muon}}
+# Each arm at its own best rate, in place of a grid over it:
+# tune: {train.lr: [1e-3, 3e-3, 1e-2]}
+
 # Or one of the paper's sizes with its recipe, as in {preset: 70m}.
 model: {hidden: 64, layers: 4, heads: 2, context: 64}
 

@@ -3,6 +3,7 @@
 #include <format>
 #include <iostream>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "ablate/variants.h"
@@ -105,8 +106,7 @@ std::vector<PlanColumn> ReadableRow(const SweepRun& run, const sweep::RunCost& c
   const int64_t micro_batch = MicroBatch(run.spec, run.execution);
   const int64_t steps = run.spec.recipe.steps;
   return {{"run", run.id.empty() ? "-" : run.id, !run.id.empty()},
-          {"arm", labels.arm,
-           !labels.is_baseline() && labels.arm != labels.variant + "/" + labels.placement},
+          {"arm", labels.arm, IsNamedArm(labels.arm, labels.variant, labels.placement)},
           {"variant", labels.variant},
           {"placement", labels.placement},
           {"grid", GridLabel(labels.grid), labels.grid != "{}"},
@@ -154,6 +154,16 @@ void PrintReadable(const Submission& submission, const RunCosts& costs) {
               Align::kLeft);
   for (const std::string& line : AlignColumns(std::move(rows), alignments)) {
     std::cout << line << '\n';
+  }
+}
+
+void NoteLayerMaps(const Submission& submission) {
+  Note(kLayerMapLegend);
+  std::set<std::string_view> arms;
+  for (const SweepRun& run : submission.runs) {
+    if (!arms.insert(run.labels.arm).second) continue;
+    const std::string key = LayerMapKey(run.labels.layer_mixers);
+    if (!key.empty()) Note(std::format("in {}, {}", run.labels.arm, key));
   }
 }
 
@@ -228,7 +238,7 @@ void PlanCommand(Arguments& arguments) {
   if (format == Format::kTable) {
     PrintReadable(plan.submission, costs);
     std::cout.flush();
-    Note(kLayerMapLegend);
+    NoteLayerMaps(plan.submission);
     NoteTotals(plan, costs);
   } else {
     PrintData(plan.submission, costs, format);
