@@ -197,6 +197,7 @@ std::vector<const Setting*> TunedValuesOf(const SweepFile& sweep, const Cell& ce
     return {nullptr};
   }
   std::vector<const Setting*> values;
+  values.reserve(sweep.tune->values.size());
   for (const Setting& value : sweep.tune->values) values.push_back(&value);
   return values;
 }

@@ -7,6 +7,7 @@ namespace ablate::sweep {
 
 Axes AxesOf(const std::vector<Axis>& grid) {
   Axes axes;
+  axes.reserve(grid.size());
   for (const Axis& axis : grid) axes.push_back(&axis);
   return axes;
 }

@@ -9,7 +9,7 @@
 
 namespace ablate::sweep {
 
-TuneSection MakeTuneSection(Axis listed, const Location& where, const Settings& settings,
+TuneSection MakeTuneSection(const Axis& listed, const Location& where, const Settings& settings,
                             const std::vector<uint64_t>& verdict_seeds) {
   // Far from the seeds that a sweep may add later, so that its choices stay as they were.
   constexpr uint64_t kFirstSeed = 1'000'000;

@@ -16,7 +16,7 @@ struct TuneSection {
 };
 
 // From the values as listed, at `where`, and the setting of tune.seeds. Throws BadInput.
-TuneSection MakeTuneSection(Axis listed, const Location& where, const Settings& settings,
+TuneSection MakeTuneSection(const Axis& listed, const Location& where, const Settings& settings,
                             const std::vector<uint64_t>& verdict_seeds);
 
 }  // namespace ablate::sweep

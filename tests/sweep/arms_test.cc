@@ -94,6 +94,7 @@ TEST_F(Arms, RepeatAPatternOfAnyVariants) {
             (MixerConfig{"python", {2, 6}, R"({"n":2})", {"class Mixer: pass  # other\n", 32}}));
   EXPECT_EQ(ParseRunSpec(Serialize(run.spec)), run.spec);
   Strings checked;
+  checked.reserve(trials.size());
   for (const sweep::Trial& trial : trials) checked.push_back(trial.variant);
   EXPECT_THAT(checked, ElementsAre("own", "own", "mlp", "other"));
 

@@ -54,6 +54,7 @@ std::string DefaultInWords(const Key& key) {
 
 Strings NamesIn(const Range& range) {
   Strings names;
+  names.reserve(range.choices.size());
   for (const Strings& choice : range.choices) names.push_back(choice.front());
   return names;
 }
