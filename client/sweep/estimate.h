@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ablate/run_spec.h"
 #include "client/sweep/notes.h"
@@ -10,7 +11,6 @@ namespace ablate::sweep {
 // What a run costs, from the manifest's formulas. The counts are exact; the rest are estimates.
 struct RunEstimate {
   int64_t parameters = 0;
-  int64_t parameters_over_baseline = 0;  // Negative where the variant's layers are smaller.
   int64_t tokens = 0;
   double flops = 0;          // Of the matrix products of all training steps.
   double prefill_flops = 0;  // Of the layers' forward pass over one sequence of the full context.
@@ -21,7 +21,9 @@ struct RunEstimate {
   double model_bytes = 0;       // What stays on disk.
 };
 
-RunEstimate Estimate(const RunSpec& run, const Execution& execution);
+// `python_flops` is as in ablate/costs.h.
+RunEstimate Estimate(const RunSpec& run, const Execution& execution,
+                     std::optional<double> python_flops = {});
 
 // Picks the micro-batch for `memory_bytes` a rank, unless the user has named one. Adds a note if
 // the run may not fit.

@@ -14,11 +14,13 @@ struct KnownMeasure {
 };
 
 constexpr auto kMeasures = std::to_array<KnownMeasure>({
-    {"val_loss", {Direction::kLower, "nats a token"}},
-    {"train_loss", {Direction::kLower, "nats a token"}},
-    {"tokens_per_second", {Direction::kHigher, "tokens trained a second"}},
-    {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second"}},
+    {"val_loss", {Direction::kLower, "nats a token", false, true}},
+    {"val_bits_per_byte", {Direction::kLower, "bits a byte", false, true}},
+    {"train_loss", {Direction::kLower, "nats a token", false, true}},
+    {"tokens_per_second", {Direction::kHigher, "tokens trained a second", false, true}},
+    {"decode_tokens_per_second", {Direction::kHigher, "tokens decoded a second", false, true}},
     {"cache_bytes", {Direction::kLower, "bytes", true}},
+    {"train_flops", {Direction::kLower, "FLOPs", true}},
     {"peak_share", {Direction::kHigher, "share of a large matrix product's FLOP/s"}},
     {"peak_memory_bytes", {Direction::kLower, "bytes"}},
     {"acc", {Direction::kHigher, "share of rows"}},
@@ -27,6 +29,7 @@ constexpr auto kMeasures = std::to_array<KnownMeasure>({
     {"word_perplexity", {Direction::kLower}},
     {"byte_perplexity", {Direction::kLower}},
     {"bits_per_byte", {Direction::kLower}},
+    {"gold_bits_per_byte", {Direction::kLower}},
 });
 
 size_t MeasureStart(std::string_view metric) { return metric.rfind('.') + 1; }
@@ -71,6 +74,8 @@ std::string SkipMetric(std::string_view metric) {
   return name.insert(ContextStart(name), kSkip);
 }
 
+bool IsOfTask(std::string_view metric) { return MeasureStart(metric) > 0; }
+
 bool IsAuxiliary(std::string_view metric) {
   const std::string measure = MeasureOf(metric);
   return measure == "chance" || measure == "majority" || measure == "contamination" ||
@@ -78,9 +83,12 @@ bool IsAuxiliary(std::string_view metric) {
 }
 
 std::vector<std::string> TrainingMetrics() {
-  return {"val_loss",          "val_loss_skip",    "train_loss",
-          "tokens_per_second", "cache_bytes",      "decode_tokens_per_second",
-          "peak_share",        "peak_memory_bytes"};
+  return {"val_loss",          "val_loss_skip",
+          "train_loss",        "tokens_per_second",
+          "cache_bytes",       "decode_tokens_per_second",
+          "peak_share",        "peak_memory_bytes",
+          "val_bits_per_byte", "val_bits_per_byte_skip",
+          "train_flops"};
 }
 
 }  // namespace ablate
