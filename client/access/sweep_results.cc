@@ -61,8 +61,7 @@ CellFacts FactsOfSpec(const std::string& spec, int64_t parameters, int64_t steps
   if (has_python) return facts;
   try {
     const RunSpec run = ParseRunSpec(spec);
-    facts.flops =
-        static_cast<double>(steps) * StepFlops(run, Execution{.micro_batch = run.recipe.batch});
+    facts.flops = static_cast<double>(steps) * StepFlops(run, 0.0);
   } catch (const BadInput&) {
     facts.flops.reset();  // Its variant is another build's. Its runs may report their FLOPs.
   }

@@ -98,12 +98,12 @@ void DropEmptyColumns(Sheet& sheet) {
   }
 }
 
-Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze squeeze) {
+Sheet RowsOf(const Comparison& comparison, const Equality& equality, Squeeze squeeze) {
   Sheet sheet{.title = TitleOf(comparison)};
   const Decimals decimals(comparison.findings);
   const bool by_arm = HasNamedArms(comparison);
   const std::string* point = nullptr;
-  int64_t tests = 0;
+
   for (const Finding& finding : comparison.findings) {
     if (point == nullptr || *point != finding.cell.point) {
       point = &finding.cell.point;
@@ -119,12 +119,17 @@ Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze sq
       }
       entries.push_back(std::move(entry));
     }
-    const bool counts = comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
-                                             : finding.p_adjusted.has_value();
-    tests += counts ? 1 : 0;
   }
   DropEmptyColumns(sheet);
+  return sheet;
+}
 
+Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze squeeze) {
+  Sheet sheet = RowsOf(comparison, equality, squeeze);
+  const int64_t tests = std::ranges::count_if(comparison.findings, [&](const Finding& finding) {
+    return comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
+                                : finding.p_adjusted.has_value();
+  });
   if (tests > 0) {
     sheet.notes.push_back(
         std::format("diff: from {} of the same seed; adj. p: its {}, "
@@ -223,8 +228,9 @@ Sheet NarrowListSheet(const Comparison& comparison) {
   const Equality equality(comparison);
   for (const Squeeze squeeze :
        {Squeeze::kNothing, Squeeze::kHeadings, Squeeze::kAmounts, Squeeze::kLayerMaps}) {
-    Sheet sheet = SheetOf(comparison, equality, squeeze);
-    if (TerminalWidth(sheet) <= kTerminalColumns) return sheet;
+    if (TerminalWidth(RowsOf(comparison, equality, squeeze)) <= kTerminalColumns) {
+      return SheetOf(comparison, equality, squeeze);
+    }
   }
   return SheetOf(comparison, equality, Squeeze::kMeanIntervals);
 }
