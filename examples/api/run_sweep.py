@@ -17,9 +17,9 @@ from google.protobuf.json_format import ParseDict
 PIECE_BYTES = 1 << 20
 UNFINISHED = ("queued", "running", "paused")
 MEANS = """
-    SELECT variant, placement, grid, count(*) AS seeds, avg(value) AS val_loss
-    FROM results WHERE sweep = ?1 AND metric = 'val_loss'
-    GROUP BY variant, placement, grid ORDER BY min(position)
+    SELECT arm, variant, placement, grid, count(*) AS seeds, avg(value) AS val_loss
+    FROM results WHERE sweep = ?1 AND stage = 'verdict' AND metric = 'val_loss'
+    GROUP BY arm, grid ORDER BY min(position)
 """
 
 

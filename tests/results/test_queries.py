@@ -16,7 +16,7 @@ def blocks(language):
 @pytest.fixture
 def cells(ablate, studies):
     rows = json.loads(ablate("results", "hybrids", "--dir", studies, "--format", "json").stdout)
-    return {(row["variant"], row["placement"]): row for row in rows}
+    return {row["arm"]: row for row in rows}
 
 
 def test_the_sql_returns_rows_that_agree_with_results(ablate, studies, cells):
@@ -26,7 +26,7 @@ def test_the_sql_returns_rows_that_agree_with_results(ablate, studies, cells):
         assert rows, sql
         for row in rows:
             for name in row.keys() & {"n", "diverged", "mean", "pairs", "diff"}:
-                assert row[name] == pytest.approx(cells[row["variant"], row["placement"]][name])
+                assert row[name] == pytest.approx(cells[row["arm"]][name])
                 compared.add(name)
     assert len(compared) == 5
 
@@ -40,6 +40,6 @@ def test_the_python_runs_and_agrees_with_results(studies, cells, bin_dir, monkey
         exec(code, names)
     names["database"].close()
     assert len(names["verdicts"]) == len(cells)
-    assert names["test"].pvalue == pytest.approx(cells["mlp", "even"]["p"])
+    assert names["test"].pvalue == pytest.approx(cells["mlp/even"]["p"])
     assert names["curves"].shape == (200, len(cells))
-    assert list(names["entropy"].loc["mlp", "even"].dropna().index) == [2, 4]
+    assert list(names["entropy"].loc["mlp/even"].dropna().index) == [2, 4]

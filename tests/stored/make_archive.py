@@ -17,13 +17,22 @@ from pathlib import Path
 from support.lab import ONE_RUN, Lab, until
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/bin/ablate"
-VIEWS = ("sweeps", "runs", "attempts", "results", "curves", "indicators", "logs")
+VIEWS = ("sweeps", "runs", "attempts", "results", "curves", "indicators", "logs", "origins")
 MODEL = {"hidden": 8, "ffn": 8}
 FINISHED = {
     "name": "finished",
     "variants": ["mlp", "approx", "nonapprox", "rnd_emb_qk", "fixed_seq_qk", "static_emb_qk"],
     "model": MODEL,
     "eval": {"tasks": ["wikitext"], "task_dir": "tasks"},
+}
+TUNED = {
+    "name": "tuned",
+    "variants": ["mlp"],
+    "arms": {"mixed": {"pattern": ["approx", "mlp"], "model.positions": "none"}},
+    "against": "mlp",
+    "tune": {"train.lr": [1e-2, 1e-1], "seeds": 1},
+    "seeds": {"min": 2, "max": 3},
+    "model": MODEL,
 }
 STOPPED = ONE_RUN | {"name": "stopped", "model": MODEL, "train": {"steps": 600}}
 TOKENS = [[5, 270, 99, 3, 280, 7]]
@@ -44,6 +53,10 @@ def final_loss(lab):
     return loss
 
 
+def verdicts(lab):
+    return json.loads(lab.ablate("results", "tuned", "--format", "json").stdout)
+
+
 def anonymous(entry):
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
@@ -53,6 +66,7 @@ def store(lab, archive):
     page = {"page": (lab.path / "corpus/0.txt").read_text()[::-1]}
     (lab.path / "tasks/wikitext.jsonl").write_text(json.dumps(page))
     lab.ablate("run", lab.sweep(**FINISHED))
+    lab.ablate("run", lab.sweep(**TUNED))
     stopping = lab.start("run", lab.sweep(**STOPPED))
     until(lambda: lab.column("SELECT step FROM runs WHERE sweep = 'stopped' AND step > 0"))
     stopping.ctrl_c()
@@ -65,6 +79,7 @@ def store(lab, archive):
             run: scores(lab, run)
             for run in lab.column("SELECT run FROM runs WHERE sweep = 'finished'")
         },
+        "verdicts": verdicts(lab),
         "saved_step": max(lab.checkpoints()),
     }
     for row in expected["views"]["runs"]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from make_archive import STOPPED, final_loss, rows, scores
+from make_archive import STOPPED, final_loss, rows, scores, verdicts
 
-ARCHIVES = ["formats-1"]
+ARCHIVES = ["formats-1", "formats-2"]
 
 
 @pytest.fixture(params=ARCHIVES)
@@ -43,7 +43,8 @@ def test_every_view_shows_the_same_rows(lab, expected):
 
 
 def test_old_sweeps_show_their_arms_and_are_paired_as_they_were(lab, unpacked):
-    stored = [row for row in unpacked["views"]["results"] if row["metric"] == "val_loss"]
+    wanted = {"sweep": "finished", "metric": "val_loss"}.items()
+    stored = [row for row in unpacked["views"]["results"] if row.items() >= wanted]
     baseline, *others = sorted(stored, key=lambda row: row["position"])
     arms = ["baseline", *(f"{row['variant']}/{row['placement']}" for row in others)]
     for view in ("runs", "results"):
@@ -53,6 +54,14 @@ def test_old_sweeps_show_their_arms_and_are_paired_as_they_were(lab, unpacked):
     assert [row["diff"] for row in table[1:]] == [
         pytest.approx(row["value"] - baseline["value"]) for row in others
     ]
+
+
+@pytest.mark.parametrize("unpacked", ARCHIVES[1:], indirect=True)
+def test_a_tuned_sweep_keeps_its_values_and_its_verdicts(lab, unpacked):
+    for row, stored in zip(verdicts(lab), unpacked["verdicts"], strict=True):
+        for name in ("arm", "tuned", "n", "verdict", "reason"):
+            assert row[name] == stored[name]
+        assert row["p_adjusted"] == pytest.approx(stored["p_adjusted"])
 
 
 def test_every_variants_model_gives_the_same_scores(lab, expected):
@@ -72,6 +81,8 @@ def test_a_stopped_run_goes_on_from_its_checkpoint_and_shards(lab, expected):
 
 def test_its_owner_resubmits_a_sweep_and_then_an_edit_of_it(lab, unpacked):
     sweep = lab.sweep(**STOPPED)
-    assert "1 reused, 0 new; 0 dropped" in lab.ablate("run", sweep).stderr
+    # Where the archive names an origin, that is another folder than this one.
+    options = ["--replace"] if "origins" in unpacked["views"] else []
+    assert "1 reused, 0 new; 0 dropped" in lab.ablate("run", sweep, *options).stderr
     assert final_loss(lab) == pytest.approx(unpacked["final_loss"], abs=1e-3)
     assert "1 new; 1 dropped" in lab.ablate("run", sweep, "--set", "train.steps=6").stderr
