@@ -115,6 +115,7 @@ nlohmann::ordered_json SchemaOfKey(const FileKey& key) {
     if (!std::isinf(range.high))
       schema[IsWhole(range) ? "maximum" : "exclusiveMaximum"] = std::llround(range.high);
   }
+  if (key.has_other_forms) schema.erase("type");
   if (!range.choices.empty()) {
     const nlohmann::ordered_json any_name = {{{"enum", NamesIn(range)}},
                                              nlohmann::ordered_json::object()};
@@ -133,7 +134,8 @@ std::string SchemaOfSection(const std::string& section) {
       schema.insert(schema.size() - 1, "," + SchemaOfSection(name));
     lines.push_back(std::format("\n{}\"{}\": {}", section.empty() ? "  " : "    ", name, schema));
   }
-  return R"("additionalProperties":false,"properties":{)" + Join(lines, ",") + "}";
+  const std::string is_open = section == "tune" ? "true" : "false";  // It takes others' keys too.
+  return R"("additionalProperties":)" + is_open + R"(,"properties":{)" + Join(lines, ",") + "}";
 }
 
 TEST(Keys, GiveTheEditorsSchema) {
@@ -235,6 +237,12 @@ TEST_F(SpecKeyRows, TakeTheLargeValuesThatAStoredSpecMayHave) {
   const Execution execution{.micro_batch = INT64_MAX, .checkpoint_every = INT64_MAX};
   EXPECT_EQ(ParseExecution(Serialize(execution)), execution);
   EXPECT_EQ(ParseExecution(Serialize(Execution())), Execution());
+
+  // Four times this, the default of ffn, is no int64_t.
+  Json wide = ParseJson(Serialize(spec), "");
+  wide["model"]["hidden"] = int64_t{1} << 62;
+  EXPECT_THAT([&] { ParseRunSpec(DumpJson(wide)); },
+              testing::ThrowsMessage<BadInput>(testing::HasSubstr("model.hidden is")));
 }
 
 }  // namespace
