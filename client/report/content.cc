@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "ablate/version.h"
+#include "client/render/arms.h"
 #include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/pivot.h"
@@ -14,6 +15,7 @@
 #include "client/report/series.h"
 #include "common/base/json.h"
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -46,6 +48,33 @@ Json ToJson(const Band& band) {
   return points;
 }
 
+Json ToJson(const TunedChoice& choice) {
+  Json tried = Json::array();
+  for (const TriedValue& each : choice.tried) {
+    std::vector<double> losses;
+    losses.reserve(each.losses.size());
+    for (const auto& [seed, loss] : each.losses) losses.push_back(loss);
+    const bool is_whole = each.diverged.empty() && each.missing.empty();
+    tried.push_back({{"value", each.value},
+                     {"mean", is_whole ? OrNull(Summarize(losses).mean) : Json()},
+                     {"losses", losses},
+                     {"diverged", each.diverged.size()}});
+  }
+  return {{"tried", std::move(tried)},
+          {"chosen", OrNull(choice.chosen)},
+          {"atEdge", choice.doubt == Doubt::kAtEdge}};
+}
+
+Json ToJson(const Reference& against) {
+  const bool by_axis = !against.axis.empty();
+  const std::string name = (by_axis ? "the same arm at " : "") + NameOf(against);
+  return {{"name", against == Reference() ? "the baseline" : name}, {"byAxis", by_axis}};
+}
+
+Json ToJson(const std::optional<Tuning>& tuning) {
+  return tuning ? Json{{"key", tuning->key}, {"metric", tuning->metric}} : Json();
+}
+
 // Names show as they do in the terminal, and hold nothing that XML forbids or that reorders text.
 void MakePrintable(Json& json) {
   if (json.is_string()) json = Printable(json.get<std::string>(), "\n");
@@ -74,6 +103,10 @@ class ContentWriter {
       return entry->second;
     };
     AddCells(compare(first_metric));
+    AddReferences(compare(first_metric).against);
+    for (const TunedChoice& choice : results_.choices()) {
+      cells_[index_.at(choice.cell)]["choice"] = ToJson(choice);
+    }
     AddRuns();
     Json metrics = Json::array({MetricJson(compare(first_metric))});
     for (const std::string& metric : reported) {
@@ -85,6 +118,8 @@ class ContentWriter {
             {"sweep", results_.sweep()},
             {"version", ProductVersion()},
             {"written", Now()},
+            {"against", ToJson(compare(first_metric).against)},
+            {"tuning", ToJson(results_.design().tuning)},
             {"cells", std::move(cells_)},
             {"metrics", std::move(metrics)},
             {"paper", PivotJson(PaperPivot(reported, compare))}};
@@ -97,18 +132,29 @@ class ContentWriter {
       const CellLabels& labels = finding.cell.labels;
       if (!index_.try_emplace(labels, cells_.size()).second) continue;
       const CellSeries& series = all_series[labels];
-      Json cell = {{"variant", VariantLabel(finding.cell)},
-                   {"placement", labels.placement},
-                   {"isBaseline", labels.is_baseline()},
-                   {"point", GridLabel(finding.cell.point)},
-                   {"axes", ParseJson(finding.cell.point, "a grid point")},
-                   {"layers", LayerMap(labels.layer_mixers)},
-                   {"parameterExcess", ParameterExcess(comparison, finding)},
-                   {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
-                   {"loss", ToJson(series.loss)},
-                   {"divergedLoss", Json::array()},
-                   {"indicators", Json::object()},
-                   {"runs", Json::array()}};
+      const std::string variant = VariantLabel(finding.cell);
+      const std::string placement = IsNamedArm(finding.cell) ? "" : labels.placement;
+      Json cell = {
+          {"name", placement.empty() || labels.is_baseline() ? variant : variant + " " + placement},
+          {"variant", variant},
+          {"placement", placement},
+          {"isBaseline", labels.is_baseline()},
+          {"isReference", finding.cell.is_reference},
+          {"reference", Json()},
+          {"unit", labels.unit},
+          {"tuned", TunedLabel(finding.cell)},
+          {"choice", Json()},
+          {"point", GridLabel(finding.cell.point)},
+          {"axes", ParseJson(finding.cell.point, "a grid point")},
+          {"layers", ParseJson(labels.layer_mixers, "a list of mixers")},
+          {"parameterExcess", ParameterExcess(comparison, finding)},
+          {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
+          {"loss", ToJson(series.loss)},
+          {"divergedLoss", Json::array()},
+          {"validation", ToJson(series.validation)},
+          {"indicators", Json::object()},
+          {"runs", Json::array()},
+          {"trials", Json::array()}};
       for (const auto& [seed, band] : series.diverged_loss) {
         cell["divergedLoss"].push_back(ToJson(band));
       }
@@ -117,13 +163,24 @@ class ContentWriter {
     }
   }
 
+  void AddReferences(const Reference& against) {
+    std::vector<CellLabels> cells(index_.size());
+    for (const auto& [labels, index] : index_) cells[index] = labels;
+    const std::vector<std::vector<size_t>> references = Counterparts(cells, against);
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (!references[i].empty()) cells_[i]["reference"] = references[i].front();
+    }
+  }
+
   // Seeds are text, because JavaScript's numbers end at 2^53.
   void AddRuns() {
-    std::map<std::string, Json> details;
-    const int64_t end = results_.runs().empty() ? 0 : results_.runs().back().position + 1;
-    for (int64_t start = 0; start < end; start += kRunsInQuery) {
+    std::map<std::string, size_t> cell_of_run;
+    for (const StoredRun& run : results_.runs()) cell_of_run[run.id] = index_.at(run.result.labels);
+    std::map<CellLabels, size_t> cell_of_trial;
+    for (const auto& [labels, index] : index_) cell_of_trial[Untuned(labels)] = index;
+    for (int64_t start = 0;; start += kRunsInQuery) {
       const Table table = results_.reader()(R"(
-          SELECT run, json_object(
+          SELECT run, labels, json_object(
               'id', run, 'seed', CAST(seed AS TEXT), 'state', state,
               'parameters', parameters, 'message', substr(message, 1, 300),
               'versions', json_extract(spec, '$.variant_versions'),
@@ -134,14 +191,19 @@ class ContentWriter {
                       'outcome', outcome, 'started', started_at, 'kind', kind,
                       'ablate', ablate_version, 'libtorch', libtorch_version))
                   FROM attempts AS a WHERE a.run = runs.run)))
-          FROM runs WHERE sweep = ?1 AND position >= ?2 AND position < ?2 + ?3)",
+          FROM runs WHERE sweep = ?1 AND position >= ?2 AND position < ?2 + ?3
+          ORDER BY position)",
                                             {results_.sweep(), start, kRunsInQuery});
-      for (const auto& row : table.rows)
-        details[TextOf(row[0])] = ParseJson(TextOf(row[1]), "a run");
-    }
-    for (const StoredRun& run : results_.runs()) {
-      if (const auto found = details.find(run.id); found != details.end()) {
-        cells_[index_.at(run.result.labels)]["runs"].push_back(std::move(found->second));
+      if (table.rows.empty()) return;
+      for (const auto& row : table.rows) {
+        const Cell own = {.labels = ParseLabels(TextOf(row[1]))};
+        Json run = ParseJson(TextOf(row[2]), "a run");
+        run["tuned"] = TunedLabel(own);
+        if (const auto cell = cell_of_run.find(TextOf(row[0])); cell != cell_of_run.end()) {
+          cells_[cell->second]["runs"].push_back(std::move(run));
+        } else if (own.labels.stage == kTuneStage && cell_of_trial.contains(Untuned(own.labels))) {
+          cells_[cell_of_trial.at(Untuned(own.labels))]["trials"].push_back(std::move(run));
+        }
       }
     }
   }

@@ -18,6 +18,7 @@ using Samples = std::map<double, std::vector<double>>;  // The seeds' values, by
 struct CellSamples {
   Samples loss;
   std::map<uint64_t, Samples> diverged_loss;
+  Samples validation;
   std::map<std::string, Samples> indicators;
 };
 
@@ -25,6 +26,7 @@ struct Stretch {
   int64_t count = 0;
   int64_t last_step = 0;
   double sum = 0;
+  double last = 0;
 };
 
 int64_t StretchLength(const StoredRun& run) { return (run.steps - 1) / kCurvePoints + 1; }
@@ -56,26 +58,37 @@ class SeriesReader {
  private:
   void ReadLosses(std::span<const StoredRun> batch) {
     std::map<std::string, std::map<int64_t, Stretch>> stretches;
+    std::map<std::string, std::map<int64_t, Stretch>> validated;
     const int64_t steps = std::ranges::max(batch, {}, &StoredRun::steps).steps;
     for (int64_t done = 0; done < steps; done += kStepsInQuery) {
+      // Beside max(), SQLite takes `value` from the row with that step.
       const Table table = results_.reader()(
           R"(SELECT r.run, (c.step - 1) / ((r.steps - 1) / ?4 + 1), count(*), max(c.step),
-                    total(value)
+                    total(value), value, metric = 'val_loss'
              FROM runs AS r CROSS JOIN curves AS c ON c.run = r.run
              WHERE sweep = ?1 AND position BETWEEN ?2 AND ?3 AND c.step > ?5 AND c.step <= ?6
-               AND metric = 'train_loss' AND abs(value) < 9e999
-             GROUP BY 1, 2)",
+               AND metric IN ('train_loss', 'val_loss') AND abs(value) < 9e999
+             GROUP BY 1, 2, metric)",
           {results_.sweep(), batch.front().position, batch.back().position, kCurvePoints, done,
            done + kStepsInQuery});
       if (table.rows.empty()) break;
       for (const auto& row : table.rows) {
-        Stretch& stretch = stretches[TextOf(row[0])][IntegerOf(row[1])];
+        auto& of_metric = IntegerOf(row[6]) != 0 ? validated : stretches;
+        Stretch& stretch = of_metric[TextOf(row[0])][IntegerOf(row[1])];
         stretch.count += IntegerOf(row[2]);
         stretch.last_step = IntegerOf(row[3]);
         stretch.sum += std::get<double>(row[4]);
+        stretch.last = std::get<double>(row[5]);
       }
     }
-    for (const StoredRun& run : batch) AddLosses(run, stretches[run.id]);
+    for (const StoredRun& run : batch) {
+      AddLosses(run, stretches[run.id]);
+      if (run.result.state == "diverged") continue;
+      for (const auto& [index, stretch] : validated[run.id]) {
+        cells_[run.result.labels].validation[static_cast<double>(stretch.last_step)].push_back(
+            stretch.last);
+      }
+    }
   }
 
   void AddLosses(const StoredRun& run, const std::map<int64_t, Stretch>& stretches) {
@@ -127,6 +140,7 @@ std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results) {
   for (const auto& [labels, samples] : SeriesReader(results).Read()) {
     CellSeries& series = cells[labels];
     series.loss = BandOf(samples.loss);
+    series.validation = BandOf(samples.validation);
     for (const auto& [seed, each] : samples.diverged_loss)
       series.diverged_loss[seed] = BandOf(each);
     for (const auto& [name, each] : samples.indicators) series.indicators[name] = BandOf(each);

@@ -22,10 +22,12 @@ using Band = std::vector<BandPoint>;
 struct CellSeries {
   Band loss;                               // Of the seeds that have not diverged.
   std::map<uint64_t, Band> diverged_loss;  // Of each other one, for as long as it was finite.
+  Band validation;                         // Of the seeds that have not diverged.
   std::map<std::string, Band> indicators;
 };
 
-// A curve has at most this many points, each the mean over a stretch of steps.
+// A curve has at most this many points, one for each stretch of steps: its mean training loss, or
+// its last validation loss.
 inline constexpr int64_t kCurvePoints = 150;
 
 std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results);

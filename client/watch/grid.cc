@@ -4,12 +4,14 @@
 #include <format>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
 #include "client/render/columns.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "common/study/labels.h"
 
 namespace ablate::watch {
 namespace {
@@ -35,46 +37,60 @@ struct Layout {
   std::vector<bool> at_work;
 };
 
-using CellKey = std::tuple<std::string, std::string, std::string>;
+using CellKey = std::tuple<std::string, std::string, std::string, std::string>;
 
-// Of the running runs, by cell.
-std::map<CellKey, std::vector<double>> TrainingLosses(const v1::SweepStatus& sweep) {
-  std::map<CellKey, std::vector<double>> losses;
+CellKey KeyOf(const auto& cell) {
+  return {cell.arm(), cell.variant(), cell.placement(), cell.grid()};
+}
+
+struct LiveLosses {
+  std::vector<double> training;
+  std::vector<double> validation;
+};
+
+// Trials are left out, since their mean would mix good values of the tuned key with bad ones.
+std::map<CellKey, LiveLosses> LossesOfRunning(const v1::SweepStatus& sweep) {
+  std::map<CellKey, LiveLosses> losses;
   for (const v1::RunStatus& run : sweep.runs()) {
-    if (run.has_train_loss())
-      losses[{run.variant(), run.placement(), run.grid()}].push_back(run.train_loss());
+    if (run.stage() == kTuneStage) continue;
+    if (run.has_train_loss()) losses[KeyOf(run)].training.push_back(run.train_loss());
+    if (run.has_val_loss()) losses[KeyOf(run)].validation.push_back(run.val_loss());
   }
   return losses;
 }
 
-std::string LossLabel(const v1::Cell& cell, const std::vector<double>& training) {
+std::string LossLabel(const v1::Cell& cell, const LiveLosses& live) {
   if (cell.has_val_loss()) return std::format(" {:#.4g}", cell.val_loss());
-  if (training.empty()) return "";
-  double sum = 0;
-  for (const double loss : training) sum += loss;
-  return std::format("~{:#.4g}", sum / static_cast<double>(training.size()));
+  const bool is_validated = !live.validation.empty();
+  const std::vector<double>& losses = is_validated ? live.validation : live.training;
+  if (losses.empty()) return "";
+  const double sum = std::accumulate(losses.begin(), losses.end(), 0.0);
+  return std::format("{}{:#.4g}", is_validated ? 'v' : '~',
+                     sum / static_cast<double>(losses.size()));
 }
 
 Layout LayOut(const Sweep& sweep) {
   Layout layout;
   std::map<std::pair<std::string, std::string>, size_t> rows;
   std::map<std::string, size_t> columns;
-  auto losses = TrainingLosses(sweep.progress);
+  auto losses = LossesOfRunning(sweep.progress);
   for (const v1::Cell& cell : sweep.grid.cells()) {
-    const size_t row =
-        rows.try_emplace({cell.variant(), cell.grid()}, rows.size() + 1).first->second;
-    const size_t column = columns.try_emplace(cell.placement(), columns.size() + 1).first->second;
+    // A named arm has a row of its own, in the column that they all share.
+    const bool is_named = IsNamedArm(cell.arm(), cell.variant(), cell.placement());
+    const std::string& name = is_named ? cell.arm() : cell.variant();
+    const std::string heading = is_named ? "named arms" : cell.placement();
+    const size_t row = rows.try_emplace({name, cell.grid()}, rows.size() + 1).first->second;
+    const size_t column = columns.try_emplace(heading, columns.size() + 1).first->second;
     if (row > layout.labels.size()) {
       const std::string point = GridLabel(cell.grid());
-      layout.labels.push_back(Printable(cell.variant() + (point.empty() ? "" : " " + point)));
+      layout.labels.push_back(Printable(name + (point.empty() ? "" : " " + point)));
       layout.at_work.push_back(false);
     }
     if (column == layout.headings.size()) {
-      layout.headings.push_back(Truncate(Printable(cell.placement()), kHeadingWidth));
+      layout.headings.push_back(Truncate(Printable(heading), kHeadingWidth));
     }
-    layout.cells[{row, column}] = {
-        .tally = cell.tally(),
-        .loss = LossLabel(cell, losses[{cell.variant(), cell.placement(), cell.grid()}])};
+    layout.cells[{row, column}] = {.tally = cell.tally(),
+                                   .loss = LossLabel(cell, losses[KeyOf(cell)])};
     if (RunsIn(cell.tally(), "running") > 0) layout.at_work[row - 1] = true;
   }
   return layout;

@@ -68,6 +68,35 @@ Recent failures
 )");
 }
 
+TEST(WatchView, NamedArmsShowTheirValidationLossButNotThatOfTheirTrials) {
+  const Sweep sweep(test::MessageFrom<v1::WatchedSweep>(R"(
+      name: "s" tally {runs_by_state {key: "running" value: 4} steps_done: 200 steps_total: 400}
+      cells {arm: "baseline" variant: "standard" placement: "uniform" grid: "{}"
+             tally {runs_by_state {key: "running" value: 1} steps_done: 50 steps_total: 100}}
+      cells {arm: "nope" variant: "standard" placement: "uniform" grid: "{}"
+             tally {runs_by_state {key: "running" value: 3} steps_done: 150 steps_total: 300}}
+      runs {arm: "baseline" variant: "standard" placement: "uniform" grid: "{}" step: 50 steps: 100
+            train_loss: 3}
+      runs {arm: "nope" variant: "standard" placement: "uniform" grid: "{}" step: 50 steps: 100
+            train_loss: 4 val_loss: 4.25}
+      runs {arm: "nope" variant: "standard" placement: "uniform" grid: "{}" step: 50 steps: 100
+            train_loss: 4 val_loss: 4.75 seed: 1}
+      runs {arm: "nope" variant: "standard" placement: "uniform" grid: "{}" step: 50 steps: 100
+            train_loss: 9 val_loss: 9 seed: 2 stage: "tune" tuned: '{"train.lr":0.1}'})"));
+  EXPECT_THAT(Text({{sweep}}, {80, 24}), HasSubstr(R"(
+          uniform              named arms
+standard  ####>--- 0/1 ~3.000
+nope                           ####>--- 0/3 v4.500
+cells: progress, seeds that succeeded, mean val_loss or ~train_loss (v: so far)
+
+Running
+  standard uniform seed 0    50/100  loss 3.000
+  nope seed 0                50/100  loss 4.000, val 4.250
+  nope seed 1                50/100  loss 4.000, val 4.750
+  nope train.lr=0.1 seed 2   50/100  loss 9.000, val 9.000
+)"));
+}
+
 TEST(WatchView, ARunThatIsEvaluatedSaysSo) {
   Picture picture = Example();
   v1::WatchedSweep grid = picture.sweeps[0].grid;

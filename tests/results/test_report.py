@@ -1,6 +1,9 @@
 """The report's file, and the page in a real browser."""
 
+import itertools
 import json
+import math
+import random
 import re
 import shutil
 import xml.etree.ElementTree as ElementTree
@@ -11,7 +14,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from support.lab import until
-from support.made_up import HOSTILE, made_up
+from support.made_up import HOSTILE, KEEPS_STANDARD, layer_indicators, made_up
 from support.scripted import QUICK, use_engine
 
 FIGURES = ["forest", "heat-map", "loss", "cost", "context", "size", "indicators", "radar", "scores"]
@@ -158,6 +161,99 @@ def test_a_figure_without_data_says_how_to_get_it(show, browser, tmp_path, value
     remedies = {"forest": "baseline", "context": "contexts", "size": "grid", "radar": "eval"}
     for figure, word in remedies.items():
         assert word in texts(browser, f"#{figure} .absent")[0]
+
+
+RATES = (0.001, 0.003, 0.01, 0.03)
+ARMS = {  # The variant, the placement, the best rate, and the loss there.
+    "baseline": ("standard", "uniform", 0.003, 3.0),
+    "mlp/even": ("mlp", "even", 0.01, 3.2),
+    "nope": ("standard", "uniform", 0.003, 3.1),
+    HOSTILE: ("approx", "top", 0.03, 2.9),
+}
+
+
+@pytest.fixture(scope="module")
+def arms(tmp_path_factory):
+    """In the sweep `tuned`, `nope` diverges at the highest rate. `sizes` has a grid."""
+    folder = tmp_path_factory.mktemp("arms")
+    with made_up(folder) as database:
+
+        def add(sweep, arm, seed, loss, **options):
+            variant, placement, *_ = ARMS[arm]
+            metrics = {"val_loss": loss, "tokens_per_second": 9000 * loss, "cache_bytes": 4096}
+            curve = [loss + 9 / step for step in range(1, 101)]
+            layers = layer_indicators(variant, KEEPS_STANDARD[placement], 4, random.Random(seed))
+            options |= {"steps": 100, "losses": curve, "indicators": list(layers), "arm": arm}
+            options["validation"] = {step: curve[step - 1] + 0.1 for step in (25, 50, 100)}
+            if math.isnan(loss):
+                options |= {"state": "diverged", "losses": [], "validation": {}, "indicators": []}
+            database.run(sweep, variant, placement, seed, metrics, **options)
+
+        database.design("tuned", tuning={"key": "train.lr", "values": RATES, "first": 0, "last": 3})
+        for arm, (*_, best, least) in ARMS.items():
+            for rate, seed in itertools.product(RATES, (100, 101)):
+                loss = least + math.log(rate / best) ** 2 / 20 + (seed - 100) / 50
+                loss = math.nan if (arm, rate) == ("nope", 0.03) else loss
+                add("tuned", arm, seed, loss, stage="tune", tuned={"train.lr": rate})
+            for seed in range(3):
+                loss = least + seed * least / 100
+                add("tuned", arm, seed, loss, tuned={"train.lr": best})
+                for hidden in (64, 128):
+                    add("sizes", arm, seed, loss * 4 / hidden**0.3, grid={"model.hidden": hidden})
+    return folder
+
+
+def test_each_arms_tuning_shows_its_choice_and_its_trials(show, browser, arms):
+    show("tuned", folder=arms)
+    assert texts(browser, "#verdicts td:nth-child(4)") == ["0.003", "0.01", "0.003", "0.03"]
+    marks = texts(browser, "#tuning title")
+    assert "mlp even, train.lr=0.01: 3.2100, chosen" in marks
+    assert "nope, train.lr=0.03: diverged" in marks
+    # The baseline is in both panels.
+    assert sum(mark.endswith("chosen") for mark in marks) == len(ARMS) + 1
+    assert len(select(browser, "#tuning circle")) == len(ARMS) + 1
+    assert "may lie beyond it: =1+1 </script>" in texts(browser, "#tuning figcaption")[0]
+    assert browser.execute_script(CROWDED_LABELS) == []
+    click(browser, "#verdicts [data-cell]")
+    assert texts(browser, "dialog")[0].count("(trial)") == 2 * len(RATES)
+
+
+def test_validation_curves_are_those_of_the_runs_for_verdicts(show, browser, arms, tmp_path):
+    show("tuned", folder=arms)
+    baseline = content_of((tmp_path / "report.html").read_text())["cells"][0]
+    expected = [[at, *(3.1 + 9 / at + d for d in (0.03, 0, 0.06))] for at in (25, 50, 100)]
+    assert baseline["validation"] == [pytest.approx(point) for point in expected]
+    assert {"standard", "mlp even", "nope"} < set(texts(browser, "#validation title"))
+    show("sixty")
+    assert "eval_every" in texts(browser, "#validation .absent")[0]
+    assert "tune:" in texts(browser, "#tuning .absent")[0]
+
+
+@pytest.mark.parametrize(
+    ("against", "name", "drawn"),
+    [
+        ("nope", "nope", "nope (reference)"),
+        ("mlp", "mlp/even", "mlp even (reference)"),
+        ("model.hidden=64", "the same arm at model.hidden=64", "mlp even (reference)"),
+    ],
+)
+def test_every_figure_has_the_chosen_reference(ablate, show, browser, arms, against, name, drawn):
+    show("sizes", "--against", against, folder=arms)
+    options = ("--dir", arms, "--against", against, "--format", "json")
+    rows = json.loads(ablate("results", "sizes", *options).stdout)
+    verdicts = [text.split(":")[0] for text in texts(browser, "#verdicts .verdict")]
+    assert verdicts == [row["verdict"] for row in rows]
+    assert texts(browser, "#forest h2") == [f"Differences from {name}"]
+    judged = sum(row["verdict"] != "baseline" for row in rows)
+    assert len(select(browser, "#forest [data-cell]")) == judged
+    for figure in ("loss", "validation", "cost", "size", "indicators", "scores"):
+        assert any(text.startswith(drawn) for text in texts(browser, f"#{figure} title")), figure
+    for figure in ("heat-map", "loss", "validation", "cost", "size", "radar", "scores"):
+        assert name in texts(browser, f"#{figure} figcaption")[0], figure
+    assert browser.execute_script(CROWDED_LABELS) == []
+    click(browser, "#forest [data-cell]")
+    assert "(reference)" in texts(browser, "dialog h3")[1]
+    assert select(browser, "img, body script") == []
 
 
 def test_a_long_curve_is_thinned_to_the_means_of_its_stretches(ablate, tmp_path):

@@ -95,6 +95,7 @@ class MadeUp:
         dataset="d" * 64,
         task_file="tasks",
         losses=(),
+        validation=None,
         indicators=(),
         host="node-1",
         source=None,
@@ -183,6 +184,8 @@ class MadeUp:
             "INSERT INTO _point (run, step, metric, value) VALUES (?, ?, 'train_loss', ?)",
             ((run, step, loss) for step, loss in enumerate(losses, 1)),
         )
+        for step, loss in (validation or {}).items():
+            self._insert("_point", run=run, step=step, metric="val_loss", value=loss)
 
     def _attempt(self, run, outcome, host):
         key = {"run": run, "attempt": 1}

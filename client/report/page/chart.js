@@ -3,7 +3,7 @@
 /** @import {Band, Cell} from "./content.js" */
 /** @import {Style} from "./marks.js" */
 /** @import {Scale} from "./scales.js" */
-import { nameOf } from "./content.js";
+import { keyOf, nameOf } from "./content.js";
 import { FONT, fitted, label, line, pathThrough, svg, textWidth, widest } from "./dom.js";
 import { GREY, INK, marker, RULE, strokeOf, styleOf, traceable } from "./marks.js";
 import { tickText } from "./numbers.js";
@@ -60,10 +60,10 @@ export const legend = (keys, width) => {
   return { node, height: y + 14 };
 };
 
-/** One for each variant among the cells. @type {(cells: Cell[]) => Key[]} */
+/** One for each style among the cells. @type {(cells: Cell[]) => Key[]} */
 export const variantKeys = (cells) =>
-  [...new Map(cells.map((cell) => [cell.variant, cell])).values()].map((cell) => ({
-    text: cell.variant,
+  [...new Map(cells.map((cell) => [keyOf(cell), cell])).values()].map((cell) => ({
+    text: keyOf(cell),
     style: styleOf(cell),
     hasLine: true,
   }));

@@ -24,6 +24,7 @@
  * @property {string} id
  * @property {string} seed
  * @property {string} state
+ * @property {string} tuned Its value of the tuned key, if there is one.
  * @property {number} parameters
  * @property {string | null} message
  * @property {Record<string, number>} versions Of each variant's code.
@@ -35,19 +36,33 @@
  * @property {Record<string, unknown> & {context: number}} model
  * @property {Record<string, unknown>} recipe
  *
+ * @typedef {object} Tried An arm's trials at one value of the tuned key.
+ * @property {number} value
+ * @property {number | null} mean Null unless every trial has its loss.
+ * @property {number[]} losses
+ * @property {number} diverged
+ *
  * @typedef {object} Cell
- * @property {string} variant
- * @property {string} placement
+ * @property {string} name Such as "mlp even", or its name under `arms`.
+ * @property {string} variant What its colour stands for: its variant, or its name under `arms`.
+ * @property {string} placement Empty for a named arm.
  * @property {boolean} isBaseline
+ * @property {boolean} isReference
+ * @property {number | null} reference The index of the cell that it is judged against.
+ * @property {string} unit Losses compare only where this is the same.
+ * @property {string} tuned Its chosen value of the tuned key, or empty.
+ * @property {{tried: Tried[], chosen: number | null, atEdge: boolean} | null} choice
  * @property {string} point Its grid point as text; empty without a grid.
  * @property {Record<string, unknown>} axes The same by axis.
- * @property {string} layers "S" for each standard layer, and "." for each other.
+ * @property {string[]} layers Each layer's variant.
  * @property {string} parameterExcess Over the baseline's count, such as "+3.2%". Mostly empty.
  * @property {Setting} setting
  * @property {Band} loss
  * @property {Band[]} divergedLoss
+ * @property {Band} validation
  * @property {Record<string, Band | undefined>} indicators
  * @property {Run[]} runs
+ * @property {Run[]} trials The runs that chose its tuned value.
  *
  * @typedef {object} Finding
  * @property {number} cell An index of `cells`.
@@ -81,6 +96,9 @@
  * @property {string} sweep
  * @property {string} version
  * @property {string} written
+ * @property {{name: string, byAxis: boolean}} against The name is such as "the baseline". By an
+ * axis, every arm is its own reference, at another grid point.
+ * @property {{key: string, metric: string} | null} tuning
  * @property {Cell[]} cells
  * @property {Metric[]} metrics The page opens with the first.
  * @property {{headings: string[], rows: PaperRow[], notes: string[]}} paper
@@ -107,28 +125,70 @@ export const findingOf = (metric, cell) => metric?.findings.find((each) => cellO
 /** @param {string} point */
 export const cellsAt = (point) => content.cells.filter((cell) => cell.point === point);
 
-/** Those of the variants; a baseline that is alone has its own. @param {Cell[]} cells */
-export function placementsOf(cells) {
-  const variants = cells.filter((cell) => !cell.isBaseline);
-  return distinct((variants.length > 0 ? variants : cells).map((cell) => cell.placement));
-}
+/** @param {Cell} cell */
+export const referenceOf = (cell) =>
+  cell.reference === null ? undefined : content.cells[cell.reference];
 
-/** The cells of a placement, with the baseline. @type {(cells: Cell[], name: string) => Cell[]} */
-export const withPlacement = (cells, name) =>
-  cells.filter((cell) => cell.isBaseline || cell.placement === name);
+/** The cells of a grid point, and those of their references that can share an axis with them. @param {string} point */
+export const shownAt = (point) =>
+  distinct(
+    cellsAt(point).flatMap((cell) => {
+      const reference = referenceOf(cell);
+      return reference?.unit === cell.unit ? [reference, cell] : [cell];
+    }),
+  );
+
+/** The heading of a column of names. */
+export const NAME_HEADING = content.cells.every((cell) => cell.placement) ? "variant" : "arm";
+
+/** Whether it is the one arm that the others are judged against. @param {Cell} cell */
+export const isReferenceArm = (cell) => cell.isReference && !content.against.byAxis;
+
+/** Such a cell is in the panel of every placement. @param {Cell} cell */
+export const isEverywhere = (cell) => cell.isBaseline || isReferenceArm(cell);
 
 /** @param {Cell} cell */
-export const nameOf = (cell) =>
-  cell.isBaseline ? cell.variant : `${cell.variant} ${cell.placement}`;
+export const placementOf = (cell) => cell.placement || "named arms";
+
+/** One for each panel. Cells that are in every panel get one only if alone. @param {Cell[]} cells */
+export function placementsOf(cells) {
+  const others = cells.filter((cell) => !isEverywhere(cell));
+  return distinct((others.length > 0 ? others : cells.slice(0, 1)).map(placementOf));
+}
+
+/** The cells of a placement's panel. @type {(cells: Cell[], name: string) => Cell[]} */
+export const withPlacement = (cells, name) =>
+  cells.filter((cell) => isEverywhere(cell) || placementOf(cell) === name);
+
+/** The baseline needs no remark while it is the reference arm. @type {(cell: Cell, text: string) => string} */
+const remarked = (cell, text) =>
+  cell.isReference && !(cell.isBaseline && isReferenceArm(cell)) ? `${text} (reference)` : text;
+
+/** @param {Cell} cell */
+export const nameOf = (cell) => remarked(cell, cell.name);
+
+/** What a legend calls its style. @param {Cell} cell */
+export const keyOf = (cell) => remarked(cell, isReferenceArm(cell) ? cell.name : cell.variant);
+
+/** For a caption, unless the reference is the baseline. */
+export const referenceNote = () =>
+  content.cells.some((cell) => nameOf(cell) !== cell.name)
+    ? ` The reference is ${content.against.name}.`
+    : "";
 
 /** Such as "1 diverged, 2 missing", or empty. @param {{diverged: number, missing: number}} seeds */
 export const lostSeeds = ({ diverged, missing }) =>
   [diverged && `${diverged} diverged`, missing && `${missing} missing`].filter(Boolean).join(", ");
 
+/** A sentence with the first few names, or nothing. @type {(lead: string, names: string[]) => string} */
+export const listNote = (lead, names) => {
+  const more = names.length > 6 ? ` and ${names.length - 6} more` : "";
+  return names.length > 0 ? ` ${lead}: ${names.slice(0, 6).join(", ")}${more}.` : "";
+};
+
 /** Says which cells a figure shows with fewer seeds, or not at all. @param {Finding[]} findings */
 export function lostSeedsNote(findings) {
   const lost = findings.filter(lostSeeds);
   const names = distinct(lost.map((each) => `${nameOf(cellOf(each))} (${lostSeeds(each)})`));
-  const more = names.length > 6 ? ` and ${names.length - 6} more` : "";
-  return names.length > 0 ? ` Seeds left out: ${names.slice(0, 6).join(", ")}${more}.` : "";
+  return listNote("Seeds left out", names);
 }

@@ -4,15 +4,21 @@
 import { panelGrid, variantKeys } from "./chart.js";
 import {
   cellOf,
+  content,
   distinct,
   findingOf,
+  isEverywhere,
+  isReferenceArm,
   lostSeedsNote,
   metricNamed,
   nameOf,
+  placementOf,
   placementsOf,
+  referenceNote,
+  shownAt,
 } from "./content.js";
 import { label, line } from "./dom.js";
-import { GREY, marker, styleOf, traceable } from "./marks.js";
+import { GREY, hollow, marker, styleOf, traceable } from "./marks.js";
 import { fixed, intervalText } from "./numbers.js";
 import { fittingScale } from "./scales.js";
 
@@ -51,7 +57,7 @@ export const estimateMark = ({ x, y }, at, finding, style) => {
 
 /** @type {(view: View) => Drawing} */
 export const qualityAgainstCost = ({ metric, point }) => {
-  const here = metric.findings.filter((finding) => cellOf(finding).point === point);
+  const here = shownAt(point).flatMap((cell) => findingOf(metric, cell) ?? []);
   const findings = here.filter((finding) => finding.value.mean !== null);
   const cells = findings.map(cellOf);
   const placements = placementsOf(cells);
@@ -67,10 +73,12 @@ export const qualityAgainstCost = ({ metric, point }) => {
     const draw = (plane) =>
       dots.reverse().flatMap(({ finding, cost }) => {
         const cell = cellOf(finding);
-        if (!cell.isBaseline) {
-          const style = { ...styleOf(cell), shape: placements.indexOf(cell.placement) };
+        if (!isEverywhere(cell)) {
+          const shape = placements.indexOf(placementOf(cell));
+          const style = { ...styleOf(cell), shape: cell.isReference ? hollow(shape) : shape };
           return estimateMark(plane, cost, finding, style);
         }
+        if (!isReferenceArm(cell)) return estimateMark(plane, cost, finding, styleOf(cell));
         const [across, up] = [plane.x(cost), plane.y(finding.value.mean ?? 0)];
         const guide = { stroke: GREY, "stroke-dasharray": "4 3" };
         return [
@@ -106,7 +114,7 @@ export const qualityAgainstCost = ({ metric, point }) => {
     node: panelGrid(panels, keys),
     caption:
       `Means over seeds, with the 95% interval of ${metric.name} (${metric.meaning}). Colour is ` +
-      "the variant and shape the placement; ! marks a diverged seed. Speeds were measured beside whatever else was running. " +
+      "the variant or arm and shape the placement; ! marks a diverged seed. Speeds were measured beside whatever else was running. " +
       SHARED +
       (machines.length > 1
         ? " The runs had different hardware, so their speeds do not compare."
@@ -114,6 +122,8 @@ export const qualityAgainstCost = ({ metric, point }) => {
       (metric.name.includes("_skip")
         ? " Costs are those of the whole model, without skipping."
         : "") +
+      referenceNote() +
+      (content.against.byAxis ? " Its marks are hollow." : "") +
       lostSeedsNote(here),
   };
 };

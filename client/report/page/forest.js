@@ -1,7 +1,7 @@
 /** @import {Drawing} from "./chart.js" */
 /** @import {Finding, View} from "./content.js" */
 import { BOLD, canvas, END, FIGURE_WIDTH, MIDDLE } from "./chart.js";
-import { cellOf, lostSeeds, nameOf } from "./content.js";
+import { cellOf, content, lostSeeds, nameOf } from "./content.js";
 import { fitted, label, line, svg, widest } from "./dom.js";
 import {
   GREY,
@@ -65,7 +65,7 @@ export const forestPlot = ({ metric }) => {
   if (centres.length === 0) {
     return {
       absent:
-        "No variant has this metric at the same seed as a baseline. Wait for the runs to end, " +
+        `No arm has this metric at the same seed as ${content.against.name}. Wait for the runs to end, ` +
         "and leave `baseline: false` out of the sweep file.",
     };
   }
@@ -112,14 +112,17 @@ export const forestPlot = ({ metric }) => {
     label(
       (left + right) / 2,
       bottom + 32,
-      `${metric.name} minus the baseline's${scale.note}`,
+      fitted(
+        `${metric.name} minus that of ${content.against.name}${scale.note}`,
+        right - left + 200,
+      ),
       MIDDLE,
     ),
   ];
   return {
     node: canvas(width, bottom + 46, [...frame, ...rows]),
     caption:
-      "The mean difference from the baseline of the same seed, with its 95% interval. Verdicts " +
+      `The mean difference from ${content.against.name} at the same seed, with its 95% interval. Verdicts ` +
       "are adjusted for the number of cells and intervals are not, so an interval can miss zero " +
       `and stay unresolved. ${metric.margin > 0 ? "The green band is the margin. " : ""}` +
       LAYER_MAP_KEY,

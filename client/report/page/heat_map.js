@@ -1,7 +1,16 @@
 /** @import {Drawing} from "./chart.js" */
 /** @import {Finding, View} from "./content.js" */
 import { BOLD, canvas, END, FIGURE_WIDTH, MIDDLE } from "./chart.js";
-import { cellOf, distinct, lostSeeds, lostSeedsNote, nameOf } from "./content.js";
+import {
+  cellOf,
+  content,
+  distinct,
+  isReferenceArm,
+  lostSeeds,
+  lostSeedsNote,
+  nameOf,
+  placementOf,
+} from "./content.js";
 import { fitted, label, svg, textWidth, widest } from "./dom.js";
 import { GREY, INK, LAYER_MAP_KEY, layerMap, layerMapWidth, traceable } from "./marks.js";
 import { fixed, signed } from "./numbers.js";
@@ -54,15 +63,18 @@ const colourKey = (x, y, ends) => [
 /** @type {(view: View) => Drawing} */
 export const heatMap = ({ metric, point }) => {
   const here = metric.findings.filter((each) => cellOf(each).point === point);
-  const findings = here.filter((f) => !cellOf(f).isBaseline && f.reason !== "not_measured");
+  const findings = here.filter((f) => !cellOf(f).isReference && f.reason !== "not_measured");
+  if (content.against.byAxis && here.every((finding) => cellOf(finding).isReference)) {
+    return { absent: "This grid point is the reference. Choose another at the top of the page." };
+  }
   if (findings.length === 0) {
     return {
-      absent: "No variant has this metric. Add `variants` and `placements` to the sweep file.",
+      absent: "No arm has this metric. Add `variants` or `arms` to the sweep file.",
     };
   }
   const cells = findings.map(cellOf);
   const variants = distinct(cells.map((cell) => cell.variant));
-  const placements = distinct(cells.map((cell) => cell.placement));
+  const placements = distinct(cells.map(placementOf));
   const left = 20 + Math.min(200, widest(variants));
   const pitch = Math.max(76, Math.min(150, (FIGURE_WIDTH - left - 8) / placements.length));
   const top = 42;
@@ -79,23 +91,24 @@ export const heatMap = ({ metric, point }) => {
     label(left - 8, top + (row + 0.5) * TILE_HEIGHT, fitted(variant, 200), { ...END, fill: INK }),
   );
   for (const [column, placement] of placements.entries()) {
-    const layers = cells.find((cell) => cell.placement === placement)?.layers ?? "";
+    const layers = cells.find((cell) => cell.placement === placement)?.layers ?? [];
     const [middle, width] = [left + (column + 0.5) * pitch, layerMapWidth(layers, pitch - 10)];
     parts.push(label(middle, 13, fitted(placement, pitch - 6), MIDDLE));
     parts.push(layerMap(middle - width / 2, 30, layers, width));
   }
   for (const finding of findings) {
-    const { variant, placement } = cellOf(finding);
-    const x = left + placements.indexOf(placement) * pitch;
-    const y = top + variants.indexOf(variant) * TILE_HEIGHT;
+    const x = left + placements.indexOf(placementOf(cellOf(finding))) * pitch;
+    const y = top + variants.indexOf(cellOf(finding).variant) * TILE_HEIGHT;
     parts.push(
       tile(finding, x, y, pitch, fillOf(finding.reason === "diverged" ? null : finding.diff.mean)),
     );
   }
   const bottom = top + variants.length * TILE_HEIGHT;
-  const base = here.find((finding) => cellOf(finding).isBaseline);
-  const baseText = base ? `; baseline ${fixed(base.value.mean, base.decimals)}` : "";
-  const decimals = base?.decimals ?? 3;
+  const base = here.find((finding) => isReferenceArm(cellOf(finding)));
+  const baseText = base
+    ? `; ${fitted(cellOf(base).name, 260)} ${fixed(base.value.mean, base.decimals)}`
+    : "";
+  const decimals = (base ?? findings[0]).decimals;
   const words = metric.sign ? ["better", "worse"] : ["higher", "lower"];
   const ends = [
     `${words[0]} ${signed(sign * reach, decimals)}`,
@@ -107,7 +120,7 @@ export const heatMap = ({ metric, point }) => {
   return {
     node: canvas(left + Math.max(keyWidth, placements.length * pitch) + 8, bottom + 50, parts),
     caption:
-      `Each cell's mean, its difference from the baseline, and the verdict. Colour is the ` +
+      `Each cell's mean, its difference from ${content.against.name}, and the verdict. Colour is the ` +
       `difference${note}; ! marks diverged seeds and * missing ones. ${LAYER_MAP_KEY}` +
       lostSeedsNote(here),
   };

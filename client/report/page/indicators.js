@@ -14,11 +14,13 @@ import {
   variantKeys,
 } from "./chart.js";
 import {
-  cellsAt,
   findingOf,
   lostSeedsNote,
   metricNamed,
   nameOf,
+  referenceNote,
+  referenceOf,
+  shownAt,
   withPlacement,
 } from "./content.js";
 import { fitted, label, line, pathThrough, svg, widest } from "./dom.js";
@@ -48,12 +50,12 @@ const NO_INDICATORS = {
 
 /** @type {(view: View, indicator: string) => Cell[]} */
 const cellsWith = ({ point, placement }, indicator) =>
-  withPlacement(cellsAt(point), placement).filter((cell) => cell.indicators[indicator]);
+  withPlacement(shownAt(point), placement).filter((cell) => cell.indicators[indicator]);
 
 /** A diverged run has no indicators. @param {View} view */
 const seedsLeftOut = ({ point, placement }) =>
   lostSeedsNote(
-    withPlacement(cellsAt(point), placement).flatMap(
+    withPlacement(shownAt(point), placement).flatMap(
       (cell) => findingOf(metricNamed("val_loss"), cell) ?? [],
     ),
   );
@@ -66,7 +68,7 @@ const valueAt = (cell, indicator, layer) =>
 export const indicatorsByLayer = (view) => {
   const cells = cellsWith(view, "entropy");
   if (cells.length === 0) return NO_INDICATORS;
-  const layers = cells[0].layers.length;
+  const layers = extent(cells.map((cell) => cell.layers.length))[1];
   /** @type {Panel[]} */
   const panels = INDICATORS.map((name) => ({
     title: name,
@@ -87,8 +89,9 @@ export const indicatorsByLayer = (view) => {
   return {
     node: panelGrid(panels, variantKeys(cells)),
     caption:
-      `Placement ${view.placement}. Raw values on validation text: the mean over seeds, in a band ` +
+      `Shown: ${view.placement}. Raw values on validation text: the mean over seeds, in a band ` +
       "from the lowest seed to the highest. Layers without attention have no mark." +
+      referenceNote() +
       seedsLeftOut(view),
   };
 };
@@ -102,7 +105,7 @@ export const radarPlots = (view) => {
   if (cells.length === 0) return { absent: `Layer ${layer} has no attention. Choose another.` };
   // Over every layer and placement, so that plots of the same grid point compare.
   const ranges = RESCALED.map((name) =>
-    extent(cellsAt(view.point).flatMap((cell) => cell.indicators[name]?.map((p) => p[1]) ?? [])),
+    extent(shownAt(view.point).flatMap((cell) => cell.indicators[name]?.map((p) => p[1]) ?? [])),
   );
   /** @type {(cell: Cell, axis: number) => number} */
   const reach = (cell, axis) => {
@@ -113,9 +116,8 @@ export const radarPlots = (view) => {
     return high > low ? Math.max(0, (value - low) / (high - low)) : 0.5;
   };
 
-  const baselines = cells.filter((cell) => cell.isBaseline);
-  const variants = cells.filter((cell) => !cell.isBaseline);
-  const shown = variants.length > 0 ? variants : baselines;
+  const judged = cells.filter((cell) => !cell.isReference);
+  const shown = judged.length > 0 ? judged : cells;
   const columns = [5, 6].includes(shown.length) ? 3 : Math.min(4, shown.length);
   const pitch = Math.min(300, FIGURE_WIDTH / columns);
   const radius = (pitch / 2 - widest(RADAR_LABELS) - 2) / 1.07;
@@ -143,9 +145,9 @@ export const radarPlots = (view) => {
       plot.append(line(x, y, endX, endY, { stroke: RULE }));
       plot.append(label(textX, textY, text, { ...anchor, "font-size": 11, fill: GREY }));
     }
-    for (const each of new Set([cell, ...baselines])) {
+    for (const each of new Set([cell, ...cells.filter((other) => other === referenceOf(cell))])) {
       const style = styleOf(each);
-      const area = each.isBaseline ? {} : { fill: style.colour, "fill-opacity": 0.2 };
+      const area = each.isReference ? {} : { fill: style.colour, "fill-opacity": 0.2 };
       const outline = svg("path", {
         d: polygon((axis) => reach(each, axis)),
         ...strokeOf(style),
@@ -162,6 +164,7 @@ export const radarPlots = (view) => {
     caption:
       "Means over seeds, from 0 at the centre to 1 at the rim. Entropy, concentration and head " +
       "diversity are min-max normalised over all cells and layers; local focus is doubled, up to 1." +
+      referenceNote() +
       seedsLeftOut(view),
   };
 };
@@ -171,7 +174,7 @@ const scoreBox = ({ x, y }, cell, layer) => {
   const values = QUANTILES.flatMap((name) => valueAt(cell, name, layer) ?? []);
   if (values.length < QUANTILES.length) return [];
   const [least, p01, p25, p50, p75, p99, most] = values.map(y);
-  const colour = cell.layers[layer - 1] === "S" ? GREY : styleOf(cell).colour;
+  const colour = cell.layers[layer - 1] === "standard" ? GREY : styleOf(cell).colour;
   const [middle, half] = [x(layer), Math.min(10, (x(2) - x(1)) * 0.36)];
   const box = { x: middle - half, y: p75, width: 2 * half, height: Math.max(0.5, p25 - p75) };
   return [
@@ -209,9 +212,11 @@ export const scoreDistributions = (view) => {
     y,
     xLabel: "layer",
     yLabel: "score",
-    draw: (plane) => [...cell.layers].flatMap((_, i) => scoreBox(plane, cell, i + 1)),
+    draw: (plane) => cell.layers.flatMap((_, i) => scoreBox(plane, cell, i + 1)),
   }));
-  const keys = variantKeys(cells.filter((cell) => !cell.isBaseline)).map(({ text, style }) => ({
+  const keys = variantKeys(
+    cells.filter(({ layers }) => layers.some((layer) => layer !== "standard")),
+  ).map(({ text, style }) => ({
     text: `${text} layer`,
     style: { colour: style.colour, shape: 1 },
   }));
@@ -223,6 +228,7 @@ export const scoreDistributions = (view) => {
     caption:
       "Attention scores before the softmax. Boxes span the quartiles and whiskers the 1st to 99th " +
       "percentile; dots are the extremes. Each is a mean over seeds." +
+      referenceNote() +
       seedsLeftOut(view),
   };
 };

@@ -1,9 +1,16 @@
 /** @import {Drawing, Panel, Plane} from "./chart.js" */
 /** @import {Band, Cell, View} from "./content.js" */
 import { bandLine, panelGrid, variantKeys } from "./chart.js";
-import { cellsAt, nameOf, placementsOf, withPlacement } from "./content.js";
+import {
+  listNote,
+  nameOf,
+  placementsOf,
+  referenceNote,
+  shownAt,
+  withPlacement,
+} from "./content.js";
 import { pathThrough, svg } from "./dom.js";
-import { strokeOf, styleOf, traceable } from "./marks.js";
+import { cross, marker, strokeOf, styleOf, traceable } from "./marks.js";
 import { extent, linearScale } from "./scales.js";
 
 // The axis leaves out the steep start, which would flatten the differences at the end.
@@ -20,7 +27,7 @@ const divergedLine = ({ x, y }, cell, band, ceiling) => {
     "train_loss",
     `${nameOf(cell)}: a diverged seed`,
     points.length > 0 && svg("path", { d: pathThrough(points), ...stroke, "stroke-width": 0.7 }),
-    svg("path", { d: `M${endX - 4},${endY - 4}l8,8m0,-8l-8,8`, ...stroke, "stroke-width": 2 }),
+    cross(endX, endY, styleOf(cell).colour),
   );
 };
 
@@ -54,7 +61,7 @@ const lossPanel = (title, cells, lastStep) => {
 
 /** @type {(view: View) => Drawing} */
 export const lossCurves = ({ point }) => {
-  const cells = cellsAt(point);
+  const cells = shownAt(point);
   const steps = cells
     .flatMap((cell) => [cell.loss, ...cell.divergedLoss].flat())
     .map(([step]) => step);
@@ -74,6 +81,52 @@ export const lossCurves = ({ point }) => {
       "The mean over the seeds that have reached each step, in a band from the lowest seed to the " +
       "highest. Each point averages a stretch of steps. Each panel has its own vertical " +
       "axis, which leaves out the start. A " +
-      "diverged seed is a thin line of its own that ends in a cross.",
+      `diverged seed is a thin line of its own that ends in a cross.${referenceNote()}`,
+  };
+};
+
+/** @type {(title: string, cells: Cell[], lastStep: number) => Panel} */
+const validationPanel = (title, cells, lastStep) => {
+  const late = cells.flatMap(({ validation }) =>
+    validation.filter(([step]) => step >= validation[validation.length - 1][0] * START_LEFT_OUT),
+  );
+  return {
+    title,
+    x: linearScale([0, lastStep * 1.02], 0),
+    y: linearScale(late.flatMap(([, , low, high]) => [low, high])),
+    xLabel: "step",
+    yLabel: "validation loss (nats a token)",
+    draw: (plane) =>
+      [...cells].reverse().map((cell) => {
+        const node = bandLine(plane, cell, cell.validation, "val_loss");
+        // Among many points, marks would hide the line.
+        const marked = cell.validation.length > 25 ? cell.validation.slice(-1) : cell.validation;
+        node.append(...marked.map(([x, y]) => marker(plane.x(x), plane.y(y), styleOf(cell), 0.6)));
+        return node;
+      }),
+  };
+};
+
+/** @type {(view: View) => Drawing} */
+export const validationCurves = ({ point }) => {
+  const cells = shownAt(point).filter((cell) => cell.validation.length > 0);
+  if (cells.length === 0) {
+    return {
+      absent:
+        "Add `eval_every` under `train` in the sweep file, such as `eval_every: 100`. It changes " +
+        "no result, so runs that are trained already are not trained again, and have no curve.",
+    };
+  }
+  const lastStep = extent(cells.flatMap((cell) => cell.validation.map(([step]) => step)))[1];
+  const panels = placementsOf(cells).map((placement) =>
+    validationPanel(placement, withPlacement(cells, placement), lastStep),
+  );
+  const without = shownAt(point).filter((cell) => !cells.includes(cell));
+  return {
+    node: panelGrid(panels, variantKeys(cells)),
+    caption:
+      "The mean over the seeds that were validated at each step, in a band from the lowest seed " +
+      "to the highest. Diverged seeds are left out. Each panel has its own vertical axis, which " +
+      `leaves out the start.${referenceNote()}${listNote("No curve", without.map(nameOf))}`,
   };
 };

@@ -6,21 +6,24 @@ import { html } from "./dom.js";
 import { forestPlot } from "./forest.js";
 import { heatMap } from "./heat_map.js";
 import { indicatorsByLayer, radarPlots, scoreDistributions } from "./indicators.js";
-import { lossCurves } from "./loss_curves.js";
+import { lossCurves, validationCurves } from "./loss_curves.js";
 import { provenanceSummary, showProvenance } from "./provenance.js";
 import { perplexityByContext, perplexityBySize } from "./scaling.js";
 import { drawSection } from "./section.js";
 import { paperTable, verdictTable } from "./tables.js";
+import { tuningCurves } from "./tuning.js";
 
 /** @type {(id: string, title: string, draw: Section["draw"], ...follows: Section["follows"]) => Section} */
 const part = (id, title, draw, ...follows) => ({ id, title, draw, follows });
 
 const SECTIONS = [
   part("verdicts", "Verdicts", verdictTable, "metric"),
-  part("forest", "Differences from the baseline", forestPlot, "metric"),
+  part("forest", `Differences from ${content.against.name}`, forestPlot, "metric"),
   part("heat-map", "Variant by placement", heatMap, "metric", "point"),
   part("tasks", "Uniform, hybrid and skip by task", paperTable),
+  part("tuning", "Loss against the tuned value", tuningCurves, "point"),
   part("loss", "Loss curves", lossCurves, "point"),
+  part("validation", "Validation curves", validationCurves, "point"),
   part("cost", "Quality against speed and cache size", qualityAgainstCost, "metric", "point"),
   part("context", "Perplexity against context", perplexityByContext, "metric", "point"),
   part("size", "Perplexity against model size", perplexityBySize, "metric"),
@@ -33,7 +36,7 @@ const SECTIONS = [
 /** @type {View} */
 const chosen = {
   metric: content.metrics[0],
-  point: content.cells[0]?.point ?? "",
+  point: (content.cells.find((cell) => !cell.isReference) ?? content.cells[0])?.point ?? "",
   placement: "",
   layer: "",
 };
@@ -43,7 +46,8 @@ const OPTIONS = {
   metric: () => content.metrics.map(({ name }) => name),
   point: () => distinct(content.cells.map(({ point }) => point)),
   placement: () => placementsOf(cellsAt(chosen.point)),
-  layer: () => [...(cellsAt(chosen.point)[0]?.layers ?? "")].map((_, i) => String(i + 1)),
+  layer: () =>
+    distinct(cellsAt(chosen.point).flatMap(({ layers }) => layers.map((_, i) => String(i + 1)))),
 };
 
 /** A menu, unless there is nothing to choose. @type {(key: keyof View, owner: string) => HTMLElement[]} */
@@ -80,7 +84,9 @@ function redraw(sections) {
 }
 
 function overview() {
-  const states = content.cells.flatMap((cell) => cell.runs).map((run) => run.state);
+  const states = content.cells
+    .flatMap((cell) => [...cell.runs, ...cell.trials])
+    .map((run) => run.state);
   const counts = distinct(states).map(
     (state) => `${states.filter((s) => s === state).length} ${state}`,
   );

@@ -1,6 +1,6 @@
 /** @import {Cell} from "./content.js" */
 /** @import {Attributes, Child} from "./dom.js" */
-import { content, distinct } from "./content.js";
+import { content, distinct, isReferenceArm } from "./content.js";
 import { svg } from "./dom.js";
 
 /** @typedef {{colour: string, shape?: number, dash?: string}} Style */
@@ -11,6 +11,7 @@ export const RULE = "#e4e4e4";
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+const LAYER_SHADES = ["#d0d0d0", "#7fb3d5", "#e6c079", "#8fcdb4"];
 const DASHES = [undefined, "7 2", "2 2", "7 2 2 2"];
 const SHAPES = [
   "M-4,0a4,4 0 1 0 8,0a4,4 0 1 0 -8,0Z",
@@ -29,14 +30,21 @@ export const VERDICT_STYLES = {
   unresolved: { colour: GREY, shape: SHAPES.length },
 };
 
-/** A variant looks the same in every figure. @type {(cell: Cell) => Style} */
+const colourOrder = distinct(content.cells.filter((c) => !c.isBaseline).map((c) => c.variant));
+
+/** A variant or a named arm looks the same in every figure. A reference is dashed and hollow. @type {(cell: Cell) => Style} */
 export const styleOf = (cell) => {
-  if (cell.isBaseline) return { colour: INK, shape: SHAPES.length, dash: "4 3" };
-  const variants = distinct(content.cells.filter((c) => !c.isBaseline).map((c) => c.variant));
-  const index = variants.indexOf(cell.variant);
-  const dash = DASHES[Math.floor(index / COLOURS.length) % DASHES.length];
-  return { colour: COLOURS[index % COLOURS.length], shape: index, dash };
+  const asReference = { shape: SHAPES.length, dash: "4 3" };
+  if (isReferenceArm(cell)) return { colour: INK, ...asReference };
+  if (cell.isBaseline) return { colour: GREY, shape: 0, ...(cell.isReference && asReference) };
+  const index = colourOrder.indexOf(cell.variant);
+  const colour = COLOURS[index % COLOURS.length];
+  if (cell.isReference) return { colour, ...asReference, shape: hollow(index) };
+  return { colour, shape: index, dash: DASHES[Math.floor(index / COLOURS.length) % DASHES.length] };
 };
+
+/** @param {number} shape */
+export const hollow = (shape) => (shape % SHAPES.length) + SHAPES.length;
 
 /** The shapes come filled, then hollow. @type {(x: number, y: number, style: Style, size?: number) => SVGElement} */
 export const marker = (x, y, { colour, shape = 0 }, size = 1) =>
@@ -48,6 +56,10 @@ export const marker = (x, y, { colour, shape = 0 }, size = 1) =>
     "stroke-width": 1.2,
   });
 
+/** What marks a diverged run. @type {(x: number, y: number, colour: string) => SVGElement} */
+export const cross = (x, y, colour) =>
+  svg("path", { d: `M${x - 4},${y - 4}l8,8m0,-8l-8,8`, stroke: colour, "stroke-width": 2 });
+
 /** @type {(style: Style) => Attributes} */
 export const strokeOf = ({ colour, dash }) => ({
   fill: "none",
@@ -57,25 +69,33 @@ export const strokeOf = ({ colour, dash }) => ({
   "stroke-linejoin": "round",
 });
 
-/** A box for each layer, dark where attention is standard. @type {(x: number, y: number, layers: string, width: number) => SVGElement} */
+/** A box for each layer, dark where attention is standard. @type {(x: number, y: number, layers: string[], width: number) => SVGElement} */
 export const layerMap = (x, y, layers, width) => {
   const step = width / layers.length;
-  const boxes = [...layers].map((layer, i) =>
+  const others = distinct(layers.filter((layer) => layer !== "standard"));
+  const boxes = layers.map((layer, i) =>
     svg("rect", {
       x: x + i * step,
       y: y - 4.5,
       width: step * (step > 3 ? 0.8 : 1),
       height: 9,
-      fill: layer === "S" ? "#333333" : "#d0d0d0",
+      fill:
+        layer === "standard"
+          ? "#333333"
+          : LAYER_SHADES[others.indexOf(layer) % LAYER_SHADES.length],
     }),
   );
-  return svg("g", {}, ...boxes);
+  return svg("g", {}, svg("title", {}, layers.join(", ")), ...boxes);
 };
 
-/** @type {(layers: string, most: number) => number} */
+/** @type {(layers: string[], most: number) => number} */
 export const layerMapWidth = (layers, most) => Math.min(most, 9 * layers.length);
 
-export const LAYER_MAP_KEY = "Layer maps run from first to last, with standard attention dark.";
+const hasPatterns = content.cells.some(({ layers }) => new Set([...layers, "standard"]).size > 2);
+
+export const LAYER_MAP_KEY = `Layer maps run from first to last, with standard attention dark${
+  hasPatterns ? " and a tint for each other variant of the model" : ""
+}.`;
 
 /**
  * Marks that have a tooltip, and that show the cell's runs when clicked.

@@ -1,6 +1,6 @@
 /** @import {Drawing} from "./chart.js" */
 /** @import {Attempt, Cell, Run} from "./content.js" */
-import { content, distinct, findingOf, metricNamed, nameOf } from "./content.js";
+import { content, distinct, findingOf, metricNamed, nameOf, referenceOf } from "./content.js";
 import { html } from "./dom.js";
 import { numberEntry, table, textEntry, traceButton } from "./tables.js";
 
@@ -56,12 +56,13 @@ const attemptLines = (run) =>
 /** @type {(cell: Cell, metric: string) => HTMLElement[]} */
 const runsOf = (cell, metric) => {
   const finding = findingOf(metricNamed(metric), cell);
-  const rows = cell.runs.map((run) =>
+  const rows = [...cell.runs, ...cell.trials].map((run) =>
     html(
       "tr",
       {},
       numberEntry(run.seed),
       textEntry(html("code", {}, run.id)),
+      content.tuning && textEntry(run.tuned, cell.trials.includes(run) && " (trial)"),
       textEntry(run.state),
       finding && numberEntry(finding.values[run.seed]?.toPrecision(7) ?? "–"),
       html("td", { class: "prose" }, ...attemptLines(run), run.message),
@@ -69,22 +70,33 @@ const runsOf = (cell, metric) => {
   );
   return [
     html("h3", {}, [nameOf(cell), cell.point].filter(Boolean).join(", ")),
-    table([">seed", "run", "state", ...(finding ? [`>${metric}`] : []), "attempts"], rows),
+    table(
+      [
+        ">seed",
+        "run",
+        ...(content.tuning ? [content.tuning.key] : []),
+        "state",
+        ...(finding ? [`>${metric}`] : []),
+        "attempts",
+      ],
+      rows,
+    ),
     factList({ ...factsOf([cell]), Evaluation: finding?.evaluation.split(",") ?? [] }),
   ];
 };
 
-/** Opens the runs behind a number, and those of its baseline. @type {(cell: Cell, metric: string) => void} */
+/** Opens the runs behind a number, and those of its reference. @type {(cell: Cell, metric: string) => void} */
 export const showProvenance = (cell, metric) => {
-  const baseline = content.cells.find((each) => each.isBaseline && each.point === cell.point);
-  const plain = metric.replace(/_skip(@\d+)?$/, "$1");
+  const reference = referenceOf(cell) ?? cell;
+  // Under skip, a reference with nothing to skip has the plain metric.
+  const measured = findingOf(metricNamed(metric), reference)?.metric ?? metric;
   const dialog = /** @type {HTMLDialogElement} */ (
     html(
       "dialog",
       { closedby: "any" },
       html("form", { method: "dialog" }, html("button", {}, "Close")),
       ...runsOf(cell, metric),
-      ...(baseline && baseline !== cell ? runsOf(baseline, plain) : []),
+      ...(reference === cell ? [] : runsOf(reference, measured)),
     )
   );
   dialog.addEventListener("close", () => dialog.remove());
@@ -99,7 +111,11 @@ export const provenanceSummary = () => {
       "tr",
       {},
       textEntry(traceButton(index, "val_loss", `${nameOf(cell)} ${cell.point}`)),
-      html("td", { class: "prose" }, html("code", {}, cell.runs.map((run) => run.id).join(" "))),
+      html(
+        "td",
+        { class: "prose" },
+        html("code", {}, [...cell.runs, ...cell.trials].map((run) => run.id).join(" ")),
+      ),
     ),
   );
   const ids = html(

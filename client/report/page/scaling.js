@@ -3,19 +3,29 @@
 /** @import {Drawing, Panel} from "./chart.js" */
 /** @import {Cell, Finding, Metric, View} from "./content.js" */
 import { panelGrid, variantKeys } from "./chart.js";
-import { cellOf, content, distinct, lostSeedsNote, metricNamed, placementsOf } from "./content.js";
+import {
+  cellOf,
+  content,
+  distinct,
+  lostSeedsNote,
+  metricNamed,
+  placementsOf,
+  referenceNote,
+  shownAt,
+  withPlacement,
+} from "./content.js";
 import { estimateMark, summaryScale } from "./costs.js";
 import { pathThrough, svg } from "./dom.js";
 import { strokeOf, styleOf } from "./marks.js";
 import { logScale } from "./scales.js";
 
-/** @typedef {{x: number, finding: Finding, group: string}} Sample A line never leaves its group. */
+/** @typedef {{x: number, finding: Finding, group: string, line: string}} Sample A line never leaves its group. */
 
 const SIZE_AXES = ["preset", "hidden", "ffn", "layers", "heads", "kv_heads"].map(
   (k) => `model.${k}`,
 );
 
-/** A panel for each group and placement, with a line for each variant. @type {(samples: Sample[], xLabel: string, yLabel: string) => SVGElement} */
+/** A panel for each group and placement, with its lines. @type {(samples: Sample[], xLabel: string, yLabel: string) => SVGElement} */
 const trendPanels = (samples, xLabel, yLabel) => {
   const cells = samples.map(({ finding }) => cellOf(finding));
   const xs = distinct(samples.map(({ x }) => x)).sort((a, b) => a - b);
@@ -26,13 +36,10 @@ const trendPanels = (samples, xLabel, yLabel) => {
   /** @type {Panel[]} */
   const panels = distinct(samples.map(({ group }) => group)).flatMap((group) =>
     placementsOf(cells).map((placement) => {
-      const shown = samples.filter((sample, i) => {
-        return sample.group === group && (cells[i].isBaseline || cells[i].placement === placement);
-      });
-      const lines = distinct(shown.map(({ finding }) => cellOf(finding).variant)).map((variant) =>
-        shown
-          .filter(({ finding }) => cellOf(finding).variant === variant)
-          .sort((a, b) => a.x - b.x),
+      const inPanel = new Set(withPlacement(cells, placement));
+      const shown = samples.filter((sample, i) => sample.group === group && inPanel.has(cells[i]));
+      const lines = distinct(shown.map(({ line }) => line)).map((line) =>
+        shown.filter((sample) => sample.line === line).sort((a, b) => a.x - b.x),
       );
       return {
         title: group ? `${placement}, ${group}` : placement,
@@ -42,11 +49,12 @@ const trendPanels = (samples, xLabel, yLabel) => {
         yLabel,
         draw: (plane) =>
           lines.reverse().flatMap((points) => {
-            const style = styleOf(cellOf(points[0].finding));
+            const along = points.map(({ finding }) => cellOf(finding));
+            const style = styleOf(along.find((cell) => !cell.isReference) ?? along[0]);
             const path = points.map((p) => [plane.x(p.x), plane.y(p.finding.value.mean ?? 0)]);
             return [
               svg("path", { d: pathThrough(path), ...strokeOf(style) }),
-              ...points.map((p) => estimateMark(plane, p.x, p.finding, style)),
+              ...points.map((p, i) => estimateMark(plane, p.x, p.finding, styleOf(along[i]))),
             ];
           }),
       };
@@ -62,7 +70,7 @@ const trendFigure = (samples, xLabel, yLabel, remark = "") => {
   return {
     node: trendPanels(measured, xLabel, yLabel),
     caption:
-      `Means over seeds with 95% intervals; ! marks a diverged seed. Each panel has its own vertical axis.${remark}` +
+      `Means over seeds with 95% intervals; ! marks a diverged seed. Each panel has its own vertical axis.${remark}${referenceNote()}` +
       lostSeedsNote(samples.map(({ finding }) => finding)),
   };
 };
@@ -79,11 +87,17 @@ export const perplexityByContext = ({ metric, point }) => {
   /** @param {string} name */
   const others = (name) => content.metrics.filter((each) => each.name.startsWith(`${name}@`));
   const name = perplexityName(metric, (each) => others(each).length > 0) ?? "";
+  const shown = new Set(shownAt(point));
   const samples = [...others(name), metricNamed(name)].flatMap((each) => {
     const context = Number(each?.name.slice(name.length + 1));
     return (each?.findings ?? [])
-      .filter((finding) => cellOf(finding).point === point)
-      .map((f) => ({ x: context || cellOf(f).setting.model.context, finding: f, group: "" }));
+      .filter((finding) => shown.has(cellOf(finding)))
+      .map((f) => ({
+        x: context || cellOf(f).setting.model.context,
+        finding: f,
+        group: "",
+        line: String(f.cell),
+      }));
   });
   return (
     trendFigure(samples, "context, tokens", name) ?? {
@@ -110,7 +124,7 @@ export const perplexityBySize = ({ metric }) => {
     distinct(content.cells.map(otherAxes)).length;
   const samples = findings.map((finding) => {
     const cell = cellOf(finding);
-    return { x: cell.runs[0]?.parameters ?? 1, finding, group: otherAxes(cell) };
+    return { x: cell.runs[0]?.parameters ?? 1, finding, group: otherAxes(cell), line: cell.name };
   });
   const remark =
     name === "val_loss" ? " Without `eval`, this is the log of validation perplexity." : "";

@@ -1,7 +1,7 @@
 /** @import {Drawing} from "./chart.js" */
 /** @import {Finding, View} from "./content.js" */
 /** @import {Child} from "./dom.js" */
-import { cellOf, content, lostSeeds } from "./content.js";
+import { cellOf, content, lostSeeds, NAME_HEADING } from "./content.js";
 import { html, svg } from "./dom.js";
 import { LAYER_MAP_KEY, layerMap, layerMapWidth } from "./marks.js";
 import { fixed, intervalText, pText, signed } from "./numbers.js";
@@ -38,7 +38,7 @@ const sentence = (note) => `${note[0].toUpperCase()}${note.slice(1)}.`;
  * @param {boolean} isRuled
  */
 function verdictRow(finding, isRuled) {
-  const { variant, placement, layers, parameterExcess } = cellOf(finding);
+  const { variant, placement, layers, parameterExcess, tuned } = cellOf(finding);
   const { value, diff, decimals } = finding;
   const width = layerMapWidth(layers, 96);
   /** @param {string} text */
@@ -56,8 +56,13 @@ function verdictRow(finding, isRuled) {
     ),
     textEntry(placement),
     textEntry(
-      svg("svg", { width, height: 10, "aria-label": layers }, layerMap(0, 5, layers, width)),
+      svg(
+        "svg",
+        { width, height: 10, "aria-label": layers.join(", ") },
+        layerMap(0, 5, layers, width),
+      ),
     ),
+    content.tuning && numberEntry(tuned),
     textEntry(
       String(value.n),
       lostSeeds(finding) && html("span", { class: "lost" }, lostSeeds(finding)),
@@ -74,9 +79,10 @@ function verdictRow(finding, isRuled) {
 /** @type {(view: View) => Drawing} */
 export const verdictTable = ({ metric }) => {
   const headings = [
-    "variant",
+    NAME_HEADING,
     "placement",
     "layers",
+    ...(content.tuning ? [`>${content.tuning.key}`] : []),
     "seeds",
     ">mean",
     ">95% CI",
@@ -95,7 +101,7 @@ export const verdictTable = ({ metric }) => {
   return {
     node: table(headings, rows),
     caption: [
-      `${metric.name}: ${metric.meaning}. Each cell is paired with the baseline of the same seed, ` +
+      `${metric.name}: ${metric.meaning}. Each cell is paired with ${content.against.name} at the same seed, ` +
         `and the p of its ${metric.test} has Holm's adjustment over this table.`,
       ...metric.caveats.map(sentence),
       LAYER_MAP_KEY,
@@ -124,7 +130,7 @@ export const paperTable = () => {
     notes.findIndex((note) => note.startsWith("layers")),
   );
   return {
-    node: table(["", "variant", ...headings.map((heading) => `>${heading}`)], lines),
+    node: table(["", NAME_HEADING, ...headings.map((heading) => `>${heading}`)], lines),
     caption:
       `Means over seeds, with accuracy in percent. ${words.join("; ")}. ` +
       "`ablate results --layout paper --format latex` prints it for a paper.",
