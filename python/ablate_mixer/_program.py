@@ -40,6 +40,8 @@ class Program(Loader):
     def __init__(self, source: str, sources: Sources) -> None:
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
+        # For tracebacks and `inspect`. The files of another program have the same names.
+        self._lines: dict[str, tuple[int, None, list[str], str]] = {}
         self._source = source.removeprefix("\ufeff").replace("\r\n", "\n")
 
     def activate(self) -> None:
@@ -48,6 +50,7 @@ class Program(Loader):
         for name in Program.active.modules if Program.active else ():
             sys.modules.pop(name, None)
         sys.modules.update(self.modules)
+        linecache.cache.update(self._lines)
         Program.active = self
 
     def mixer_class(self) -> type[nn.Module]:
@@ -74,8 +77,8 @@ class Program(Loader):
         name, path = module.__name__, module.__spec__.loader_state
         text = self._source if name == MAIN else self.sources.modules[path]
         lines = [line + "\n" for line in text.split("\n")]
-        for alias in (path, module.__file__):  # For tracebacks and `inspect`.
-            linecache.cache[alias] = (len(text), None, lines, alias)
+        for alias in (path, module.__file__):
+            linecache.cache[alias] = self._lines[alias] = (len(text), None, lines, alias)
         vars(module)["__warningregistry__"] = _warned[path]
         exec(_compiled(text, path), vars(module))
         self.modules[name] = sys.modules[name]

@@ -115,6 +115,13 @@ def test_a_leak_in_any_of_a_patterns_files_is_refused(run_of):
     assert "causality: with config.layer = 5" in end["message"]
 
 
+def test_a_traceback_quotes_the_file_that_failed(run_of):
+    failing = mixer("assert B != 7, 'no check has this batch'  # In the first file.\nreturn h")
+    mixers = [python_layers([0], failing), python_layers([1], mixer("return h"))]
+    end = run_of({"layer_mixers": ["python"] * 2, "mixers": mixers}).attempt().ends[0]
+    assert "# In the first file." in end["message"]
+
+
 def test_unlike_models_start_from_the_same_values_wherever_shapes_allow(run_of):
     standard, other = (
         run_of(model, steps=1, lr=1e-300).succeed().weights
