@@ -16,7 +16,9 @@ from pathlib import Path
 
 from support.lab import ONE_RUN, Lab, until
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build/bin/ablate"
+PROGRAM = Path(
+    os.environ.get("ABLATE_BIN", Path(__file__).resolve().parents[2] / "build/bin"), "ablate"
+)
 VIEWS = ("sweeps", "runs", "attempts", "results", "curves", "indicators", "logs", "origins")
 MODEL = {"hidden": 8, "ffn": 8}
 FINISHED = {
