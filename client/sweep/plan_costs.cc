@@ -26,6 +26,7 @@ struct Spread {
   double low = 0;
   double high = 0;
   bool is_known = true;
+  double rounding = 0.005;  // A share that counts as none.
 
   void Add(double amount, double first, bool both_are_known) {
     is_known = is_known && both_are_known;
@@ -99,8 +100,6 @@ CostRange CostRangeOf(const Submission& submission, const std::vector<RunCost>& 
 }
 
 std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<RunCost>& costs) {
-  // Rounding to whole steps, or to a whole `ffn`, leaves less than this in all but toy models.
-  constexpr double kRounding = 0.005;
   Spread parameters;
   Spread tokens;
   Spread flops;
@@ -118,6 +117,15 @@ std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<
     tokens.Add(static_cast<double>(cost.tokens), static_cast<double>(first.tokens),
                cost.has_length);
     flops.Add(cost.flops, first.flops, cost.has_flops());
+    // Under one budget, each of the two may miss it by half a step.
+    const auto steps = [&](size_t run) {
+      return static_cast<double>(submission.runs[run].spec.recipe.steps);
+    };
+    if (std::abs(cost.flops - first.flops) <=
+            (cost.flops / steps(i) + first.flops / steps(index)) / 2 &&
+        steps(i) != steps(index)) {
+      flops.rounding = std::max(flops.rounding, std::abs(cost.flops / first.flops - 1));
+    }
   }
   if (!has_pair) return "";
 
@@ -131,7 +139,7 @@ std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<
       unknown.emplace_back(name);
     } else if (most == 0) {
       equal.emplace_back(name);
-    } else if (most <= kRounding) {
+    } else if (most <= spread.rounding) {
       equal.push_back(std::format("{} (within {:.2f}%)", name, std::ceil(1e4 * most) / 100));
     } else {
       unequal.push_back(

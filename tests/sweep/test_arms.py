@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -54,6 +55,9 @@ def test_a_budget_in_flops_shows_the_steps_that_it_buys(plan):
     assert "steps" in result.stdout.splitlines()[0].split()
     assert "held equal: FLOPs (within 0." in result.stderr
     assert "not equal: parameters (" in result.stderr
+    # Few steps miss the budget by more, and still hold it.
+    few = plan("equal-flops", "--set", "train.flops=4e10", "--set", "arms={a: {model.layers: 1}}")
+    assert re.search(r"held equal: FLOPs \(within [1-3]\.", few.stderr)
 
 
 def test_steps_are_unknown_until_a_python_variant_has_run(plan):
