@@ -189,7 +189,8 @@ def arms(tmp_path_factory):
                 options |= {"state": "diverged", "losses": [], "validation": {}, "indicators": []}
             database.run(sweep, variant, placement, seed, metrics, **options)
 
-        database.design("tuned", tuning={"key": "train.lr", "values": RATES, "first": 0, "last": 3})
+        tuning = {"key": "train.lr", "values": RATES, "first": 0, "last": 3, "metric": "val_loss"}
+        database.design("tuned", tuning=tuning)
         for arm, (*_, best, least) in ARMS.items():
             for rate, seed in itertools.product(RATES, (100, 101)):
                 loss = least + math.log(rate / best) ** 2 / 20 + (seed - 100) / 50
@@ -212,7 +213,8 @@ def test_each_arms_tuning_shows_its_choice_and_its_trials(show, browser, arms):
     # The baseline is in both panels.
     assert sum(mark.endswith("chosen") for mark in marks) == len(ARMS) + 1
     assert len(select(browser, "#tuning circle")) == len(ARMS) + 1
-    assert "may lie beyond it: =1+1 </script>" in texts(browser, "#tuning figcaption")[0]
+    plain_start = HOSTILE.partition("\x1b")[0]
+    assert f"may lie beyond it: {plain_start}" in texts(browser, "#tuning figcaption")[0]
     assert browser.execute_script(CROWDED_LABELS) == []
     click(browser, "#verdicts [data-cell]")
     assert texts(browser, "dialog")[0].count("(trial)") == 2 * len(RATES)

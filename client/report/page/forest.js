@@ -65,7 +65,7 @@ export const forestPlot = ({ metric }) => {
   if (centres.length === 0) {
     return {
       absent:
-        `No arm has this metric at the same seed as ${content.against.name}. Wait for the runs to end, ` +
+        "No arm has this metric at the same seed as its reference. Wait for the runs to end, " +
         "and leave `baseline: false` out of the sweep file.",
     };
   }
@@ -97,14 +97,15 @@ export const forestPlot = ({ metric }) => {
   const small = { "font-size": 11, fill: GREY };
   const sides = metric.sign > 0 ? ["worse", "better"] : ["better", "worse"];
   const margin = { x: x(-metric.margin), width: x(metric.margin) - x(-metric.margin) };
+  const fork = Math.min(x(0), right - 44); // Clear of the next heading.
   const frame = [
     svg("rect", { ...margin, y: top, height: bottom - top, fill: "#009e73", "fill-opacity": 0.12 }),
     ...scale.ticks.flatMap((tick) => [
       line(x(tick), top, x(tick), bottom + 4, { stroke: tick === 0 ? INK : RULE }),
       label(x(tick), bottom + 14, tickText(tick, scale.ticks), { ...small, ...MIDDLE }),
     ]),
-    label(x(0) - 6, 13, metric.sign ? `← ${sides[0]}` : "", { ...small, ...END }),
-    label(x(0) + 6, 13, metric.sign ? `${sides[1]} →` : "", small),
+    label(fork - 6, 13, metric.sign ? `← ${sides[0]}` : "", { ...small, ...END }),
+    label(fork + 6, 13, metric.sign ? `${sides[1]} →` : "", small),
     label(right + 16, 13, "difference [95% CI]", BOLD),
     label(columns.verdict, 13, "verdict", BOLD),
     line(8, top - 1, width - 8, top - 1, { stroke: GREY }),

@@ -15,6 +15,7 @@ import {
 } from "./chart.js";
 import {
   findingOf,
+  isReferenceArm,
   lostSeedsNote,
   metricNamed,
   nameOf,
@@ -215,7 +216,12 @@ export const scoreDistributions = (view) => {
     draw: (plane) => cell.layers.flatMap((_, i) => scoreBox(plane, cell, i + 1)),
   }));
   const keys = variantKeys(
-    cells.filter(({ layers }) => layers.some((layer) => layer !== "standard")),
+    cells.filter(
+      (cell) =>
+        cell.layers.some((layer) => layer !== "standard") &&
+        (isReferenceArm(cell) ||
+          !cells.some((other) => other !== cell && referenceOf(other) === cell)),
+    ),
   ).map(({ text, style }) => ({
     text: `${text} layer`,
     style: { colour: style.colour, shape: 1 },

@@ -127,7 +127,7 @@ export const perplexityBySize = ({ metric }) => {
     return { x: cell.runs[0]?.parameters ?? 1, finding, group: otherAxes(cell), line: cell.name };
   });
   const remark =
-    name === "val_loss" ? " Without `eval`, this is the log of validation perplexity." : "";
+    name === "val_loss" ? " Without eval.tasks, this is the log of validation perplexity." : "";
   return (
     trendFigure(hasSizes ? samples : [], "parameters", name, remark) ?? {
       absent:

@@ -11,7 +11,7 @@ import { html, svg } from "./dom.js";
  * @property {(keyof View)[]} follows The choices that it depends on.
  */
 
-/** Shows what is between backticks as code. @param {string} text */
+/** Shows what is between backticks as code, so it is not for users' names. @param {string} text */
 const withCode = (text) =>
   text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
 
@@ -47,7 +47,7 @@ export const drawSection = (section, view, controls) => {
     save.addEventListener("click", () => saveSvg(figure, name));
     header.append(save);
   }
-  const caption = html("figcaption", {}, where, ...withCode(drawing.caption));
+  const caption = html("figcaption", {}, where, drawing.caption);
   node.append(html("figure", {}, html("div", { class: "scroll" }, figure), caption));
   return node;
 };

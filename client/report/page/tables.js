@@ -30,8 +30,11 @@ export const traceButton = (cell, metric, ...children) =>
 const pointRow = (point, columns) =>
   html("tr", { class: "block" }, html("th", { colspan: columns }, point));
 
-/** @param {string} note */
-const sentence = (note) => `${note[0].toUpperCase()}${note.slice(1)}.`;
+/** An arm's name keeps its spelling. @param {string} note */
+const sentence = (note) =>
+  content.cells.some((cell) => note.startsWith(cell.variant))
+    ? `${note}.`
+    : `${note[0].toUpperCase()}${note.slice(1)}.`;
 
 /**
  * @param {Finding} finding
@@ -133,6 +136,6 @@ export const paperTable = () => {
     node: table(["", NAME_HEADING, ...headings.map((heading) => `>${heading}`)], lines),
     caption:
       `Means over seeds, with accuracy in percent. ${words.join("; ")}. ` +
-      "`ablate results --layout paper --format latex` prints it for a paper.",
+      "For a paper, print it with: ablate results --layout paper --format latex",
   };
 };

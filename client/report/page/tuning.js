@@ -55,7 +55,7 @@ export const tuningCurves = ({ point }) => {
   if (!tuning) {
     return {
       absent:
-        "All arms share one recipe. To judge each at its own best rate, add " +
+        "Nothing was tuned. To judge each arm at its own best rate, add " +
         "`tune: {train.lr: [1e-3, 3e-3, 1e-2]}` to the sweep file.",
     };
   }
