@@ -87,7 +87,6 @@ SweepResults::SweepResults(Reader read, std::string sweep, const Selection& sele
     return run.labels.unit != course_.runs.front().labels.unit;
   });
 
-  ReadReportedFacts();
   std::set<std::string> wanted;
   for (const RunResult& run : course_.runs) {
     if (run.counts_for_verdicts()) wanted.insert(run.id);
@@ -97,6 +96,7 @@ SweepResults::SweepResults(Reader read, std::string sweep, const Selection& sele
     const CellLabels& trial = run.result.labels;
     if (trial.stage == kTuneStage) facts_.try_emplace(Untuned(trial), facts_.at(trial));
   }
+  ReadReportedFacts();
   std::erase_if(runs_, [&](const StoredRun& run) { return !wanted.contains(run.id); });
 }
 

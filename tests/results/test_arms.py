@@ -195,3 +195,15 @@ def test_every_layout_has_the_chosen_values(rows, prose, layout):
     assert re.search(r"mlp uniform \.{4} 4 3 " if layout == "list" else "4 for mlp uniform", text)
     assert "the best train.lr of approx uniform is at the edge" in text
     assert "learning rate" not in text
+
+
+def test_a_python_variant_that_is_still_tuning_has_its_row(ablate, tmp_path):
+    with made_up(tmp_path) as database:
+        tuning = {"key": "train.lr", "values": [1, 2], "first": 0, "last": 1, "metric": "val_loss"}
+        database.design("s", tuning=tuning)
+        for variant, source in {"standard": None, "own": "code"}.items():
+            for rate in tuning["values"]:
+                trial = {"stage": "tune", "tuned": {"train.lr": rate}, "source": source}
+                database.run("s", variant, "uniform", 1000, {}, state="queued", **trial)
+    _, own = json.loads(ablate("results", "s", "--dir", tmp_path, "--format", "json").stdout)
+    assert (own["reason"], own["tuned"], own["lr"]) == ("tuning", {}, None)
