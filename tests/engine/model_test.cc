@@ -84,7 +84,14 @@ class LeakyKernels : public Kernels {
 
 TEST(RequireCausal, NamesThePositionOfAFaintLeak) {
   const LeakyKernels kernels;
-  Decoder model({16, 16, 2, 2, 32, 50, false, true, 1e4, {"standard"}}, kernels);
+  Decoder model({.hidden = 16,
+                 .ffn = 16,
+                 .heads = 2,
+                 .context = 32,
+                 .vocabulary = 50,
+                 .rope_theta = 1e4,
+                 .layer_mixers = {"standard"}},
+                kernels);
   Initialize(model);
   EXPECT_THAT([&] { RequireCausal(model); },
               testing::ThrowsMessage<BadInput>(testing::HasSubstr("at position 0")));

@@ -115,8 +115,15 @@ TEST_F(StoreTest, ARestartFindsWhatTheSchedulerKnew) {
   const Snapshot snapshot = store()->Load();
   EXPECT_TRUE(
       snapshot.sweeps ==
-      (std::vector<Sweep>{{"t", true, {"r3", "r0"}, 0, false, std::vector<Suite>(2)},
-                          {"s", false, {"r2", "r1", "r0"}, 0, false, std::vector<Suite>(3)}}));
+      (std::vector<Sweep>{
+          {"t", true, {"r3", "r0"}, 0, false, std::vector<Suite>(2), {"baseline", "baseline"}},
+          {"s",
+           false,
+           {"r2", "r1", "r0"},
+           0,
+           false,
+           std::vector<Suite>(3),
+           {"baseline", "baseline", "baseline"}}}));
   const Scheduler restarted({}, snapshot, Time{});
   for (const std::string id : {"r0", "r1", "r2", "r3"}) {
     EXPECT_TRUE(*restarted.FindRun(id) == *scheduler().FindRun(id)) << id;
