@@ -130,8 +130,7 @@ void SteeringCommand(Arguments& arguments) {
   std::string arm;
   Source source;
   arguments.Add(Positional("TARGET", "A sweep's name, or a run's id or the start of one"), target);
-  arguments.Add(
-      {"--arm", "ARM", "Only this arm of the sweep: its name, VARIANT/PLACEMENT or baseline"}, arm);
+  arguments.Add({"--arm", "ARM", "Only this arm: its name, VARIANT/PLACEMENT or baseline"}, arm);
   AddSource(arguments, source);
   arguments.Parse();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <span>
 
 #include "client/sweep/file_keys.h"
 #include "client/sweep/options.h"
@@ -67,6 +68,7 @@ std::vector<Arm> ReadArms(const std::vector<Entry>& entries, const PathFinder& p
     }
   }
 
+  const size_t listed = variants.size();
   std::vector<Arm> arms;
   const auto arm_of = [&](const ScopedKey& key, const Location& where) -> Arm& {
     const auto found = std::ranges::find(arms, key.arm(), &Arm::name);
@@ -94,6 +96,11 @@ std::vector<Arm> ReadArms(const std::vector<Entry>& entries, const PathFinder& p
     }
   }
   for (const Arm& arm : arms) {
+    if (arm.name == kStandardVariant ||
+        std::ranges::count(std::span(variants).first(listed), arm.name, &VariantChoice::name) > 0) {
+      arm.where.Fail(std::format(
+          "tables would not tell arm {} from that variant; give it another name", arm.name));
+    }
     if (arm.placement && arm.pattern.empty()) {
       arm.placement->where.Fail(
           std::format("arm {} has a placement, but no variant to place", arm.name));

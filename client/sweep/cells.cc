@@ -104,12 +104,27 @@ std::string LabelOf(GridPoint point, const Settings& given, const Cell& cell, co
   const auto decays = [](const Settings& settings) {
     return settings.Get<std::string>("train.schedule") == "wsd";
   };
+  const auto rotates = [](const Settings& settings) {
+    return settings.Get<std::string>("model.positions") != "none";
+  };
   std::erase_if(point, [&](const Setting* value) {
     return (value->key == "data.fixed_text" && !draft.ReadsFixedText()) ||
-           (value->key == "train.decay" && !decays(given) && !decays(draft.settings));
+           (value->key == "train.decay" && !decays(given) && !decays(draft.settings)) ||
+           (value->key == "model.rope_theta" && !rotates(given) && !rotates(draft.settings));
   });
   point.insert(point.end(), cell.options.begin(), cell.options.end());
   return GridLabel(point);
+}
+
+void NoteSizesOverPreset(const Arm& arm, const Settings& given, Notes& notes) {
+  const auto sets = [&](std::string_view key) {
+    return std::ranges::count(arm.settings, key, &Setting::key) > 0;
+  };
+  if (!sets("model.preset")) return;
+  for (const std::string_view key : {"model.hidden", "model.ffn", "model.layers", "model.heads"}) {
+    if (given.Find(key) == nullptr || sets(key)) continue;
+    notes.Add(std::format("the sweep's {} wins over the preset of arm {}", key, arm.name));
+  }
 }
 
 }  // namespace
@@ -163,6 +178,7 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
   if (cell.named != nullptr) {
     for (const Setting& setting : cell.named->settings) changed.Set(setting);
     for (const Setting& option : cell.named->options) options.push_back(&option);
+    NoteSizesOverPreset(*cell.named, given, notes);
   }
   if (tuned != nullptr) {
     changed.Set(*tuned);

@@ -67,9 +67,9 @@ void DistinctRuns::NoteRepeat(const Cell& cell, const CellLabels& repeat, const 
 void DistinctRuns::RequireEveryArm() const {
   for (const Arm& arm : sweep_.arms) {
     if (kept_arms_.contains(&arm)) continue;
-    arm.where.Fail(
-        std::format("{} and {} are one design, with the same runs; change or remove arm {}",
-                    arm.name, twins_.at(&arm), arm.name));
+    arm.where.Fail(std::format(
+        "{} and {} are one design{}, with the same runs; change or remove arm {}", arm.name,
+        twins_.at(&arm), sweep_.tune ? " at a value that tuning may try" : "", arm.name));
   }
   if (sweep_.tune && std::ranges::none_of(candidates_, &Candidate::tuned)) {
     sweep_.tune->values.front().where.Fail(

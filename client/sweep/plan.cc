@@ -212,7 +212,7 @@ class Planner {
         "table of them all, add a task, as in eval: {tasks: wikitext}.");
   }
 
-  Design DesignOfSweep() const {
+  Design DesignOfSweep() {
     Design design;
     if (sweep_.adaptive) design.seed_rule = sweep_.adaptive->rule;
     if (sweep_.tune) design.tuning = sweep_.tune->tuning;
@@ -225,6 +225,13 @@ class Planner {
       design.against = ParseReference(sweep_.against->value.get<std::string>(), cells);
       CheckDesign({.seed_rule = design.seed_rule, .against = design.against}, cells);
     });
+    if (!design.against.axis.empty()) return design;
+    const std::vector<std::vector<size_t>> counterparts = Counterparts(cells, design.against);
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (!counterparts[i].empty()) continue;
+      notes_.Add(std::format("{} has no runs at grid point {}, so {} gets no verdict there",
+                             design.against.arm, cells[i].grid, cells[i].arm));
+    }
     return design;
   }
 

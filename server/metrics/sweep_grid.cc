@@ -20,7 +20,8 @@ constexpr int kMaxCells = 1000;
 constexpr size_t kMaxMessageBytes = 500;
 
 // A row for each state of each cell, with the cells in the sweep's order. A diverged run's loss is
-// NULL, so the mean leaves it out, as it does the trials of tuning.
+// NULL, so the mean leaves it out, as it does the trials of tuning. Losses in several units are all
+// left out.
 constexpr std::string_view kCells = R"(
     SELECT state, count(*),
            sum(CASE WHEN state IN ('queued', 'running', 'paused') THEN step ELSE steps END),
@@ -28,6 +29,7 @@ constexpr std::string_view kCells = R"(
            sum(sum(value)) OVER cell / sum(count(value)) OVER cell AS val_loss
     FROM runs LEFT JOIN _result ON _result.run = runs.run AND metric = 'val_loss'
                                 AND stage = 'verdict'
+        AND (SELECT count(DISTINCT json_extract(labels, '$.unit')) FROM _cell WHERE sweep = ?1) <= 1
     WHERE sweep = ?1 GROUP BY arm, variant, placement, grid, state
     WINDOW cell AS (PARTITION BY arm, variant, placement, grid) ORDER BY first)";
 

@@ -192,7 +192,7 @@ def test_every_layout_has_the_chosen_values(rows, prose, layout):
     chosen = [row["tuned"] for row in rows("tuned", "--layout", layout)]
     assert chosen == [{"train.lr": rate} for rate in (2, 4, 8)]
     text = prose("tuned", "--layout", layout)
-    assert re.search(r"mlp uniform \.{4} 4 3 " if layout == "list" else "4 for mlp uniform", text)
+    assert re.search("mlp uniform 4 3 " if layout == "list" else "4 for mlp uniform", text)
     assert "the best train.lr of approx uniform is at the edge" in text
     assert "learning rate" not in text
 

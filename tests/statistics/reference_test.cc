@@ -64,6 +64,16 @@ TEST(ParseReference, RefusesAnArmWithSeveralCellsAtOnePoint) {
               ElementsAre(ElementsAre(), ElementsAre(1), ElementsAre(1)));
 }
 
+TEST(Counterparts, AReferenceMayLackAnAxisThatDoesNotBearOnIt) {
+  const std::vector<CellLabels> cells = {
+      CellAt("standard", "baseline", R"({"train.schedule":"cosine"})"),
+      CellAt("standard", "baseline", R"({"train.decay":10,"train.schedule":"wsd"})"),
+      CellAt("mlp", "mlp/even", R"({"train.schedule":"cosine"})"),
+      CellAt("mlp", "mlp/even", R"({"train.decay":10,"train.schedule":"wsd"})")};
+  EXPECT_THAT(Counterparts(cells, ParseReference("train.schedule=cosine", cells)),
+              ElementsAre(ElementsAre(0), ElementsAre(0), ElementsAre(2), ElementsAre(2)));
+}
+
 TEST(Reference, AdaptiveSeedsGoByTheArmThatTheDesignNames) {
   std::mt19937 random(1);
   const std::vector<RunResult> runs = DrawSweep({1, 1}, 0.01, 8, random);

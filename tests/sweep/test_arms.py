@@ -77,3 +77,51 @@ def test_an_unknown_arm_is_bad_input(plan):
     result = plan("switches", "--set", "against=tied", check=False)
     assert (result.returncode, result.stdout) == (2, "")
     assert "--set against=tied: unknown arm 'tied'; did you mean 'untied'?" in result.stderr
+
+
+def overrides(*assignments):
+    return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def test_a_model_without_positions_serves_every_rope_theta(plan):
+    arguments = overrides(
+        "model.positions=none",
+        "arms={rope: {model.positions: rotary}}",
+        "grid={model.rope_theta: [1e4, 1e5]}",
+        "against=baseline",
+    )
+    result = plan("switches", *arguments, "--format", "json")
+    rows = [row for row in json.loads(result.stdout) if row["seed"] == 0]
+    assert [(row["arm"], len(row["grid"])) for row in rows] == [
+        ("baseline", 0),
+        ("rope", 1),
+        ("rope", 1),
+    ]
+    assert "no verdict" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("assignments", "note"),
+    [
+        (
+            [
+                "train.schedule=wsd",
+                "arms={cos: {train.schedule: cosine}}",
+                "grid={train.decay: [10, 20]}",
+                "against=cos",
+            ],
+            'cos has no runs at grid point {"train.decay":20}, so baseline gets no verdict there',
+        ),
+        (["arms={a: {model.preset: 70m}}"], "model.hidden wins over the preset of arm a"),
+    ],
+)
+def test_the_plan_says_what_an_arm_does_not_get(plan, assignments, note):
+    assert note in plan("switches", *overrides(*assignments)).stderr
+
+
+@pytest.mark.parametrize("name", ["mlp", "standard"])
+def test_an_arm_cannot_have_the_name_of_a_listed_variant(plan, name):
+    arguments = overrides("variants=[mlp]", f"arms={{{name}: {{model.qk_norm: true}}}}")
+    result = plan("switches", *arguments, check=False)
+    assert result.returncode == 2
+    assert f"would not tell arm {name} from that variant" in result.stderr

@@ -159,6 +159,18 @@ std::vector<std::vector<size_t>> Counterparts(const std::vector<CellLabels>& cel
     for (const size_t other : references[PairingKey(cells[i], against)]) {
       if (!against.axis.empty() || Agree(cells[i], cells[other])) counterparts[i].push_back(other);
     }
+    if (against.axis.empty() || !counterparts[i].empty()) continue;
+    // The reference may lack an axis that does not bear on it, as cosine lacks train.decay.
+    Json axes = AxesOf(cells[i]);
+    if (!axes.contains(against.axis)) continue;
+    axes.erase(against.axis);
+    const CellLabels rest{.grid = DumpJson(axes)};
+    for (const auto& [key, others] : references) {
+      for (const size_t other : others) {
+        if (cells[other].arm == cells[i].arm && Agree(rest, cells[other]))
+          counterparts[i].push_back(other);
+      }
+    }
   }
   return counterparts;
 }
