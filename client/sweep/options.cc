@@ -16,9 +16,9 @@ namespace {
 constexpr int64_t kMaxOptionBytes = 8 << 10;
 
 // What a Python variant's `config` has already.
-constexpr auto kConfigFields =
-    std::to_array<std::string_view>({"hidden", "heads", "kv_heads", "head_dim", "context", "layer",
-                                     "layers", "qk_norm", "rope_theta", "norm_epsilon", "options"});
+constexpr auto kConfigFields = std::to_array<std::string_view>(
+    {"hidden", "heads", "kv_heads", "head_dim", "context", "layer", "layers", "qk_norm",
+     "rope_theta", "norm_epsilon", "model_positions", "model_qkv_bias", "options"});
 
 std::string NameOfOption(std::string_view key) {
   return std::string(key.substr(key.rfind('.') + 1));

@@ -23,7 +23,7 @@ def _counted(site: Site, built: Built, x: torch.Tensor) -> float:
     counter = FlopCounterMode(display=False)
     running.masked_flops = 0
     try:
-        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), torch.device(x.device), counter:
             plain.call(built, "__call__", x, True, 0)
         return counter.get_total_flops() - running.masked_flops
     finally:

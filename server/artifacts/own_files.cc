@@ -1,5 +1,6 @@
 #include "server/artifacts/own_files.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,9 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // For a model that no record describes.
-constexpr auto kUsualModelFiles =
-    std::to_array<std::string_view>({"config.json", "model.safetensors", "mixer.py",
-                                     "mixer_modules.json", kTokenizerFile, kTokenizerConfigFile});
+constexpr auto kUsualModelFiles = std::to_array<std::string_view>(
+    {"config.json", "model.safetensors", kTokenizerFile, kTokenizerConfigFile});
+constexpr const char* kPythonFiles = "mixer?(_+([0-9]))@(.py|_modules.json)";
 
 bool IsOwnFile(const fs::path& dir, const fs::path& file) {
   const fs::path relative = file.lexically_relative(dir);
@@ -30,6 +31,7 @@ bool IsOwnFile(const fs::path& dir, const fs::path& file) {
   if (!ParseModelName(name.parent_path().filename().native())) return true;
   const std::string last = name.filename();
   return std::ranges::count(kUsualModelFiles, last) > 0 ||
+         fnmatch(kPythonFiles, last.c_str(), FNM_EXTMATCH) == 0 ||
          RecordedChecksumsOf(file.parent_path()).contains(last);
 }
 

@@ -29,6 +29,10 @@ COUNTS = {
         case(example("standard_attention"), context=LONG),
         8 * LONG * D * D + 2 * LONG * LONG * D,
     ),
+    "a tensor may be made without a device": (
+        case(mixer("return h / torch.arange(1, L + 1)[:, None]"), context=LONG),
+        2 * 2 * LONG * D * D,
+    ),
     "a mask saves nothing": (case(example("sliding_window")), 8 * L * D * D + 4 * L * L * D),
     "each layer is counted": (
         case(mixer("return self.inner(h) if self.config.layer else h"), layers=3),
