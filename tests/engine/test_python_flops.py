@@ -31,7 +31,7 @@ COUNTS = {
     ),
     "a tensor may be made without a device": (
         case(mixer("return h / torch.arange(1, L + 1)[:, None]"), context=LONG),
-        2 * 2 * LONG * D * D,
+        2 * LONG * D * D,
     ),
     "a mask saves nothing": (case(example("sliding_window")), 8 * L * D * D + 4 * L * L * D),
     "each layer is counted": (
