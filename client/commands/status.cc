@@ -64,10 +64,11 @@ Table SweepTable(const v1::GetStatusResponse& status) {
   return table;
 }
 
+// Users' copies of deploy/slurm/sweep.sbatch read `infeasible` from the end of the line.
 Table RunTable(const v1::SweepStatus& sweep) {
   Table table = {.columns = {"sweep", "run", "variant", "placement", "seed", "grid", "state",
                              "attempts", "step", "steps", "train_loss", "tokens_per_second",
-                             "worker", "reason", "ranks", "infeasible", "arm", "stage", "tuned"}};
+                             "worker", "reason", "ranks", "arm", "stage", "tuned", "infeasible"}};
   for (const v1::RunStatus& run : sweep.runs()) {
     table.rows.push_back(
         {sweep.name(), run.run(), run.variant(), run.placement(), static_cast<int64_t>(run.seed()),
@@ -75,8 +76,8 @@ Table RunTable(const v1::SweepStatus& sweep) {
          run.has_train_loss() ? run.train_loss() : Value(),
          run.has_tokens_per_second() ? run.tokens_per_second() : Value(), TextOrNull(run.worker()),
          TextOrNull(run.reason()), run.ranks() > 0 ? Value(int64_t{run.ranks()}) : Value(),
-         JsonText{run.infeasible() ? "true" : "false"}, run.arm(), run.stage(),
-         run.tuned().empty() ? Value() : JsonText{run.tuned()}});
+         run.arm(), run.stage(), run.tuned().empty() ? Value() : JsonText{run.tuned()},
+         JsonText{run.infeasible() ? "true" : "false"}});
   }
   return table;
 }

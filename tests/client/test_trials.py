@@ -90,7 +90,7 @@ def test_a_pass_and_an_id_hold_until_what_it_imports_changes(lab, own):
 
 def test_plan_runs_no_python_unasked_and_shows_no_cost_of_a_stand_in(lab, own):
     sweep = lab.sweep(variants=["own.py", "mlp"])
-    sizes = {"run", "parameters", "parameters_vs_baseline", "disk_bytes", "model_bytes"}
+    sizes = {"run", "parameters", "parameters_vs_baseline", "disk_bytes", "model_bytes", "ffn"}
     work = {"flops", "prefill_flops", "activation_bytes", "memory_bytes", "cache_bytes"}
 
     def nulls(rows):
