@@ -20,7 +20,7 @@ def shared_types(text):
         elif line.startswith("}  // namespace"):
             scopes.pop()
         elif all(scopes) and (
-            defined := re.match(r"(?:class|struct|enum class) ([\w:]+)[^;<]*(<.*)?\{", line)
+            defined := re.match(r"(?:class|struct|enum class) ([\w:]+(?:<.*>)?)[^;]*\{", line)
         ):
             yield "::".join([*scopes, defined[1]])
 
