@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "ablate/variants.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "worker/engine/commands/arguments.h"
