@@ -148,6 +148,7 @@ std::vector<std::string> ArmNotes(const Comparison& comparison) {
 
 std::string ChoiceNote(const Comparison& comparison) {
   std::vector<std::string> values;
+  values.reserve(comparison.findings.size());
   for (const Finding& finding : comparison.findings) values.push_back(TunedLabel(finding.cell));
   std::vector<std::string> parts;
   for (const auto& [cell, value] : ByCell(comparison, values))

@@ -137,6 +137,7 @@ std::string Equality::Summary() const {
 
 std::string Equality::AmountNote(Amount amount) const {
   std::vector<std::string> excesses;
+  excesses.reserve(comparison_.findings.size());
   for (const Finding& finding : comparison_.findings) excesses.push_back(Excess(finding, amount));
   std::vector<std::string> parts;
   for (const auto& [cell, excess] : ByCell(comparison_, excesses)) {

@@ -106,6 +106,7 @@ std::vector<std::string> DesignNotes(const Comparison& comparison) {
     notes.push_back(
         std::format("each arm has its own best {}, chosen on other seeds than these", key));
     std::vector<std::string> at_edge;
+    at_edge.reserve(comparison.findings.size());
     for (const Finding& finding : comparison.findings)
       at_edge.emplace_back(finding.cell.doubt == Doubt::kAtEdge ? "edge" : "");
     std::vector<std::string> cells;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <format>
 
 #include "ablate/version.h"
 #include "client/render/arms.h"
@@ -134,27 +135,28 @@ class ContentWriter {
       const CellSeries& series = all_series[labels];
       const std::string variant = VariantLabel(finding.cell);
       const std::string placement = IsNamedArm(finding.cell) ? "" : labels.placement;
-      Json cell = {
-          {"name", placement.empty() || labels.is_baseline() ? variant : variant + " " + placement},
-          {"variant", variant},
-          {"placement", placement},
-          {"isBaseline", labels.is_baseline()},
-          {"isReference", finding.cell.is_reference},
-          {"reference", Json()},
-          {"unit", labels.unit},
-          {"tuned", TunedLabel(finding.cell)},
-          {"choice", Json()},
-          {"point", GridLabel(finding.cell.point)},
-          {"axes", ParseJson(finding.cell.point, "a grid point")},
-          {"layers", ParseJson(labels.layer_mixers, "a list of mixers")},
-          {"parameterExcess", ParameterExcess(comparison, finding)},
-          {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
-          {"loss", ToJson(series.loss)},
-          {"divergedLoss", Json::array()},
-          {"validation", ToJson(series.validation)},
-          {"indicators", Json::object()},
-          {"runs", Json::array()},
-          {"trials", Json::array()}};
+      Json cell = {{"name", placement.empty() || labels.is_baseline()
+                                ? variant
+                                : std::format("{} {}", variant, placement)},
+                   {"variant", variant},
+                   {"placement", placement},
+                   {"isBaseline", labels.is_baseline()},
+                   {"isReference", finding.cell.is_reference},
+                   {"reference", Json()},
+                   {"unit", labels.unit},
+                   {"tuned", TunedLabel(finding.cell)},
+                   {"choice", Json()},
+                   {"point", GridLabel(finding.cell.point)},
+                   {"axes", ParseJson(finding.cell.point, "a grid point")},
+                   {"layers", ParseJson(labels.layer_mixers, "a list of mixers")},
+                   {"parameterExcess", ParameterExcess(comparison, finding)},
+                   {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
+                   {"loss", ToJson(series.loss)},
+                   {"divergedLoss", Json::array()},
+                   {"validation", ToJson(series.validation)},
+                   {"indicators", Json::object()},
+                   {"runs", Json::array()},
+                   {"trials", Json::array()}};
       for (const auto& [seed, band] : series.diverged_loss) {
         cell["divergedLoss"].push_back(ToJson(band));
       }

@@ -83,7 +83,7 @@ Layout LayOut(const Sweep& sweep) {
     const size_t column = columns.try_emplace(heading, columns.size() + 1).first->second;
     if (row > layout.labels.size()) {
       const std::string point = GridLabel(cell.grid());
-      layout.labels.push_back(Printable(name + (point.empty() ? "" : " " + point)));
+      layout.labels.push_back(Printable(point.empty() ? name : std::format("{} {}", name, point)));
       layout.at_work.push_back(false);
     }
     if (column == layout.headings.size()) {

@@ -32,7 +32,7 @@ std::string Range::Text() const {
   std::string names;
   for (const auto& choice : choices) names += (names.empty() ? "" : " or ") + choice.front();
   if (kind == Kind::kChoice) return names;
-  const std::string least = std::format("{} {}", excludes_low ? "above" : "at least", low);
+  std::string least = std::format("{} {}", excludes_low ? "above" : "at least", low);
   if (std::isinf(high)) return least;
   return kind == Kind::kReal ? std::format("{} and below {}", least, high)
                              : std::format("from {:.0f} to {:.0f}", low, high);

@@ -190,6 +190,7 @@ void SubmissionReader::Add(const v1::SweepRun& run) {
 void SubmissionReader::Check(const Design& design) const {
   std::vector<CellLabels> cells;
   std::map<uint64_t, std::string_view> stages;
+  cells.reserve(seeds_.size());
   for (const auto& [labels, seeds] : seeds_) cells.push_back(labels);
   CheckDesign(design, cells);
   for (const auto& [labels, seeds] : seeds_) {

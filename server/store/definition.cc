@@ -111,6 +111,16 @@ void DeleteDefinition(Database& database, const std::string& name) {
   }
 }
 
+// A status lists thousands of runs of a few cells, and parsing their labels costs more than all
+// else.
+const CellLabels& ParseLabelsOnce(const std::string& text) {
+  constexpr size_t kMostRemembered = 5000;
+  thread_local std::map<std::string, CellLabels> parsed;
+  if (const auto found = parsed.find(text); found != parsed.end()) return found->second;
+  if (parsed.size() >= kMostRemembered) parsed.clear();
+  return parsed.emplace(text, ParseLabels(text)).first->second;
+}
+
 }  // namespace
 
 RunDefinition DefineRun(CellLabels labels, const RunSpec& spec, Execution execution) {
@@ -191,7 +201,7 @@ std::optional<RunLabel> LabelOf(Database& database, const std::string& sweep, in
       WHERE sweep = ?1 AND position = ?2 AND run = ?3)",
                              {sweep, position, run});
   if (!row.Next()) return std::nullopt;
-  return RunLabel{ParseLabels(row.Text(0)), row.Integer(1)};
+  return RunLabel{ParseLabelsOnce(row.Text(0)), row.Integer(1)};
 }
 
 std::map<int64_t, std::string> ArmsOfCells(Database& database, const std::string& sweep) {

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "ablate/v1/artifact_service.grpc.pb.h"
+#include "common/core/stored_model.h"
 #include "common/rpc/artifacts.h"
 #include "server/artifacts/backup.h"
 #include "tests/server/service_fixture.h"
