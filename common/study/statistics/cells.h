@@ -53,6 +53,9 @@ struct Cell {
   // The grid point that it is shown under: its baseline's, which lacks axes that only the variant
   // has, such as data.fixed_text and its options.
   std::string point;
+  // What tables for people call its arm and its variant, where the user has chosen names.
+  std::string arm_name;
+  std::string variant_name;
 };
 
 // Of the runs for verdicts, whose values are those of `metric`. Runs that differ in their labels or
