@@ -126,10 +126,11 @@ void Scheduler::Handle(const SteerSweep& input) {
     const auto arm = before.find(sweep->arm_of[position]);
     if (arm == before.end()) continue;
     Entry& entry = runs_.at(sweep->runs[position]->id);
-    if (action == kCancel) DropClaim(entry, *sweep);
+    const Claim claim{sweep, static_cast<int64_t>(position)};
+    if (action == kCancel) DropClaim(entry, claim);
     if (action == kCancel || action == kPause) {
       FollowClaims(entry);
-    } else if (entry.IsClaimedBy(*sweep)) {
+    } else if (std::ranges::count(entry.claims, claim) > 0) {
       Steer(entry, action);
       // Its evaluations had no turn in an attempt that failed during the pause.
       if (arm->second.paused && entry.run.has_result()) Steer(entry, kRetry);
@@ -174,17 +175,15 @@ LiveSweep* Scheduler::FindUncancelled(const std::string& name) {
 }
 
 void Scheduler::Unlist(const LiveSweep& sweep) {
-  for (const Run* run : sweep.runs) {
-    Entry& entry = runs_.at(run->id);
+  for (int64_t position = 0; position < std::ssize(sweep.runs); ++position) {
+    Entry& entry = runs_.at(sweep.runs[position]->id);
     --entry.listings;
-    DropClaim(entry, sweep);
+    DropClaim(entry, {&sweep, position});
   }
 }
 
-void Scheduler::DropClaim(Entry& entry, const LiveSweep& sweep) {
-  Update(entry, [&](Run& /*run*/) {
-    std::erase_if(entry.claims, [&](const Claim& claim) { return claim.sweep == &sweep; });
-  });
+void Scheduler::DropClaim(Entry& entry, const Claim& claim) {
+  Update(entry, [&](Run& /*run*/) { std::erase(entry.claims, claim); });
 }
 
 void Scheduler::FollowClaims(Entry& entry) {

@@ -92,7 +92,7 @@ class Scheduler {
   SweepDefined Append(LiveSweep& sweep, const std::vector<SweepSubmitted::Wanted>& runs);
   // FollowClaims is due for each of its runs.
   void Unlist(const LiveSweep& sweep);
-  void DropClaim(Entry& entry, const LiveSweep& sweep);
+  void DropClaim(Entry& entry, const Claim& claim);
   // Cancels a run that no sweep wants, and pauses one that only paused sweeps want.
   void FollowClaims(Entry& entry);
   void Steer(Entry& entry, Steering action);

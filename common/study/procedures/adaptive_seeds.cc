@@ -29,7 +29,9 @@ Cell UpToSeed(const Cell& cell, uint64_t last) {
 
 int64_t EndedSeeds(const Cell& cell) { return std::ssize(cell.values) + std::ssize(cell.diverged); }
 
-bool IsAwaited(const Cell& cell) { return !cell.awaited.empty() || cell.doubt == Doubt::kTuning; }
+bool IsAwaited(const Cell& cell) {
+  return !cell.awaited.empty() || cell.doubt == Doubt::kTuning || cell.doubt == Doubt::kSearching;
+}
 
 // Whether a further seed could bring a verdict. A cell that passed either test never goes on, so
 // the error rate that it has handed to the others stays theirs.

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <functional>
 #include <iterator>
 #include <set>
 
 #include "common/base/error.h"
+#include "common/study/procedures/fewest_layers.h"
 #include "common/study/procedures/procedure.h"
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
@@ -35,6 +37,38 @@ void CheckTuning(const Tuning& tuning, const std::vector<CellLabels>& cells) {
   }
 }
 
+void CheckSearch(const Search& search, const std::vector<CellLabels>& cells) {
+  if (!std::isfinite(search.margin) || search.margin <= 0) {
+    throw BadInput(std::format("search: margin is {}, but must be above 0", search.margin));
+  }
+  if (TraitsOf(search.metric).direction == Direction::kNeither ||
+      PlainMetric(search.metric) != search.metric) {
+    throw BadInput(std::format("no search can go by '{}'; name a metric such as val_loss or TASK.acc",
+                               search.metric));
+  }
+  const std::set<uint64_t> seeds(search.seeds.begin(), search.seeds.end());
+  if (search.seeds.size() != kSearchSeeds || seeds.size() != kSearchSeeds) {
+    throw BadInput(std::format("a search needs {} different seeds", kSearchSeeds));
+  }
+  const std::set<CellLabels> listed(cells.begin(), cells.end());
+  std::set<CellLabels> patterns;
+  for (const SearchedCell& cell : search.cells) {
+    if (!IsSearched(cell.labels) || cell.labels.variant == kStandardVariant ||
+        cell.labels.stage != kVerdictStage || !listed.contains(cell.labels) ||
+        cell.labels != PatternOf(cell.labels) || !patterns.insert(cell.labels).second) {
+      throw BadInput("a search's cells must be different cells of the sweep, of stage verdict, "
+                     "with the placement search and with their variant in every layer");
+    }
+    CheckBudget(cell.budget, StandardLayersOf(cell.labels).size());
+  }
+  for (CellLabels cell : cells) {
+    if (!IsSearched(cell) && cell.stage != kSearchStage) continue;
+    cell.stage = kVerdictStage;
+    if (patterns.contains(PatternOf(cell))) continue;
+    throw BadInput(std::format("{} has runs of a search, but is none of its cells", cell.arm));
+  }
+}
+
 void CheckUnits(const Reference& against, const std::string& metric,
                 const std::vector<CellLabels>& cells) {
   const std::vector<std::vector<size_t>> counterparts = Counterparts(cells, against);
@@ -49,10 +83,14 @@ void CheckUnits(const Reference& against, const std::string& metric,
 
 }  // namespace
 
-void CheckDesign(const Design& design, const std::vector<CellLabels>& cells) {
+void CheckDesign(const Design& design, std::vector<CellLabels> cells) {
+  if (design.search) {
+    CheckSearch(*design.search, cells);
+    std::erase_if(cells, [](const CellLabels& cell) { return cell.stage == kSearchStage; });
+  }
   for (const CellLabels& cell : cells) {
     if (cell.stage != kVerdictStage && (cell.stage != kTuneStage || !cell.is_tuned())) {
-      throw BadInput("a run's stage must be verdict, or tune with a tuned value");
+      throw BadInput("a run's stage must be verdict, tune with a tuned value, or search in a search");
     }
     if (cell.is_tuned() && !design.tuning) {
       throw BadInput("a run has a tuned value, but the sweep's design has no tuning");

@@ -28,7 +28,9 @@ std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& resu
 
 Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results) {
   Course course{.runs = std::move(runs)};
-  for (Procedure* procedure : {Tune, AdaptSeeds}) procedure(design, results, course);
+  for (Procedure* procedure : {SearchPlacements, Tune, AdaptSeeds}) {
+    procedure(design, results, course);
+  }
   return course;
 }
 

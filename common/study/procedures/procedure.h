@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/study/placed_run.h"
 #include "common/study/statistics/verdicts.h"
 #include "common/study/submission.h"
 
@@ -44,6 +45,25 @@ struct TunedChoice {
   Doubt doubt = Doubt::kNone;
 };
 
+// A search's trials of one placement. The search's seeds differ in how good they are, so a trial is
+// held against the one on its seed whose layers are all standard.
+struct TriedPlacement {
+  LayerSet standard;
+  std::optional<double> difference;  // The mean, in the metric's unit and with its sign.
+  bool has_diverged = false;         // On any seed.
+  std::vector<std::string> runs;
+};
+
+// What a search has found at one grid point.
+struct SearchRecord {
+  CellLabels cell;                    // As in its Finding, but without a tuned value.
+  std::optional<double> baseline;     // The mean of the trials whose layers are all standard.
+  std::vector<TriedPlacement> tried;  // In the order of their first trials.
+  std::optional<LayerSet> found;
+  // Once it is found, for each layer: by how much the metric is worse with the variant in it.
+  std::vector<std::optional<double>> contributions;
+};
+
 // How far a sweep has come.
 struct Course {
   struct Look {
@@ -52,10 +72,12 @@ struct Course {
     Verdict verdict = Verdict::kNone;
   };
 
-  std::vector<RunResult>
-      runs;  // Those that it wants by now, in order and without values, and stand-ins.
+  // Those that it wants by now, in order and without values, and stand-ins. Any other without an id
+  // is yet to be made from its pattern, as placed_run.h says.
+  std::vector<RunResult> runs;
   std::map<CellLabels, Look> looks;  // With adaptive seeds, each cell's last.
   std::vector<TunedChoice> choices;
+  std::vector<SearchRecord> searches;
 };
 
 // A procedure takes the runs that those before it have left, and leaves those that it wants by now.
@@ -64,6 +86,11 @@ struct Course {
 // what other sweeps have trained can change a decision. A run that has ended without a value stops
 // what depends on it and nothing else; once it has one, the course is as if it had never failed.
 using Procedure = void(const Design& design, const Results& results, Course& course);
+
+// Tries placements in rounds at each grid point, and then gives the arm's other runs the one that it
+// has found. Until then it leaves a stand-in. With tuning, its trials have the baseline's best value,
+// or the middle of the list where the baseline has none.
+Procedure SearchPlacements;
 
 // Tries each cell at the listed values, and further outward while its best is at an end. Of its
 // runs for verdicts it leaves those at the best value, and until that is known a stand-in.
@@ -88,7 +115,7 @@ void Validate(const SeedRule& rule);
 inline constexpr int kMaxAdaptiveSeeds = 100;
 
 // Throws BadInput unless the design is valid, and fits a sweep with these cells.
-void CheckDesign(const Design& design, const std::vector<CellLabels>& cells);
+void CheckDesign(const Design& design, std::vector<CellLabels> cells);
 
 // Applies all procedures of a checked design. The coordinator passes every run of the submission,
 // and the tables those that it has taken up. Without `results`, nothing has been measured.

@@ -84,6 +84,11 @@ TunedChoice Choose(CellLabels cell, const Candidates& candidates, const Tuning& 
   return choice;
 }
 
+// A search's trials have a value too, but no part in choosing one.
+bool IsInTuning(const CellLabels& labels) {
+  return labels.is_tuned() && labels.stage != kSearchStage;
+}
+
 }  // namespace
 
 Tuning TuningOf(std::string key, const std::vector<double>& listed, bool whole,
@@ -130,7 +135,7 @@ void Tune(const Design& design, const Results& results, Course& course) {
   std::map<CellLabels, size_t> numbers;
   std::vector<std::pair<CellLabels, Candidates>> cells;
   for (const RunResult& run : Measured(course.runs, results, tuning.metric)) {
-    if (!run.labels.is_tuned()) continue;
+    if (!IsInTuning(run.labels)) continue;
     const auto [place, is_new] = places.try_emplace(run.labels);
     if (is_new) {
       const auto [number, is_first] = numbers.try_emplace(Untuned(run.labels), cells.size());
@@ -152,7 +157,7 @@ void Tune(const Design& design, const Results& results, Course& course) {
 
   std::vector<bool> has_stand_in(cells.size());
   for (RunResult& run : std::exchange(course.runs, {})) {
-    if (run.labels.is_tuned()) {
+    if (IsInTuning(run.labels)) {
       const auto [cell, value] = places.at(run.labels);
       const TunedChoice& choice = course.choices[cell];
       if (!choice.chosen && !has_stand_in[cell]) {

@@ -13,8 +13,11 @@
 
 namespace ablate {
 
-// What a procedure holds against a cell. While it is tuning, or has stopped, the cell has no runs.
-enum class Doubt { kNone, kTuning, kTuningStopped, kAtEdge };
+// What a procedure holds against a cell.
+enum class Doubt { kNone, kTuning, kTuningStopped, kAtEdge, kSearching, kSearchStopped };
+
+// While a cell is tuning or searching, or that has stopped, it has no runs.
+inline bool IsUndecided(Doubt doubt) { return doubt != Doubt::kNone && doubt != Doubt::kAtEdge; }
 
 struct RunResult {
   CellLabels labels;
@@ -26,7 +29,7 @@ struct RunResult {
   Doubt doubt = Doubt::kNone;
 
   // It is no run, but keeps the place of a cell that has none.
-  bool is_stand_in() const { return doubt == Doubt::kTuning || doubt == Doubt::kTuningStopped; }
+  bool is_stand_in() const { return IsUndecided(doubt); }
   bool counts_for_verdicts() const { return labels.stage == kVerdictStage && !is_stand_in(); }
   // If it has no value, whether it may yet get one without a user's help.
   bool is_awaited() const {
