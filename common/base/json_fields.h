@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <format>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -27,6 +28,16 @@ namespace ablate {
 //   field.AnyObject(name, member)          holds an object's text, and is left out while empty.
 template <typename Struct>
 struct FieldsOf;
+
+// For field.Omitted(name, member, {}).
+template <typename Struct>
+struct FieldsOf<std::optional<Struct>> {
+  template <typename Optional>
+  static void Visit(Optional& value, auto& field) {
+    if constexpr (!std::is_const_v<Optional>) value.emplace();
+    FieldsOf<Struct>::Visit(*value, field);
+  }
+};
 
 template <typename Struct>
 concept HasFields = requires { sizeof(FieldsOf<Struct>); };

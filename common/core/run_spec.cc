@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "ablate/keys.h"
+#include "ablate/probes.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/json_fields.h"
@@ -43,6 +44,14 @@ struct FieldsOf<Recipe> {
 };
 
 template <>
+struct FieldsOf<Probe> {
+  static void Visit(auto& probe, auto& field) {
+    field("name", probe.name);
+    field("answers", probe.answers);
+  }
+};
+
+template <>
 struct FieldsOf<RunSpec> {
   static void Visit(auto& run, auto& field) {
     field("model", run.model);
@@ -52,6 +61,7 @@ struct FieldsOf<RunSpec> {
     field("fixed_tokens", run.fixed_tokens);
     field("variant_versions", run.variant_versions);
     field("numerics_version", run.numerics_version);
+    field.Omitted("probe", run.probe, {});
   }
 };
 
@@ -99,6 +109,8 @@ void ValidateKeys(const auto& part) {
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
   Validate(spec.recipe);
+  if (spec.probe) Validate(*spec.probe, spec.model);
+  Require(!spec.probe || spec.dataset.empty(), "a run has a dataset or a probe, not both");
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
   for (const int64_t id : spec.fixed_tokens) {

@@ -24,6 +24,7 @@ struct CellLabels {
   bool has_skip = false;     // It has results under skip.
   std::string tuned = "{}";  // A JSON object: its value of the tuned key, which is not in `grid`.
   std::string unit;          // Equal only where the tokenizer and the validation text are.
+  std::string probe;         // What it trains on, if that is not text.
 
   bool is_baseline() const { return arm == kBaselineArm; }
   bool is_tuned() const { return tuned != "{}"; }
@@ -49,6 +50,9 @@ inline CellLabels Untuned(CellLabels labels) {
 
 // Those of a variant in a placement, whose point is all of its spec but the mixers and the seed.
 CellLabels UsualLabels(std::string variant, std::string placement, std::string grid, RunSpec spec);
+
+// What a cell is judged by unless the user names a metric: its probe's accuracy, or val_loss.
+std::string UsualMetric(const CellLabels& cell);
 
 // A JSON object, without those that `known` has too.
 std::string Serialize(const CellLabels& labels, const CellLabels* known = nullptr);

@@ -1,22 +1,13 @@
 #include "common/study/submission.h"
 
 #include <algorithm>
-#include <type_traits>
 #include <utility>
 
+#include "ablate/probes.h"
 #include "common/base/json_fields.h"
 #include "common/core/identity/identity.h"
 
 namespace ablate {
-
-template <typename Struct>
-struct FieldsOf<std::optional<Struct>> {
-  template <typename Optional>
-  static void Visit(Optional& value, auto& field) {
-    if constexpr (!std::is_const_v<Optional>) value.emplace();
-    FieldsOf<Struct>::Visit(*value, field);
-  }
-};
 
 template <>
 struct FieldsOf<CellLabels> {
@@ -31,6 +22,7 @@ struct FieldsOf<CellLabels> {
     field.Optional("has_skip", labels.has_skip);
     field.Optional("tuned", labels.tuned);
     field.Optional("unit", labels.unit);
+    field.Omitted("probe", labels.probe, "");
   }
 };
 
@@ -92,14 +84,19 @@ CellLabels UsualLabels(std::string variant, std::string placement, std::string g
           .arm = std::move(arm),
           .point = RunId(spec),
           .has_skip = has_skip,
-          .unit = spec.dataset};
+          .unit = spec.probe ? spec.probe->name : spec.dataset,
+          .probe = spec.probe ? spec.probe->name : ""};
+}
+
+std::string UsualMetric(const CellLabels& cell) {
+  return cell.probe.empty() ? "val_loss" : AccuracyMetric(cell.probe);
 }
 
 std::string Serialize(const CellLabels& labels, const CellLabels* known) {
   Json json = FieldWriter::ToJson(labels);
   const Json same = known == nullptr ? Json() : FieldWriter::ToJson(*known);
   for (const auto& [name, value] : same.items()) {
-    if (json[name] == value) json.erase(name);
+    if (json.contains(name) && json[name] == value) json.erase(name);
   }
   return DumpJson(json);
 }

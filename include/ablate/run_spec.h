@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,16 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
+// A task of ablate/probes.h. Its examples have the model's context and vocabulary.
+struct Probe {
+  static constexpr int64_t kMostAnswers = 1 << 20;
+
+  std::string name;
+  int64_t answers = 0;  // In each example.
+
+  bool operator==(const Probe&) const = default;
+};
+
 // All that decides a run's result, and nothing else.
 struct RunSpec {
   ModelConfig model;
@@ -56,6 +67,7 @@ struct RunSpec {
   std::vector<int64_t> fixed_tokens;
   std::map<std::string, int> variant_versions;  // Of each variant in `model.layer_mixers`.
   int numerics_version = 0;
+  std::optional<Probe> probe;  // In place of text, and then `dataset` is empty.
 
   bool operator==(const RunSpec&) const = default;
 };
