@@ -48,7 +48,7 @@ std::vector<std::string> FoldersNamedBy(const fs::path& file) {
   std::vector<std::string> folders;
   auto rows = database.Select(R"(
       SELECT ?1 || '/' || run || '/' || model FROM _run WHERE model <> ''
-      UNION SELECT ?2 || '/' || dataset FROM runs
+      UNION SELECT ?2 || '/' || dataset FROM runs WHERE dataset <> ''
       UNION SELECT ?2 || '/' || evaluation FROM _suite)",
                               {kRunsFolder, kDatasetsFolder});
   while (rows.Next()) folders.push_back(rows.Text(0));

@@ -130,7 +130,8 @@ class WorkerService final : public Generated::WithCallbackMethod_Poll<
     wire.set_slot(rank.slot);
     wire.set_spec(rank.stored.spec);
     wire.set_execution(Serialize(rank.execution));
-    wire.set_dataset_dir(backend_.datasets.PathOf(rank.stored.dataset).native());
+    // A probe has no dataset. Its path ends in a slash, so that evaluations still lie beside it.
+    wire.set_dataset_dir((backend_.folder.datasets() / rank.stored.dataset).native());
     wire.set_run_dir(backend_.folder.run(rank.id.run).native());
     wire.set_rendezvous_host(rank.rendezvous_host);
     wire.set_rendezvous_port(rank.rendezvous_port);

@@ -33,7 +33,7 @@ Command PrepareEngineCommand(const EngineSettings& engine, const Assignment& ass
                    .run_dir = assignment.run_dir,
                    .evaluations = evaluations};
   if (spec.execution.ranks > 1) spec.rendezvous_host = assignment.rendezvous_host;
-  if (std::error_code failure; !fs::is_directory(spec.dataset_dir, failure)) {
+  if (std::error_code failure; !spec.run.probe && !fs::is_directory(spec.dataset_dir, failure)) {
     throw BadInput(
         std::format("the dataset {} is gone; submit the sweep again", spec.dataset_dir.string()));
   }

@@ -107,10 +107,10 @@ fs::path Storage::RunCopy(const RankId& id) const {
 
 RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token& stop) {
   const RankId& id = assignment.id;
-  const std::string digest = ParseRunSpec(assignment.spec).dataset;
+  const RunSpec run = ParseRunSpec(assignment.spec);
   CheckRunId(id.run);
   std::vector<std::string> digests = assignment.evaluations;
-  digests.push_back(digest);
+  if (!run.probe) digests.push_back(run.dataset);
   std::ranges::for_each(digests, CheckDigest);
   if (Persist(link_, stop, [&](const auto& info) { return FindSharedFolder(info, stop); })) {
     return SharedFolders(assignment, stop);
@@ -119,7 +119,7 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
     const MutexLock lock(mutex_);
     datasets_of_[id] = digests;
   }
-  const fs::path dataset = FetchText(assignment, digest, stop);
+  const fs::path dataset = run.probe ? fs::path() : FetchText(assignment, run.dataset, stop);
   for (const std::string& evaluation : assignment.evaluations) AwaitDataset(evaluation, stop);
   if (id.rank == 0) {
     fs::create_directories(RunCopy(id));

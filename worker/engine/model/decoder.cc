@@ -2,6 +2,7 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/embedding.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
@@ -174,13 +175,23 @@ Tensor Decoder::Logits(const Tensor& hidden) const {
   return kernels_.Linear(hidden, head_, {});
 }
 
-Tensor Decoder::Score(const Tensor& windows, Layers layers, std::optional<float> gradient_scale) {
+Tensor Decoder::HiddenAtTargets(const Batch& batch, Layers layers) {
+  const Tensor hidden = Hidden(batch.ids, layers).flatten(0, 1);
+  // As an embedding and not by indexing, so that a graph captures only what it does for Embed.
+  return batch.places.defined() ? at::embedding(hidden, batch.places.flatten()) : hidden;
+}
+
+Tensor Decoder::Score(const Batch& batch, Layers layers, std::optional<float> gradient_scale) {
   const at::AutoGradMode mode(gradient_scale.has_value());
   if (gradient_scale) parameters_.Gradients();
-  const int64_t length = windows.size(1) - 1;
-  const Tensor hidden = Hidden(windows.narrow(1, 0, length), layers).flatten(0, 1);
-  const Tensor targets = windows.narrow(1, 1, length).flatten();
-  return ScoreTargets(kernels_, hidden, head_, targets, gradient_scale).view({-1, length});
+  const Tensor hidden = HiddenAtTargets(batch, layers);
+  return ScoreTargets(kernels_, hidden, head_, batch.targets.flatten(), gradient_scale)
+      .view(batch.targets.sizes());
+}
+
+Tensor Decoder::Likeliest(const Batch& batch, Layers layers) {
+  const at::NoGradGuard no_gradients;
+  return LikeliestIds(kernels_, HiddenAtTargets(batch, layers), head_).view(batch.targets.sizes());
 }
 
 }  // namespace ablate

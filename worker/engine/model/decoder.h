@@ -8,6 +8,7 @@
 
 #include "ablate/run_spec.h"
 #include "ablate/variants.h"
+#include "worker/engine/model/batch.h"
 #include "worker/engine/model/layers.h"
 
 namespace ablate {
@@ -37,9 +38,14 @@ class Decoder {
   // ids [B, L] to the input of the head, [B, L, D].
   Tensor Hidden(const Tensor& ids, Layers layers);
 
-  // The log-probabilities [B, L] of the next tokens in windows [B, L + 1]. With a `gradient_scale`
-  // it also adds the gradient of that multiple of their negated sum to the parameters' gradients.
-  Tensor Score(const Tensor& windows, Layers layers, std::optional<float> gradient_scale);
+  // The log-probabilities [B, T] of the batch's targets. With a `gradient_scale` it also adds the
+  // gradient of that multiple of their negated sum to the parameters' gradients.
+  Tensor Score(const Batch& batch, Layers layers, std::optional<float> gradient_scale);
+  Tensor Score(const Tensor& windows, Layers layers, std::optional<float> gradient_scale) {
+    return Score(Batch::OfWindows(windows), layers, gradient_scale);
+  }
+  // The ids [B, T] with the highest logit where the targets are due.
+  Tensor Likeliest(const Batch& batch, Layers layers);
 
   // The parts that Inference (model/inference.h) makes its passes of.
 
@@ -73,6 +79,9 @@ class Decoder {
   // Through the layers before `end`, and the last norm.
   Tensor Pass(const Tensor& embeddings, const RotaryTable& rotary, Layers layers, size_t end,
               const MixInto& mix, bool recompute = false) const;
+
+  // The rows of Hidden that have a target, [B × T, D].
+  Tensor HiddenAtTargets(const Batch& batch, Layers layers);
 
   // Joins the `sequences`, which are embeddings [B, L, D], and after them each stream's start.
   Tensor WithStreams(std::vector<Tensor> sequences, int64_t length) const;

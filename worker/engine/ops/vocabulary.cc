@@ -1,5 +1,6 @@
 #include "worker/engine/ops/vocabulary.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/embedding_dense_backward.h>
 #include <ATen/ops/empty.h>
@@ -86,6 +87,14 @@ Tensor ScoreTargets(const Kernels& kernels, const Tensor& hidden, const Tensor& 
   }
   if (gradient_scale) hidden.backward(d_x);
   return log_probabilities;
+}
+
+Tensor LikeliestIds(const Kernels& kernels, const Tensor& hidden, const Tensor& head) {
+  Tensors ids;
+  for (const Tensor& block : hidden.split(BlockRows(hidden, head.size(0)))) {
+    ids.push_back(kernels.Linear(block, head, {}).argmax(1));
+  }
+  return at::cat(ids);
 }
 
 // A block of logits, the working copy, and x with its gradient. First values pass through the host.

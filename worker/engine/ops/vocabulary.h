@@ -15,4 +15,7 @@ Tensor Embed(const Tensor& table, const Tensor& ids);
 Tensor ScoreTargets(const Kernels& kernels, const Tensor& hidden, const Tensor& head,
                     const Tensor& targets, std::optional<float> gradient_scale);
 
+// The id [N] with the highest logit in each row, also a block at a time. Not differentiable.
+Tensor LikeliestIds(const Kernels& kernels, const Tensor& hidden, const Tensor& head);
+
 }  // namespace ablate

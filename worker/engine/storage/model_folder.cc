@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ablate/keys.h"
+#include "ablate/probes.h"
 #include "ablate/token_shard.h"
 #include "common/base/error.h"
 #include "worker/engine/storage/model_config.h"
@@ -127,17 +128,21 @@ void SettleTiedHead(NamedTensors& tensors, ModelConfig& config) {
 }  // namespace
 
 void SaveModelFolder(const Decoder& model, const Recipe& recipe, const fs::path& dataset_dir,
-                     const fs::path& dir) {
+                     const fs::path& dir, const std::optional<Probe>& probe) {
   fs::create_directories(dir);
   WriteSafetensorsFile(model.Tensors(), dir / kWeightsFile);
-  for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
-    WriteFileAtomically(dir / name, ReadFile(dataset_dir / name));
-  }
   for (const auto& [name, text] : CodeFilesOf(model.config()))
     WriteFileAtomically(dir / name, text);
   Json config = ConfigToJson(model.config());
-  // With it, transformers' generate() stops at the end of a document.
-  config["eos_token_id"] = EndOfTextId(dataset_dir);
+  if (probe) {
+    config[kProbeConfigKey] = {{"name", probe->name}, {"answers", probe->answers}};
+  } else {
+    for (const std::string_view name : {kTokenizerFile, kTokenizerConfigFile}) {
+      WriteFileAtomically(dir / name, ReadFile(dataset_dir / name));
+    }
+    // With it, transformers' generate() stops at the end of a document.
+    config["eos_token_id"] = EndOfTextId(dataset_dir);
+  }
   ForEachKey(recipe, [&](const Key& key, const auto& value, const auto& /*usual*/) {
     config["ablate_recipe"][key.name.substr(key.name.find('.') + 1)] = value;
   });

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "worker/engine/model/decoder.h"
@@ -9,9 +10,11 @@
 // A model as Hugging Face keeps one: config.json, model.safetensors and the tokenizer's files.
 namespace ablate {
 
-// Takes the tokenizer's files from `dataset_dir`. The recipe is only for the record.
+// Takes the tokenizer's files from `dataset_dir`, unless the model was trained on a probe. The
+// recipe is only for the record.
 void SaveModelFolder(const Decoder& model, const Recipe& recipe,
-                     const std::filesystem::path& dataset_dir, const std::filesystem::path& dir);
+                     const std::filesystem::path& dataset_dir, const std::filesystem::path& dir,
+                     const std::optional<Probe>& probe = {});
 
 // The Python code that a folder may bring and have run.
 struct AllowedCode {

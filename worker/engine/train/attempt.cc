@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "ablate/costs.h"
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "ablate/version.h"
 #include "common/base/error.h"
@@ -166,17 +167,21 @@ class Attempt {
     if (leads()) hooks_.report(Progress{step_, {{"val_loss", loss}}});
   }
 
-  std::map<std::string, Layers> ValidationMetrics() const {
-    std::map<std::string, Layers> metrics = {{"val_loss", Layers::kAll}};
-    if (spec_.run.model.is_hybrid()) metrics["val_loss_skip"] = Layers::kSkipVariants;
-    return metrics;
+  // The layers that the model is validated with, by the ending of those metrics' names.
+  std::map<std::string, Layers> ValidationPasses() const {
+    std::map<std::string, Layers> passes = {{"", Layers::kAll}};
+    if (spec_.run.model.is_hybrid()) passes["_skip"] = Layers::kSkipVariants;
+    return passes;
   }
 
   Finished Diverged(std::string_view what) const {
     constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
     Metrics metrics = curves_.Summary(step_);
     metrics["train_loss"] = kNan;
-    for (const auto& [name, layers] : ValidationMetrics()) metrics[name] = kNan;
+    for (const auto& [ending, layers] : ValidationPasses()) {
+      metrics["val_loss" + ending] = kNan;
+      if (spec_.run.probe) metrics[AccuracyMetric(spec_.run.probe->name) + ending] = kNan;
+    }
     return {Outcome::kDiverged, step_, metrics, "",
             std::format("the {} was not finite at step {}", what, step_)};
   }
@@ -184,19 +189,30 @@ class Attempt {
   Finished Validate() {
     trainer_.StopReplaying();
     Metrics metrics = curves_.Summary(step_);
-    for (const auto& [name, layers] : ValidationMetrics())
-      metrics[name] = trainer_.ValidationLoss(layers);
+    for (const auto& [ending, layers] : ValidationPasses())
+      metrics["val_loss" + ending] = trainer_.ValidationLoss(layers);
     if (spec_.execution.eval_every > 0) ReportValidation(metrics["val_loss"]);
     if (!std::isfinite(metrics["val_loss"])) return Diverged("validation loss");
+    if (spec_.run.probe) metrics.merge(ProbeMetrics(*spec_.run.probe));
     const std::string model_dir = std::format("model-{}", spec_.attempt);
     if (leads()) {
       SaveModelFolder(trainer_.model(), spec_.run.recipe, spec_.dataset_dir,
-                      spec_.run_dir / model_dir);
+                      spec_.run_dir / model_dir, spec_.run.probe);
       metrics.merge(DecodingCost());
       metrics.merge(StartMetrics(trainer_.model().parameters(), spec_.run.model));
     }
     std::cerr << std::format("validation loss {:.4f}\n", metrics["val_loss"]);
     return {Outcome::kSucceeded, step_, metrics, model_dir, ""};
+  }
+
+  Metrics ProbeMetrics(const Probe& probe) {
+    const int64_t possible = ProbeNamed(probe.name).possible_answers(spec_.run.model.vocabulary);
+    Metrics metrics = {{probe.name + ".chance", 1 / static_cast<double>(possible)}};
+    const std::string name = AccuracyMetric(probe.name);
+    for (const auto& [ending, layers] : ValidationPasses())
+      metrics[name + ending] = trainer_.Accuracy(layers);
+    std::cerr << std::format("{} {:.4f}\n", name, metrics[name]);
+    return metrics;
   }
 
   // It is not worth the training's result.

@@ -28,7 +28,7 @@ void AddBitsPerByte(const AttemptSpec& spec, Metrics& metrics) {
 
 void AddComparableMetrics(const AttemptSpec& spec, const Kernels& kernels, Metrics& metrics) {
   try {
-    AddBitsPerByte(spec, metrics);
+    if (!spec.run.probe) AddBitsPerByte(spec, metrics);
     const RunSpec& run = spec.run;
     const double python_flops = run.model.has_python() ? PythonFlops(run.model, kernels) : 0;
     metrics["train_flops"] = static_cast<double>(run.recipe.steps) * StepFlops(run, python_flops);

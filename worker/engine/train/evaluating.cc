@@ -1,10 +1,12 @@
 #include "worker/engine/train/evaluating.h"
 
+#include <algorithm>
 #include <format>
 #include <iostream>
 #include <string>
 #include <vector>
 
+#include "ablate/probes.h"
 #include "ablate/token_shard.h"
 #include "ablate/variants.h"
 #include "common/base/error.h"
@@ -13,6 +15,7 @@
 #include "worker/engine/runtime/failure.h"
 #include "worker/engine/runtime/heartbeat.h"
 #include "worker/engine/storage/model_folder.h"
+#include "worker/engine/train/batch_source.h"
 
 namespace ablate {
 namespace {
@@ -34,6 +37,11 @@ Evaluation ReadEvaluation(const fs::path& file) {
 
 std::vector<int64_t> TextFor(const Evaluation& evaluation, const AttemptSpec& spec) {
   if (evaluation.measure != Measure::kIndicators) return {};
+  if (spec.run.probe) {
+    const int64_t count = std::min(evaluation.sequences, kHeldOutExamples);
+    const Tensor ids = OpenBatches(spec, at::kCPU)->HeldOut(0, count).ids;
+    return {ids.const_data_ptr<int64_t>(), ids.const_data_ptr<int64_t>() + ids.numel()};
+  }
   const TokenShard shard(spec.dataset_dir / kValidationShard);
   const int64_t length = evaluation.context > 0 ? evaluation.context : spec.run.model.context;
   std::vector<int64_t> text(

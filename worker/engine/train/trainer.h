@@ -3,14 +3,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "ablate/run_spec.h"
-#include "ablate/token_shard.h"
 #include "worker/engine/distributed/gradient_reducer.h"
 #include "worker/engine/gpu/replayed_pass.h"
 #include "worker/engine/model/decoder.h"
-#include "worker/engine/train/data_order.h"
+#include "worker/engine/train/batch_source.h"
 #include "worker/engine/train/optimizer.h"
 
 namespace ablate {
@@ -40,11 +38,13 @@ class Trainer {
   // that all stop at the same step.
   StepResult Step(int64_t step, const std::function<bool()>& wants_to_stop);
 
-  // The mean loss, in nats, over every token of the validation shard but its first.
+  // The mean loss, in nats, over every held-out target.
   double ValidationLoss(Layers layers);
   // The same, but it gives up, with nothing on every rank, as soon as any rank wants to stop.
   std::optional<double> ValidationLossUnless(const std::function<bool()>& wants_to_stop,
                                              Layers layers);
+  // The share of those targets that have the highest logit.
+  double Accuracy(Layers layers);
 
   Decoder& model() { return model_; }
   int64_t micro_batch() const { return micro_batch_; }
@@ -53,17 +53,17 @@ class Trainer {
   NamedTensors State() const;
 
  private:
-  // Every token weighs the same, however the batch is split.
+  double TargetsInStep() const;
+  // Every target weighs the same, however the batch is split.
   float GradientScale() const;
-  // [starts.size(), length + 1] on the device.
-  Tensor Windows(const TokenShard& shard, const std::vector<int64_t>& starts, int64_t length) const;
+  // Over all ranks, of a measure that has a value for each target.
+  std::optional<double> HeldOutMean(const std::function<Tensor(const Batch&)>& measure,
+                                    const std::function<bool()>& wants_to_stop);
 
   RunSpec run_;
   int64_t micro_batch_;
   Group& group_;
-  TokenShard train_;
-  TokenShard validation_;
-  DataOrder order_;
+  std::unique_ptr<BatchSource> batches_;
   Decoder model_;
   std::unique_ptr<Optimizer> optimizer_;
   GradientReducer reducer_;
