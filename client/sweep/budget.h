@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ablate/run_spec.h"
 
@@ -13,6 +14,7 @@ int64_t FfnFor(ModelConfig model, int64_t parameters);
 
 // The whole steps that come closest to `flops`, which may be none. Neither the device nor the
 // micro-batch has a part in them. `python_flops` is as in ablate/costs.h.
-int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops);
+int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops,
+ const std::optional<Probe>& probe = {});
 
 }  // namespace ablate::sweep

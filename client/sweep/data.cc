@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <format>
 
+#include "ablate/probes.h"
 #include "ablate/token_shard.h"
 #include "client/data/hub/shelf.h"
 #include "client/data/prepared_dataset.h"
 #include "client/data/reader/corpus_files.h"
 #include "client/data/tokenizer/tokenizer_file.h"
+#include "client/sweep/probe_section.h"
 #include "common/base/cache_directory.h"
 #include "common/base/digest/digest.h"
 #include "common/base/text/spelling.h"
@@ -38,15 +40,21 @@ int64_t ToThreeDigits(int64_t count) {
 }  // namespace
 
 DataChoice SweepData::Choose(const Settings& settings, const Location& file, int64_t run_tokens) {
-  const Setting* origin = settings.FindLast({"data.text", "data.source", "data.dataset"});
+  const Setting* origin = settings.FindLast({"data.text", "data.source", "data.dataset", "data.probe"});
   if (origin == nullptr) {
     file.Fail(
         "data.text is missing; name the files, folders or globs to train on, a public corpus with "
-        "data.source, or a prepared folder with data.dataset");
+        "data.source, a prepared folder with data.dataset, or a synthetic task with data.probe");
   }
 
   Request request;
-  if (origin->key == "data.dataset") {
+  if (origin->key != "data.probe") {
+    RefuseBeside(*origin, settings, {"data.pairs", "data.vocabulary"}, "but only with data.probe");
+    RefuseBeside(*origin, settings, {"data.tokens"}, "since the length of a run is train.tokens");
+  }
+  if (origin->key == "data.probe") {
+    ChooseProbe(*origin, settings, request);
+  } else if (origin->key == "data.dataset") {
     RefuseBeside(*origin, settings,
                  {"data.source_tokens", "data.field", "data.skip_bad", "data.tokenizer",
                   "data.tokenizer.train_bpe", "data.validation_tokens"},
@@ -56,15 +64,35 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
     ChooseText(*origin, settings, run_tokens, request);
     ChooseTokenizer(settings, file, request.text);
   }
+  if (!sources_.empty() && request.probe != probe()) {
+    origin->where.Fail(
+        "a sweep trains on text or on one probe, since each has its own metric; give this a sweep "
+        "of its own");
+  }
   const auto [known, is_new] = source_by_request_.emplace(request, sources_.size());
   if (is_new) AddSource(*origin, settings, std::move(request));
 
   DataChoice choice{.source = known->second, .where = origin->where};
-  if (const Setting* fixed = settings.Find("data.fixed_text")) {
+  if (const Setting* fixed = settings.Find("data.fixed_text"); fixed && probe().empty()) {
     choice.fixed_text = paths_.FindFile(fixed->paths.front(), "data.fixed_text");
     choice.fixed_text_where = fixed->where;
   }
   return choice;
+}
+
+void SweepData::ChooseProbe(const Setting& origin, const Settings& settings, Request& request) {
+  RefuseBeside(origin, settings,
+               {"data.source_tokens", "data.field", "data.skip_bad", "data.tokenizer",
+                "data.tokenizer.train_bpe", "data.validation_tokens", "data.fixed_text"},
+               "which has no text");
+  const ProbeKind& kind = ProbeNamed(origin.value.get<std::string>());
+  for (const ProbeKind& other : ProbeKinds()) {
+    if (other.answers_key == kind.answers_key) continue;
+    RefuseBeside(origin, settings, {other.answers_key},
+                 std::format("since {} takes {}", kind.name, kind.answers_key));
+  }
+  request.probe = ResolveProbe(settings)->name;
+  request.vocabulary = *settings.Get<int64_t>("data.vocabulary");
 }
 
 void SweepData::ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
@@ -113,6 +141,11 @@ void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
 }
 
 void SweepData::AddSource(const Setting& origin, const Settings& settings, Request request) {
+  if (!request.probe.empty()) {
+    sources_.push_back(
+        {.vocabulary = request.vocabulary, .unit = request.probe, .probe = request.probe});
+    return;
+  }
   Source source{.request = std::move(request.text), .folder = std::move(request.folder)};
   source.vocabulary = source.request.train_bpe;
   if (origin.key == "data.text") {
@@ -174,6 +207,7 @@ Dataset SweepData::StandIn(const DataChoice& choice) {
 
 Dataset SweepData::Prepare(const DataChoice& choice, int64_t context) {
   Source& source = sources_[choice.source];
+  if (!source.probe.empty()) return {.vocabulary = source.vocabulary};
   if (!source.dataset) {
     source.dataset = choice.where.Blame([&] {
       return source.folder.empty()

@@ -40,10 +40,14 @@ class SweepData {
   // Of the tokenizer that the settings name for a text, without preparing anything.
   int64_t Vocabulary(const Settings& settings, const Location& file);
 
+  // The name of the probe that every choice has; empty for text.
+  const std::string& probe() const { return sources_.front().probe; }
+
   // In place of Prepare: the right vocabulary, and a digest that only tells the choices apart.
   Dataset StandIn(const DataChoice& choice);
 
-  // Tokenizes unless the cache has the result, and checks that a window of `context` fits.
+  // Tokenizes unless the cache has the result, and checks that a window of `context` fits. A probe
+  // has only a vocabulary.
   Dataset Prepare(const DataChoice& choice, int64_t context);
 
   // CellLabels::unit, once the choice is prepared.
@@ -62,6 +66,8 @@ class SweepData {
     std::string corpus;
     int64_t tokens = 0;
     std::filesystem::path folder;
+    std::string probe;
+    int64_t vocabulary = 0;  // Of the probe.
 
     auto operator<=>(const Request&) const = default;
   };
@@ -72,8 +78,10 @@ class SweepData {
     int64_t vocabulary = 0;        // 0 while it would take a file to tell.
     std::optional<Dataset> dataset;
     std::string unit;
+    std::string probe;
   };
 
+  static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
   void ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                   Request& request);
   void ChooseTokenizer(const Settings& settings, const Location& file, DatasetRequest& text) const;

@@ -5,6 +5,7 @@
 #include <format>
 #include <map>
 
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "client/data/hub/catalog.h"
 #include "client/data/tasks/tasks.h"
@@ -91,6 +92,8 @@ std::vector<FileKey> PlanningKeys() {
   const Range tokens = Range::Count(1, kMaxTokens);
   std::vector<std::string> variants;
   for (const Variant& variant : Variants()) variants.push_back(variant.name);
+  std::vector<std::string> probes;
+  for (const ProbeKind& probe : ProbeKinds()) probes.emplace_back(probe.name);
   return {
       {{"name", any, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
       {{"variants", Named(variants), "[Built-in variants](variants.md), or .py files",
@@ -112,7 +115,7 @@ std::vector<FileKey> PlanningKeys() {
       {{"format", Range::Size(1, 1), "The version of the file's format", "1"}},
       {{"grid", {kSection}, "[Further axes](#the-grid), as in `train.lr: [1e-3, 3e-3]`"}},
       {{"model", {kSection}, "The decoder", "required"}},
-      {{"data", {kSection}, "The text and its tokenizer", "required"}},
+      {{"data", {kSection}, "The text and its tokenizer, or a probe", "required"}},
       {{"train", {kSection}, "The recipe", Key::kRequired}},
       {{"eval", {kSection}, "What to measure on each run"}},
       {{"resources", {kSection}, "How a run is carried out"}},
@@ -120,7 +123,7 @@ std::vector<FileKey> PlanningKeys() {
       {{"seeds.min", Range::Count(2, kMaxAdaptiveSeeds), "The seeds that every cell gets", "3"}},
       {{"seeds.max", Range::Count(2, kMaxAdaptiveSeeds), "The most that a cell gets", "required"}},
       {{"seeds.margin", Range::AtLeast(0), "A difference within it is `equivalent`", "0"}},
-      {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`"}},
+      {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`, or a probe's accuracy"}},
 
       {{"tune.seeds", Range::Count(1, 100), "The seeds that each value is tried on", "2"}},
 
@@ -149,6 +152,14 @@ std::vector<FileKey> PlanningKeys() {
       {{"data.fixed_text", any, "A file that starts with the constant text of `fixed_seq_qk`",
         "the training data"},
        {ReadPath}},
+      {{"data.probe", Named(probes, kChoice), "[A synthetic task](probes.md) in place of text"},
+       {.instead_of = "data.text"}},
+      {{"data.pairs", Range::Count(1, Probe::kMostAnswers), "The pairs that `mqar` is to recall",
+        "required there"}},
+      {{"data.tokens", Range::Count(1, Probe::kMostAnswers),
+        "The tokens that `selective_copy` is to copy", "required there"}},
+      {{"data.vocabulary", SpecKey("model.vocabulary").range, "A probe's number of ids",
+        "required there"}},
 
       {{"train.tokens", tokens, "In place of `steps`, and rounded up to whole ones"},
        {.instead_of = "train.steps", .before = "train.batch"}},

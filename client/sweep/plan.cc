@@ -12,6 +12,7 @@
 #include "client/sweep/distinct_runs.h"
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
@@ -90,6 +91,7 @@ class Planner {
   Point Check(GridPoint values) {
     Point point{std::move(values)};
     const Settings given = SettingsAt(sweep_, point.values);
+    if (given.Find("data.probe") != nullptr) RefuseBesideProbe(sweep_);
     const int64_t layers = ResolveModel(given.WithPreset(), sweep_.where).layers();
     const auto [cells, is_new] = cells_by_depth_.try_emplace(layers);
     if (is_new) cells->second = CellsOf(sweep_, layers, notes_);
@@ -123,9 +125,17 @@ class Planner {
     return point;
   }
 
-  void CheckAdaptiveSeeds() const {
-    CheckSeedMetric(*sweep_.adaptive,
-                    evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>());
+  std::string UsualMetricOfSweep() const { return UsualMetric({.probe = data_.probe()}); }
+
+  // Those that every run has, beside its losses.
+  std::vector<std::string> TaskMetrics() const {
+    if (!data_.probe().empty()) return {UsualMetricOfSweep()};
+    return evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>();
+  }
+
+  void CheckAdaptiveSeeds() {
+    if (!sweep_.settings.Find("seeds.metric")) sweep_.adaptive->rule.metric = UsualMetricOfSweep();
+    CheckSeedMetric(*sweep_.adaptive, TaskMetrics());
     for (const Point& point : points_) {
       if (sweep_.against || point.cells->front().is_baseline()) continue;
       sweep_.adaptive->where.Fail(
@@ -188,6 +198,7 @@ class Planner {
   }
 
   static void NoteShortData(const RunSpec& spec, const Dataset& dataset, Notes& notes) {
+    if (spec.probe) return;
     if (dataset.validation_tokens < spec.model.context) {
       notes.Add(std::format(
           "the {} validation tokens do not fill model.context ({}); raise data.validation_tokens",
@@ -215,7 +226,10 @@ class Planner {
   Design DesignOfSweep() {
     Design design;
     if (sweep_.adaptive) design.seed_rule = sweep_.adaptive->rule;
-    if (sweep_.tune) design.tuning = sweep_.tune->tuning;
+    if (sweep_.tune) {
+      design.tuning = sweep_.tune->tuning;
+      design.tuning->metric = UsualMetricOfSweep();
+    }
     if (!sweep_.against) return design;
     std::vector<CellLabels> cells;
     cells.reserve(kept_.candidates().size());

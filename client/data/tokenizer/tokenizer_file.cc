@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "ablate/probes.h"
 #include "ablate/token_shard.h"
 #include "client/data/tokenizer/byte_alphabet.h"
 #include "client/data/tokenizer/json_fields.h"
@@ -269,6 +270,13 @@ TokenizerFile ReadTokenizerFile(const fs::path& path) {
   std::error_code ignored;
   TokenizerFile file{fs::is_directory(path, ignored) ? path / kTokenizerFile : path};
   if (file.path != path && !fs::exists(file.path, ignored)) {
+    if (const fs::path config = path / "config.json";
+        fs::exists(config, ignored) && ReadJsonFile(config).contains(kProbeConfigKey)) {
+      throw BadInput(std::format(
+          "{}: this model was trained on a probe, so it has no tokenizer and knows no text; "
+          "`ablate score` and `ablate inspect` take its ids",
+          path.string()));
+    }
     throw BadInput(std::format(
         "{}: it has no {}; transformers writes one with AutoTokenizer's save_pretrained",
         path.string(), kTokenizerFile));
