@@ -64,16 +64,11 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
     ChooseText(*origin, settings, run_tokens, request);
     ChooseTokenizer(settings, file, request.text);
   }
-  if (!sources_.empty() && request.probe != probe()) {
-    origin->where.Fail(
-        "a sweep trains on text or on one probe, since each has its own metric; give this a sweep "
-        "of its own");
-  }
   const auto [known, is_new] = source_by_request_.emplace(request, sources_.size());
   if (is_new) AddSource(*origin, settings, std::move(request));
 
   DataChoice choice{.source = known->second, .where = origin->where};
-  if (const Setting* fixed = settings.Find("data.fixed_text"); fixed && probe().empty()) {
+  if (const Setting* fixed = settings.Find("data.fixed_text"); fixed && !sources_[choice.source].is_probe) {
     choice.fixed_text = paths_.FindFile(fixed->paths.front(), "data.fixed_text");
     choice.fixed_text_where = fixed->where;
   }
@@ -143,7 +138,7 @@ void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
 void SweepData::AddSource(const Setting& origin, const Settings& settings, Request request) {
   if (!request.probe.empty()) {
     sources_.push_back(
-        {.vocabulary = request.vocabulary, .unit = request.probe, .probe = request.probe});
+        {.vocabulary = request.vocabulary, .unit = request.probe, .is_probe = true});
     return;
   }
   Source source{.request = std::move(request.text), .folder = std::move(request.folder)};
@@ -207,7 +202,7 @@ Dataset SweepData::StandIn(const DataChoice& choice) {
 
 Dataset SweepData::Prepare(const DataChoice& choice, int64_t context) {
   Source& source = sources_[choice.source];
-  if (!source.probe.empty()) return {.vocabulary = source.vocabulary};
+  if (source.is_probe) return {.vocabulary = source.vocabulary};
   if (!source.dataset) {
     source.dataset = choice.where.Blame([&] {
       return source.folder.empty()

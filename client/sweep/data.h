@@ -40,9 +40,6 @@ class SweepData {
   // Of the tokenizer that the settings name for a text, without preparing anything.
   int64_t Vocabulary(const Settings& settings, const Location& file);
 
-  // The name of the probe that every choice has; empty for text.
-  const std::string& probe() const { return sources_.front().probe; }
-
   // In place of Prepare: the right vocabulary, and a digest that only tells the choices apart.
   Dataset StandIn(const DataChoice& choice);
 
@@ -78,7 +75,7 @@ class SweepData {
     int64_t vocabulary = 0;        // 0 while it would take a file to tell.
     std::optional<Dataset> dataset;
     std::string unit;
-    std::string probe;
+    bool is_probe = false;
   };
 
   static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);

@@ -49,6 +49,7 @@ class Planner {
     const Axes axes = AxesOf(sweep_.grid);
     const int64_t count = CountPoints(axes, kMaxRunsInSweep);
     size_.RequireRoomFor(count);
+    probe_ = ProbeOfSweep(sweep_);
     if (sweep_.eval) evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     for (int64_t index = 0; index < count; ++index) points_.push_back(Check(PointAt(axes, index)));
     if (sweep_.adaptive) CheckAdaptiveSeeds();
@@ -91,7 +92,6 @@ class Planner {
   Point Check(GridPoint values) {
     Point point{std::move(values)};
     const Settings given = SettingsAt(sweep_, point.values);
-    if (given.Find("data.probe") != nullptr) RefuseBesideProbe(sweep_);
     const int64_t layers = ResolveModel(given.WithPreset(), sweep_.where).layers();
     const auto [cells, is_new] = cells_by_depth_.try_emplace(layers);
     if (is_new) cells->second = CellsOf(sweep_, layers, notes_);
@@ -125,11 +125,11 @@ class Planner {
     return point;
   }
 
-  std::string UsualMetricOfSweep() const { return UsualMetric({.probe = data_.probe()}); }
+  std::string UsualMetricOfSweep() const { return UsualMetric({.probe = probe_}); }
 
   // Those that every run has, beside its losses.
   std::vector<std::string> TaskMetrics() const {
-    if (!data_.probe().empty()) return {UsualMetricOfSweep()};
+    if (!probe_.empty()) return {UsualMetricOfSweep()};
     return evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>();
   }
 
@@ -275,6 +275,7 @@ class Planner {
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
+  std::string probe_;  // Empty for text.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "ablate/run_spec.h"
 #include "client/sweep/settings.h"
@@ -13,7 +14,8 @@ namespace ablate::sweep {
 // the vocabulary.
 std::optional<Probe> ResolveProbe(const Settings& settings);
 
-// For a sweep on a probe: it has no text to score tasks on, and all its arms take the same test.
-void RefuseBesideProbe(const SweepFile& sweep);
+// The name of the probe at every point of the grid; empty for text. It refuses a sweep with several
+// kinds of data, and a probe beside tasks or with arms of different lengths.
+std::string ProbeOfSweep(const SweepFile& sweep);
 
 }  // namespace ablate::sweep

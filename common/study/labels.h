@@ -25,6 +25,7 @@ struct CellLabels {
   std::string tuned = "{}";  // A JSON object: its value of the tuned key, which is not in `grid`.
   std::string unit;          // Equal only where the tokenizer and the validation text are.
   std::string probe;         // What it trains on, if that is not text.
+  std::string rung = "{}";   // A JSON object: the part of `grid` that a ladder's rung sets.
 
   bool is_baseline() const { return arm == kBaselineArm; }
   bool is_tuned() const { return tuned != "{}"; }

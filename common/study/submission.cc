@@ -23,6 +23,7 @@ struct FieldsOf<CellLabels> {
     field.Optional("tuned", labels.tuned);
     field.Optional("unit", labels.unit);
     field.Omitted("probe", labels.probe, "");
+    field.Omitted("rung", labels.rung, "{}");
   }
 };
 
