@@ -18,6 +18,7 @@
 #include <random>
 
 #include "tests/engine/dense_operations.h"
+#include "tests/engine/recurrent_operations.h"
 #include "worker/engine/model/decoder.h"
 
 namespace ablate {
@@ -107,6 +108,15 @@ TEST_P(CpuKernels, MixAsDenseMapsDoAtAwkwardLengthsAndExtremeScores) {
           test::DenseRunningSoftmax, {at::randn({batch, length, heads}) * scale * scale, v}, 2e-5);
     }
   }
+}
+
+TEST_P(CpuKernels, RecurAsTheFormulaDoesWithDecaysOfAnySize) {
+  test::ExpectRecurrenceLikeDense(*cpu::MakeCpuKernels(), 2e-5);
+}
+
+TEST_P(CpuKernels, ConvolveGateAndAttendInAWindowAsTheFormulasDo) {
+  test::ExpectConvolutionAndGateLikeDense(*cpu::MakeCpuKernels(), 2e-5);
+  test::ExpectWindowLikeDense(*cpu::MakeCpuKernels(), 2e-5);
 }
 
 TEST_P(CpuKernels, GiveEvenTheSmallestProbabilitiesToTheirLastDigits) {

@@ -3,11 +3,13 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/record_function.h>
 #include <gtest/gtest.h>
 
 #include "tests/engine/dense_operations.h"
+#include "tests/engine/recurrent_operations.h"
 
 namespace ablate::test {
 namespace {
@@ -68,6 +70,33 @@ TEST(PortableKernels, RunningSoftmaxIsStableInBf16) {
   for (const Tensor& scores : {noise * 0, noise * 3000, noise + ramp, noise - ramp, noise - 5000}) {
     ExpectLikeDense([&](const Tensors& in) { return kernels.RunningSoftmax(in[0], in[1]); },
                     DenseRunningSoftmax, {scores, Bf16Values()}, 0.01);
+  }
+}
+
+TEST(PortableKernels, RecurConvolveGateAndAttendInAWindowAsTheFormulasDo) {
+  at::manual_seed(0);
+  for (const at::ScalarType dtype : {at::kFloat, at::kBFloat16}) {
+    const Kernels kernels(at::kCPU, dtype);
+    const double tolerance = dtype == at::kFloat ? 2e-5 : 0.03;
+    ExpectRecurrenceLikeDense(kernels, tolerance);
+    ExpectConvolutionAndGateLikeDense(kernels, tolerance);
+    ExpectWindowLikeDense(kernels, tolerance);
+  }
+}
+
+// One key all along and next to no decay: the state grows far past its terms, and the delta rule's
+// system is as far from the identity as it gets.
+TEST(PortableKernels, RecurrenceIsStableInBf16) {
+  at::manual_seed(0);
+  const Kernels kernels(at::kCPU, at::kBFloat16);
+  const Tensor key = at::full({1, kLongContext, 1, 4}, 0.5, at::kBFloat16);
+  for (const bool delta_rule : {false, true}) {
+    ExpectLikeDense(
+        [&](const Tensors& in) { return kernels.Recurrence(RecurrenceOf(in, delta_rule), {}); },
+        [&](const Tensors& in) { return DenseRecurrence(RecurrenceOf(in, delta_rule)); },
+        {key, key, Bf16Values(), at::full({1, kLongContext, 1, delta_rule ? 1 : 4}, -1e-4),
+         at::full({1, kLongContext, 1}, 0.99)},
+        0.03);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 
+#include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -16,6 +18,23 @@ using at::Tensor;
 enum class Weighting {
   kExponential,  // exp(s): softmax.
   kTaylor,       // 1 + s + s²/2.
+};
+
+// How many positions attention sees, its own included, where it has no window.
+inline constexpr int64_t kNoWindow = std::numeric_limits<int32_t>::max();
+
+enum class Gating { kSigmoid, kSilu };
+
+// Each head has a float32 state S [K, V]. At each position, S decays, gains k uᵀ, and gives Sᵀ q.
+struct RecurrenceInput {
+  Tensor q;  // [B, L, H or 1, K]
+  Tensor k;  // As q.
+  Tensor v;  // [B, L, H, V]
+  Tensor
+      log_decay;    // Float32 [B, L, H, K or 1], at most 0: of each of the state's rows, or of all.
+  Tensor strength;  // Float32 [B, L, H], or undefined for 1.
+  // u is strength · v, or by the delta rule strength · (v - Sᵀ k), which needs a strength.
+  bool delta_rule = false;
 };
 
 // cos and sin of each position's angles: float32 [L, dh/2].
@@ -70,6 +89,21 @@ class Kernels {
   // It keeps no L × L matrix.
   virtual Tensor Attention(const Tensor& q, const Tensor& k, const Tensor& v,
                            Weighting weighting) const;
+
+  // Softmax attention in which a position sees the last `window`, with dv = dh. Linear in L.
+  virtual Tensor WindowAttention(const Tensor& q, const Tensor& k, const Tensor& v,
+                                 int64_t window) const;
+
+  // To [B, L, H, V]. Linear in L, and exact for decays of any size. The state starts as zeros if
+  // `state` is undefined. Else it is carried on in that [B, H, K, V], and is not differentiable.
+  virtual Tensor Recurrence(const RecurrenceInput& in, const Tensor& state) const;
+
+  // SiLU of a causal convolution of each channel of x [B, L, C], with weight [C, 1, taps], plus
+  // bias [C] if that is defined.
+  virtual Tensor ShortConvolution(const Tensor& x, const Tensor& weight, const Tensor& bias) const;
+
+  // x times a function of gate [B, L, C], in the gate's shape. x may have its channels by heads.
+  virtual Tensor Gate(const Tensor& x, const Tensor& gate, Gating gating) const;
 
   // SiLU(q) · k / √dh for q [B, L, H, dh] and k [B, L, KV, dh]. The result [B, L, H] is float32,
   // since it reaches the thousands, where bf16 would round it by more than 1.

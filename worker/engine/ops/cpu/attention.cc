@@ -1,5 +1,5 @@
-// Causal attention, a head to a thread, in tiles of queries by keys. Tiles above the diagonal are
-// never computed, and the backward pass computes each tile's weights again.
+// Causal attention, a head to a thread, in tiles of queries by keys. Tiles above the diagonal or
+// behind the window are never computed, and the backward pass computes each tile's weights again.
 
 #include <cmath>
 
@@ -50,30 +50,34 @@ class Head {
       const int64_t rows = LoadQueries(first, queries);
       std::array<float, kQueries> sums{};
       std::array<float, kQueries> peaks{};
-      for (int64_t key = 0; key < first + rows; key += kKeys) {
-        const int64_t columns = std::min(kKeys, first + rows - key);
+      const int64_t start = FirstKeyOfTile(first);
+      for (int64_t key = start, columns = 0; key < first + rows; key += columns) {
+        columns = std::min(kKeys - key % kKeys, first + rows - key);
         MultiplyPacked({rows, columns, key_width_, queries.From(0),
-                        keys_by_channel.From(key / kKeys * key_width_), weights.data,
-                        weights.stride});
+                        FromKey(keys_by_channel, key, key_width_), weights.data, weights.stride});
         for (int64_t i = 0; i < rows; ++i) {
           float* row = weights.Row(i);
           const int64_t visible = std::min(columns, first + i + 1 - key);
+          const int64_t hidden = std::clamp<int64_t>(FirstKey(first + i) - key, 0, visible);
           if (pass_.taylor) {
             sums[i] += TaylorAndSum(row, visible);
-          } else {
-            const float peak = std::max(MaxOf(row, visible), key > 0 ? peaks[i] : row[0]);
-            if (key > 0 && peak > peaks[i]) {
+          } else if (hidden < visible) {
+            const bool has_begun = key > FirstKey(first + i);
+            const float peak =
+                std::max(MaxOf(row + hidden, visible - hidden), has_begun ? peaks[i] : row[hidden]);
+            if (has_begun && peak > peaks[i]) {
               const float fading = std::exp(peaks[i] - peak);
               Scale(totals.Row(i), fading, value_width_, totals.Row(i));
               sums[i] *= fading;
             }
             peaks[i] = peak;
-            sums[i] += ExpAndSum(row, peak, visible);
+            sums[i] += ExpAndSum(row + hidden, peak, visible - hidden);
           }
+          std::fill_n(row, hidden, 0.0F);
           std::fill(row + visible, row + columns, 0.0F);
         }
         MultiplyPacked({rows, value_width_, columns, weights.From(0), values.From(key), totals.data,
-                        totals.stride, key > 0});
+                        totals.stride, key > start});
       }
       for (int64_t i = 0; i < rows; ++i) {
         Scale(totals.Row(i), 1 / sums[i], value_width_,
@@ -102,24 +106,27 @@ class Head {
       for (int64_t i = 0; i < rows; ++i) {
         means[i] = Dot(d_out.Row(i), DenseRow(pass_.out, first + i, value_width_), value_width_);
       }
-      for (int64_t key = 0; key < first + rows; key += kKeys) {
-        const int64_t columns = std::min(kKeys, first + rows - key);
+      const int64_t start = FirstKeyOfTile(first);
+      for (int64_t key = start, columns = 0; key < first + rows; key += columns) {
+        columns = std::min(kKeys - key % kKeys, first + rows - key);
         MultiplyPacked({rows, columns, key_width_, queries.From(0),
-                        keys_by_channel.From(key / kKeys * key_width_), weights.data,
-                        weights.stride});
+                        FromKey(keys_by_channel, key, key_width_), weights.data, weights.stride});
         MultiplyPacked({rows, columns, value_width_, d_out.From(0),
-                        values_by_channel.From(key / kKeys * value_width_), d_scores.data,
+                        FromKey(values_by_channel, key, value_width_), d_scores.data,
                         d_scores.stride});
         for (int64_t i = 0; i < rows; ++i) {
           DifferentiateRow(weights.Row(i), d_scores.Row(i), first + i + 1 - key, columns,
                            normalizers_[first + i], means[i]);
+          const int64_t hidden = std::clamp<int64_t>(FirstKey(first + i) - key, 0, columns);
+          std::fill_n(weights.Row(i), hidden, 0.0F);
+          std::fill_n(d_scores.Row(i), hidden, 0.0F);
         }
         MultiplyPacked({columns, value_width_, rows, weights.Transposed(), d_out.From(0),
                         d_values.Row(key), d_values.stride, true});
         MultiplyPacked({columns, key_width_, rows, d_scores.Transposed(), queries.From(0),
                         d_keys.Row(key), d_keys.stride, true});
         MultiplyPacked({rows, key_width_, columns, d_scores.From(0), keys.From(key), d_queries.data,
-                        d_queries.stride, key > 0});
+                        d_queries.stride, key > start});
       }
       for (int64_t i = 0; i < rows; ++i) {
         Scale(d_queries.Row(i), scale_, key_width_, DenseRow(pass_.d_q, first + i, key_width_));
@@ -132,6 +139,19 @@ class Head {
   }
 
  private:
+  int64_t FirstKey(int64_t query) const {
+    return pass_.window > 0 ? std::max<int64_t>(query + 1 - pass_.window, 0) : 0;
+  }
+  // At a whole vector, so that no load passes the end of a tile's row.
+  int64_t FirstKeyOfTile(int64_t first_query) const {
+    return FirstKey(first_query) / kLanes * kLanes;
+  }
+
+  // The rest of a key's tile, of those that TransposedTiles made.
+  static Matrix FromKey(const Packed& tiles, int64_t key, int64_t width) {
+    return {tiles.Row(key / kKeys * width) + key % kKeys, tiles.stride, 1};
+  }
+
   // Twice 1 + s + s²/2, in a form that stays positive under any rounding.
   static Vec Taylor(Vec shifted) { return hn::MulAdd(shifted, shifted, Splat(1)); }
 

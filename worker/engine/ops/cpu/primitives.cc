@@ -13,10 +13,6 @@ namespace {
 const float* Floats(const void* data) { return static_cast<const float*>(data); }
 float* Floats(void* data) { return static_cast<float*>(data); }
 
-HWY_INLINE Vec Sigmoid(Vec x) {
-  return Splat(1) / (Splat(1) + Exp(hn::Min(hn::Neg(x), Splat(80))));
-}
-
 template <bool kBackward>
 void ForEachGate(const SwiGluPass& pass) {
   const int64_t width = pass.width;

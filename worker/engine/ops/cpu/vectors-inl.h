@@ -49,6 +49,10 @@ HWY_INLINE Vec Exp(Vec x) {
   return hn::IfThenZeroElse(x < Splat(-80), series * hn::BitCast(kTag, hn::ShiftLeft<23>(bits)));
 }
 
+HWY_INLINE Vec Sigmoid(Vec x) {
+  return Splat(1) / (Splat(1) + Exp(hn::Min(hn::Neg(x), Splat(80))));
+}
+
 // One vector's worth of a row, or the shorter end of it.
 template <bool kWhole>
 struct Piece {

@@ -52,6 +52,10 @@ Tensor Kernels::FeedForward(const Tensor& x, const Tensor& gate_up, const Tensor
   return Linear(at::silu(halves[0]) * halves[1], down, {});
 }
 
+Tensor Kernels::Gate(const Tensor& x, const Tensor& gate, Gating gating) const {
+  return x.flatten(2) * (gating == Gating::kSilu ? at::silu(gate) : gate.sigmoid());
+}
+
 void Kernels::Multiply(const Tensor& a, const Tensor& b, Tensor& out, bool accumulate) const {
   if (out.scalar_type() == a.scalar_type()) {
     out.addmm_(a, b, accumulate ? 1 : 0);

@@ -130,6 +130,8 @@ struct AttentionPass {
   void* d_k;
   void* d_v;
   float* row_scratch;  // [B, H, L]
+  // For a CPU's softmax: if above 0, a position sees only so many, its own included.
+  int64_t window;
 };
 
 }  // namespace ablate
