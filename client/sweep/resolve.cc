@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <format>
+#include <utility>
 
 #include "ablate/keys.h"
 #include "common/base/text/spelling.h"
@@ -24,7 +25,8 @@ int64_t ResolveSteps(const Settings& settings, const Location& file, int64_t ste
   const std::optional<int64_t> tokens = settings.Get<int64_t>("train.tokens");
   const std::optional<int64_t> steps =
       tokens ? (*tokens + step_tokens - 1) / step_tokens : settings.Get<int64_t>("train.steps");
-  if (!steps) file.Fail("train.steps is missing; give the length of a run in steps or tokens");
+  if (!steps)
+    file.Fail("train.steps is missing; give the length of a run in steps, tokens or flops");
   const int64_t most = std::llround(SpecKey("train.steps").range.high);
   if (*steps > most || (!tokens && *steps > kMaxTokens / step_tokens)) {
     settings.FindLast({"train.steps", "train.tokens"})
@@ -45,6 +47,8 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
   }
   auto model = ResolveKeys<ModelConfig>(settings);
   model.layer_mixers.assign(*settings.Get<int>("model.layers"), std::string(kStandardVariant));
+  // What has no effect keeps its default, so that one design has one id.
+  if (model.positions == "none") model.rope_theta = model.default_rope_theta();
   // Each value is in its range, so what can be wrong is how the heads divide.
   const bool splits = model.hidden % (2 * model.heads) == 0;
   settings.FindLast({"model.heads", splits ? "model.kv_heads" : "model.hidden"})->where.Blame([&] {
@@ -54,13 +58,17 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
 }
 
 Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes) {
-  const int64_t batch = settings.Get<int64_t>("train.batch").value_or(Recipe().batch);
-  settings.Set({"train.steps", ResolveSteps(settings, file, batch * context), file});
+  settings.Set({"train.steps", ResolveSteps(settings, file, BatchOf(settings) * context), file});
   auto recipe = ResolveKeys<Recipe>(settings);
   if (const Setting* betas = settings.Find("train.betas")) {
     recipe.beta1 = betas->value[0];
     recipe.beta2 = betas->value[1];
   }
+  if (recipe.schedule != "wsd" && std::exchange(recipe.decay, 0) > 0) {
+    notes.Add("train.decay has no effect on runs with the schedule " + recipe.schedule);
+  }
+  const Setting* last = settings.FindLast({"train.schedule", "train.warmup", "train.decay"});
+  (last != nullptr ? last->where : file).Blame([&] { Validate(recipe); });
   if (recipe.warmup > recipe.steps) {
     notes.Add(std::format(
         "train.warmup ({}) is longer than the run ({} steps), so the rate never reaches train.lr",
@@ -69,7 +77,12 @@ Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, N
   return recipe;
 }
 
-Execution ResolveExecution(const Settings& settings, int64_t batch) {
+int64_t BatchOf(const Settings& settings) {
+  return settings.Get<int64_t>("train.batch").value_or(Recipe().batch);
+}
+
+Execution ResolveExecution(const Settings& settings) {
+  const int64_t batch = BatchOf(settings);
   auto execution = ResolveKeys<Execution>(settings);
   if (execution.ranks > batch) {
     settings.FindLast({"train.batch", "resources.ranks"})

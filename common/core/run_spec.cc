@@ -12,12 +12,20 @@
 
 namespace ablate {
 
+template <typename T>
+void ValidateKey(const Key& key, const T& value, const T& fallback) {
+  if (key.range.Contains(value) || (value == fallback && key.by_default != Key::kRequired)) return;
+  throw BadInput(std::format("{} is {}, but must be {}", key.name, value, key.range.Text()));
+}
+
 template <typename Part>
 void VisitKeys(Part& part, auto& field) {
   ForEachKey(part, [&](const Key& key, auto& member, const auto& fallback) {
     const char* name = &key.name[key.name.find('.') + 1];  // The end of a literal.
     if constexpr (!std::is_const_v<Part>) member = fallback;
     key.always_written ? field(name, member) : field.Omitted(name, member, fallback);
+    // At once, since the next key's default may be computed from it.
+    if constexpr (!std::is_const_v<Part>) ValidateKey(key, member, fallback);
   });
 }
 
@@ -83,16 +91,14 @@ void RequireRange(std::string_view name, int64_t value, int64_t low, int64_t hig
 }
 
 void ValidateKeys(const auto& part) {
-  ForEachKey(part, []<typename T>(const Key& key, const T& value, const T& fallback) {
-    if (key.range.Contains(value) || (value == fallback && key.by_default != Key::kRequired))
-      return;
-    throw BadInput(std::format("{} is {}, but must be {}", key.name, value, key.range.Text()));
+  ForEachKey(part, [](const Key& key, const auto& value, const auto& fallback) {
+    ValidateKey(key, value, fallback);
   });
 }
 
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
-  ValidateKeys(spec.recipe);
+  Validate(spec.recipe);
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
   for (const int64_t id : spec.fixed_tokens) {
@@ -159,6 +165,17 @@ void Validate(const ModelConfig& model) {
   for (const MixerConfig& mixer : model.mixer_configs)
     without_source -= mixer.variant == kPythonVariant ? std::ssize(mixer.layers) : 0;
   Require(without_source == 0, "every Python layer needs its source");
+}
+
+void Validate(const Recipe& recipe) {
+  ValidateKeys(recipe);
+  if (recipe.schedule != "wsd") {
+    Require(recipe.decay == 0, "train.decay is only for the schedule wsd");
+  } else if (recipe.warmup > recipe.steps - recipe.decay) {
+    throw BadInput(std::format(
+        "train.warmup ({}) and train.decay ({}) overlap in a run of {} steps; shorten one of them",
+        recipe.warmup, recipe.decay, recipe.steps));
+  }
 }
 
 std::string Serialize(const RunSpec& spec) { return WithFormat(spec, kRunSpecFormat); }

@@ -13,6 +13,7 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/rpc/artifact_names.h"
+#include "common/study/procedures/procedure.h"
 #include "common/study/submission.h"
 #include "server/store/text.h"
 
@@ -110,7 +111,7 @@ CellLabels LabelsOf(const v1::SweepRun& wire, const RunSpec& spec) {
   CheckName("placement", labels.placement, kMaxLabelBytes);
   CheckName("arm", labels.arm, 2 * kMaxLabelBytes);
   CheckObject("grid", labels.grid);
-  if (labels.stage != kVerdictStage) throw BadInput("its stage is none that this ablate knows");
+  CheckObject("tuned", labels.tuned);
   return labels;
 }
 
@@ -186,6 +187,21 @@ void SubmissionReader::Add(const v1::SweepRun& run) {
   }
 }
 
+void SubmissionReader::Check(const Design& design) const {
+  std::vector<CellLabels> cells;
+  std::map<uint64_t, std::string_view> stages;
+  for (const auto& [labels, seeds] : seeds_) cells.push_back(labels);
+  CheckDesign(design, cells);
+  for (const auto& [labels, seeds] : seeds_) {
+    for (const uint64_t seed : seeds) {
+      if (stages.try_emplace(seed, labels.stage).first->second == labels.stage) continue;
+      throw BadInput(std::format(
+          "seed {} is used for tuning and for verdicts, which would flatter the chosen values",
+          seed));
+    }
+  }
+}
+
 RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   if (runs_.empty() || wire.execution() != execution_text_) {
     execution_ = ParseExecution(wire.execution());
@@ -200,7 +216,13 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
   }
 
-  RunDefinition run = DefineRun(LabelsOf(wire, spec), spec, execution_);
+  auto& [like, labels] = cells_[{wire.variant(), wire.placement(), wire.grid(), wire.labels()}];
+  like.seed = spec.seed;
+  if (like != spec) {
+    labels = LabelsOf(wire, spec);
+    like = spec;
+  }
+  RunDefinition run = DefineRun(labels, spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
   if (!seeds_[run.labels].insert(spec.seed).second) {

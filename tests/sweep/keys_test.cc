@@ -7,6 +7,7 @@
 #include <format>
 #include <nlohmann/json.hpp>
 #include <regex>
+#include <set>
 
 #include "client/sweep/file_keys.h"
 #include "common/base/files.h"
@@ -53,6 +54,7 @@ std::string DefaultInWords(const Key& key) {
 
 Strings NamesIn(const Range& range) {
   Strings names;
+  names.reserve(range.choices.size());
   for (const Strings& choice : range.choices) names.push_back(choice.front());
   return names;
 }
@@ -114,6 +116,7 @@ nlohmann::ordered_json SchemaOfKey(const FileKey& key) {
     if (!std::isinf(range.high))
       schema[IsWhole(range) ? "maximum" : "exclusiveMaximum"] = std::llround(range.high);
   }
+  if (key.has_other_forms) schema.erase("type");
   if (!range.choices.empty()) {
     const nlohmann::ordered_json any_name = {{{"enum", NamesIn(range)}},
                                              nlohmann::ordered_json::object()};
@@ -132,7 +135,8 @@ std::string SchemaOfSection(const std::string& section) {
       schema.insert(schema.size() - 1, "," + SchemaOfSection(name));
     lines.push_back(std::format("\n{}\"{}\": {}", section.empty() ? "  " : "    ", name, schema));
   }
-  return R"("additionalProperties":false,"properties":{)" + Join(lines, ",") + "}";
+  const std::string is_open = section == "tune" ? "true" : "false";  // It takes others' keys too.
+  return R"("additionalProperties":)" + is_open + R"(,"properties":{)" + Join(lines, ",") + "}";
 }
 
 TEST(Keys, GiveTheEditorsSchema) {
@@ -182,6 +186,40 @@ TEST_F(SpecKeyRows, RefuseTheSameValuesInASweepAndInASpec) {
   }
 }
 
+TEST_F(SpecKeyRows, ThatCameLaterAreInTheTextOnlyAwayFromTheirDefault) {
+  const auto spec = [&](const Strings& options) { return Runs(kSweep, options).at(0).spec; };
+  EXPECT_EQ(Ids(kSweep, {"model.positions=rotary", "model.qkv_bias=yes", "train.optimizer=AdamW",
+                         "train.schedule=cosine", "train.decay=5", "train.eval_every=5"}),
+            Ids(kSweep));
+  EXPECT_THAT(Serialize(spec({"model.qk_norm=yes"})), testing::Not(testing::HasSubstr("bias")));
+  EXPECT_FALSE(spec({"model.qk_norm=yes"}).model.qkv_bias);
+  EXPECT_EQ(spec({"train.schedule=wsd"}).recipe.decay, 4);
+  EXPECT_EQ(spec({"model.positions=none", "model.rope_theta=9"}), spec({"model.positions=none"}));
+  EXPECT_EQ(Runs(kSweep, {"train.eval_every=5"}).at(0).execution.eval_every, 5);
+
+  std::set<std::string> texts = {Serialize(spec({}))};
+  for (const Strings& options : std::vector<Strings>{{"model.positions=none"},
+                                                     {"model.qkv_bias=no"},
+                                                     {"model.qk_norm=yes"},
+                                                     {"model.qk_norm=yes", "model.qkv_bias=yes"},
+                                                     {"train.optimizer=muon"},
+                                                     {"train.schedule=wsd"},
+                                                     {"train.schedule=wsd", "train.decay=0"}}) {
+    const RunSpec changed = spec(options);
+    EXPECT_TRUE(texts.insert(Serialize(changed)).second) << options.back();
+    EXPECT_EQ(ParseRunSpec(Serialize(changed)), changed) << options.back();
+  }
+}
+
+TEST_F(SpecKeyRows, KeepTheDecayAfterTheWarmUp) {
+  EXPECT_EQ(Refusal(kSweep, {"train.schedule=wsd", "train.decay=18"}), "accepted");
+  EXPECT_THAT(Refusal(kSweep, {"train.schedule=wsd", "train.decay=19"}),
+              testing::StartsWith("--set train.decay=19: train.warmup (2) and train.decay (19)"));
+  Plan(kSweep, {"train.decay=3"});
+  EXPECT_THAT(notes, testing::HasSubstr("train.decay has no effect"));
+  EXPECT_THROW(Validate(Recipe{.steps = 9, .decay = 1}), BadInput);
+}
+
 TEST_F(SpecKeyRows, AreSetAndReadByName) {
   RunSpec spec = Runs(kSweep).at(0).spec;
   EXPECT_EQ(ValueOf(spec, "model.ffn"), 64);
@@ -200,6 +238,12 @@ TEST_F(SpecKeyRows, TakeTheLargeValuesThatAStoredSpecMayHave) {
   const Execution execution{.micro_batch = INT64_MAX, .checkpoint_every = INT64_MAX};
   EXPECT_EQ(ParseExecution(Serialize(execution)), execution);
   EXPECT_EQ(ParseExecution(Serialize(Execution())), Execution());
+
+  // Four times this, the default of ffn, is no int64_t.
+  Json wide = ParseJson(Serialize(spec), "");
+  wide["model"]["hidden"] = int64_t{1} << 62;
+  EXPECT_THAT([&] { ParseRunSpec(DumpJson(wide)); },
+              testing::ThrowsMessage<BadInput>(testing::HasSubstr("model.hidden is")));
 }
 
 }  // namespace
