@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from peers import mixers
+from peers.recurrent import RECURRENT
 from shapes import Shape
 
 EPSILON = 1e-6
@@ -23,6 +24,8 @@ MIXES: dict[str, Mix] = {
     "rnd_emb_qk": mixers.shared_map_attention,
     "fixed_seq_qk": mixers.shared_map_attention,
     "static_emb_qk": mixers.softmax_attention,
+    "sliding_window": mixers.window_attention,
+    "gated_attention": mixers.softmax_attention,
 }
 
 
@@ -57,6 +60,8 @@ class AttentionBlock(nn.Module):
             self.v = nn.Linear(shape.hidden, shape.hidden)
         else:
             self.qkv = nn.Linear(shape.hidden, 3 * shape.hidden)
+        gated = variant == "gated_attention"
+        self.g = nn.Linear(shape.hidden, shape.hidden, bias=False) if gated else None
         self.out = nn.Linear(shape.hidden, shape.hidden, bias=False)
 
     def forward(self, h: Tensor, embeddings: Tensor | None, turns: Tensor) -> Tensor:
@@ -71,7 +76,21 @@ class AttentionBlock(nn.Module):
         q, k, v = (each.unflatten(2, (self.heads, -1)).transpose(1, 2) for each in (q, k, v))
         if self.rotates:
             q, k = rotate(q, turns), rotate(k, turns)
-        return h + F.linear(self.mix(q, k, v).transpose(1, 2).flatten(2), self.out.weight)
+        mixed = self.mix(q, k, v).transpose(1, 2).flatten(2)
+        if self.g is not None:
+            mixed = mixed * self.g(x).sigmoid()
+        return h + F.linear(mixed, self.out.weight)
+
+
+class RecurrentBlock(nn.Module):
+    def __init__(self, shape: Shape, variant: str) -> None:
+        super().__init__()
+        self.norm = nn.RMSNorm(shape.hidden, EPSILON)
+        self.mixer = RECURRENT[variant](shape.hidden, shape.heads)
+
+    def forward(self, h: Tensor) -> Tensor:
+        mixed: Tensor = self.mixer(self.norm(h))
+        return h + mixed
 
 
 class Loss(nn.Module):
@@ -99,6 +118,8 @@ class Decoder(nn.Module):
         for layer, name in enumerate(layer_mixers):
             if name == "mlp":
                 self.blocks.append(GatedBlock(hidden, round((4 * hidden + 3) / 3)))
+            elif name in RECURRENT:
+                self.blocks.append(RecurrentBlock(shape, name))
             else:
                 self.blocks.append(AttentionBlock(shape, name, [layer] == streamed[-1:]))
             self.blocks.append(GatedBlock(hidden, shape.ffn))
@@ -106,7 +127,7 @@ class Decoder(nn.Module):
         for name, parameter in self.named_parameters():
             if parameter.dim() == 2:
                 nn.init.normal_(parameter, std=0.02)
-            elif name.endswith("bias"):
+            elif name.endswith(".bias"):
                 nn.init.zeros_(parameter)
 
         half = hidden // shape.heads // 2

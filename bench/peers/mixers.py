@@ -11,6 +11,8 @@ from torch import Tensor
 
 TILE_ROWS = 256
 SCAN_CHUNK = 32
+WINDOW = 256
+WINDOW_BLOCK = 128
 
 
 def row_tiles(length: int) -> list[tuple[int, int]]:
@@ -20,6 +22,25 @@ def row_tiles(length: int) -> list[tuple[int, int]]:
 
 def softmax_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def window_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Fused attention on blocks of queries, each with a view of the keys that it can reach."""
+    first = softmax_attention(q[:, :, :WINDOW], k[:, :, :WINDOW], v[:, :, :WINDOW])
+    rest = q.shape[2] - WINDOW
+    if rest <= 0:
+        return first
+    reach = WINDOW + WINDOW_BLOCK
+
+    def blocks(x: Tensor, positions: int) -> Tensor:
+        padded = F.pad(x.flatten(0, 1), (0, 0, 0, -rest % WINDOW_BLOCK))
+        return padded.unfold(1, positions, WINDOW_BLOCK).mT
+
+    visible = q.new_ones((WINDOW_BLOCK, reach), dtype=torch.bool).triu(1).tril(WINDOW)
+    later = F.scaled_dot_product_attention(
+        blocks(q[:, :, WINDOW:], WINDOW_BLOCK), blocks(k, reach), blocks(v, reach), visible
+    )
+    return torch.cat([first, later.flatten(1, 2)[:, :rest].unflatten(0, q.shape[:2])], 2)
 
 
 def taylor_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:

@@ -8,7 +8,6 @@
 #include "client/render/text.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
-#include "client/sweep/options.h"
 #include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
@@ -117,10 +116,9 @@ int CheckCommand(Arguments& arguments) {
       throw BadInput(
           std::format("--option needs NAME=VALUE, as in window=8, not {}", Quote(option)));
     }
-    overrides.push_back(
-        std::format("{}{}.{}", sweep::kOptionsPrefix, sweep::NameOfVariant(variant), option));
   }
-  const std::vector<sweep::Trial> trials = sweep::TrialsOfVariant(variant, sweep_file, overrides);
+  const std::vector<sweep::Trial> trials =
+      sweep::TrialsOfVariant(variant, sweep_file, overrides, variant_options);
   const std::vector<TrialResult> results = RunTrials(trials);
   const int64_t failed = std::ranges::count(results, false, &TrialResult::passed);
   if (format == Format::kTable) {

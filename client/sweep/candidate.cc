@@ -31,7 +31,7 @@ void NoteRemainder(const Part& part, const MixerConfig& mixer, const ModelConfig
                     WithCommas(layers * standard)));
     return;
   }
-  const int64_t own = CostOf(VariantNamed(mixer.variant), model, 1).parameters;
+  const int64_t own = CostOf(VariantNamed(mixer.variant), model, 1, mixer.options).parameters;
   if (own == standard) return;
   notes.Add(std::format(
       "each {} layer has a remainder of {:+} parameters: {} against standard attention's {}",

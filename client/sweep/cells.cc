@@ -173,7 +173,8 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
   draft.parts = PartsOf(cell, draft.shape.layers(), notes);
   std::vector<std::string> names;
   for (Part& part : draft.parts) {
-    part.mixer.options = OptionsAt(*part.variant, options, DeclaredOptions(part.mixer.variant));
+    part.mixer.options =
+        OptionsAt(*part.variant, options, OptionsOf(part.mixer.variant, draft.shape));
     if (!part.is_standard()) names.push_back(part.variant->name);
   }
   if (names.empty() && cell.named != nullptr && cell.placement != nullptr) {

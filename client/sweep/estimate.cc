@@ -19,9 +19,8 @@ RunEstimate Estimate(const RunSpec& run, const Execution& execution,
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
-  for (const std::string& mixer : model.layer_mixers) {
-    estimate.cache_bytes += CostOf(VariantNamed(mixer), model, 1).cache * kHalfBytes;
-  }
+  for (const MixerCost& layer : LayerCosts(model, 1))
+    estimate.cache_bytes += layer.cache * kHalfBytes;
   estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution, python_flops);
   estimate.prefill_flops = ForwardFlops(model, 1, python_flops);
   const MemoryEstimate memory = EstimateMemory(run, execution);

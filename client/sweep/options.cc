@@ -6,6 +6,7 @@
 #include <format>
 
 #include "ablate/variant_options.h"
+#include "ablate/variants.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/values.h"
 
@@ -75,7 +76,15 @@ Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& 
 }
 
 Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant) {
+  if (const std::optional<int64_t> most = LargestSize(key, variant))
+    return {std::string(key), ReadSize(node, key, 1, *most), node.where};
   return ReadOption(key, node, variant, DeclaredOptions(variant.mixer()));
+}
+
+std::optional<int64_t> LargestSize(std::string_view key, const VariantChoice& variant) {
+  const auto& sizes = VariantNamed(variant.mixer()).sizes;
+  const auto found = sizes.find(NameOfOption(key));
+  return found == sizes.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string OptionsAt(const VariantChoice& variant, const GridPoint& changes,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +25,9 @@ std::string VariantOfOption(std::string_view key);
 Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant,
                    const Json& declared);
 Setting ReadOption(std::string_view key, const Node& node, const VariantChoice& variant);
+
+// Nothing unless the key is among the variant's sizes.
+std::optional<int64_t> LargestSize(std::string_view key, const VariantChoice& variant);
 
 // MixerConfig::options: the variant's own, under those of `changes` that are options of it.
 // Defaults are left out. Throws BadInput if they are too long.

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ablate/variants.h"
 #include "client/sweep/assignments.h"
 #include "client/sweep/file_keys.h"
 #include "client/sweep/grid.h"
@@ -53,6 +54,13 @@ void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, Sw
   }
   sweep.listed = sweep.variants.size();
   sweep.arms = ReadArms(entries, paths, sweep.variants);
+  for (const VariantChoice& variant : sweep.variants) {
+    if (!variant.is_python() || std::ranges::count(Variants(), variant.name, &Variant::name) == 0)
+      continue;
+    notes.Add(std::format(
+        "in this sweep {} means {}, and not the built-in variant; to have both, rename the file",
+        variant.name, variant.file));
+  }
 }
 
 // Null if an override of the list of variants has left it out.
@@ -212,8 +220,9 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
     if (key.scope.empty()) {
       variant->options.push_back(ReadOption(key.name, entry.value, *variant));
     } else if (key.scope == kTuneScope) {
-      sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes), entry.where, sweep.settings,
-                                   sweep.seeds);
+      sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes),
+                                   is_option ? LargestSize(key.name, *variant) : std::nullopt,
+                                   entry.where, sweep.settings, sweep.seeds);
     } else if (is_option) {
       variant->option_axes.push_back(ReadValues(entry, variant, notes));
     } else {

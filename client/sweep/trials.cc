@@ -4,6 +4,7 @@
 #include <format>
 
 #include "client/sweep/assignments.h"
+#include "client/sweep/options.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_file.h"
 #include "client/sweep/trial_list.h"
@@ -16,10 +17,15 @@ namespace {
 constexpr int64_t kMaxTrialsOfVariant = 1000;
 
 // Makes `typed` the only one under `variants`, unless it names a variant that only arms have. It
-// may be the name of one of the sweep's Python files.
-void KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
+// may be the name of one of the sweep's Python files. Returns its name.
+std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
   const Location argument{std::make_shared<const std::string>("VARIANT")};
-  const auto is_meant = [&](const Node& item) { return NameOfVariant(item.text) == typed; };
+  std::string name = NameOfVariant(typed);
+  const auto is_meant = [&](const Node& item) {
+    if (NameOfVariant(item.text) != typed) return false;
+    name = typed;
+    return true;
+  };
   Node list{.kind = Node::Kind::kList,
             .where = argument,
             .items = {{Node::Kind::kScalar, argument, typed}}};
@@ -30,11 +36,14 @@ void KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
   if (listed != entries.end()) {
     const Node& names = listed->value;
     for (const Node& item : names.is_list() ? names.items : ReadNames(names, "variants")) {
-      if (is_meant(item)) list.items = {item};
+      if (!is_meant(item)) continue;
+      list.items = {item};
+      if (IsPythonPath(item.text)) break;
     }
     entries.erase(listed);
   }
   entries.push_back({"variants", argument, std::move(list)});
+  return name;
 }
 
 // The settings over those of a small model, unless they name a preset.
@@ -79,19 +88,24 @@ std::vector<Trial> ListTrials(const SweepFile& sweep, const std::string& variant
 }  // namespace
 
 std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesystem::path& file,
-                                   const std::vector<std::string>& overrides) {
+                                   const std::vector<std::string>& overrides,
+                                   const std::vector<std::string>& options) {
   Notes notes([](std::string_view) {});  // They are about runs, and none is planned.
   std::vector<Entry> entries;
   if (!file.empty()) entries = ReadAssignments(file);
   Override(overrides, entries, notes);
-  KeepOnlyVariant(variant, entries);
+  const std::string name = KeepOnlyVariant(variant, entries);
+  std::vector<std::string> assignments = options;
+  for (std::string& option : assignments)
+    option.insert(0, std::format("{}{}.", kOptionsPrefix, name));
+  Override(assignments, entries, notes);
   const std::filesystem::path origin = file.empty() ? "the model" : file;
   SweepFile sweep = ReadSweep(entries, origin, notes);
   const auto has_preset = [](const Axis& axis) { return axis.front().key == "model.preset"; };
   if (file.empty() && std::ranges::none_of(sweep.grid, has_preset)) {
     sweep.settings = OverSmallModel(sweep.settings, sweep.where);
   }
-  return ListTrials(sweep, NameOfVariant(variant), notes);
+  return ListTrials(sweep, name, notes);
 }
 
 }  // namespace ablate::sweep

@@ -39,8 +39,9 @@ using TrialJudge = std::function<void(std::vector<Trial>&)>;
 
 // The trials of a variant, given by its name or its path, in each model of a sweep file. The sweep
 // need not list the variant, and its data need not exist. Without a file there is one small model,
-// which the overrides change. Throws BadInput.
+// which the overrides change. `options` are the variant's, as NAME=VALUE. Throws BadInput.
 std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesystem::path& file,
-                                   const std::vector<std::string>& overrides);
+                                   const std::vector<std::string>& overrides,
+                                   const std::vector<std::string>& options = {});
 
 }  // namespace ablate::sweep

@@ -9,7 +9,8 @@
 
 namespace ablate::sweep {
 
-TuneSection MakeTuneSection(const Axis& listed, const Location& where, const Settings& settings,
+TuneSection MakeTuneSection(const Axis& listed, std::optional<int64_t> largest_size,
+                            const Location& where, const Settings& settings,
                             const std::vector<uint64_t>& verdict_seeds) {
   // Far from the seeds that a sweep may add later, so that its choices stay as they were.
   constexpr uint64_t kFirstSeed = 1'000'000;
@@ -37,7 +38,9 @@ TuneSection MakeTuneSection(const Axis& listed, const Location& where, const Set
   const bool whole = std::ranges::all_of(listed, &Json::is_number_integer, &Setting::value);
   TuneSection section{.tuning = where.Blame([&] {
     return TuningOf(key, numbers, whole, [&](double value) {
-      return row != nullptr ? row->range.Contains(value) : !whole || value <= INT32_MAX;
+      return row != nullptr
+                 ? row->range.Contains(value)
+                 : !whole || value <= static_cast<double>(largest_size.value_or(INT32_MAX));
     });
   })};
   for (const double value : section.tuning.values) {

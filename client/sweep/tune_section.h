@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "client/sweep/settings.h"
@@ -15,8 +16,10 @@ struct TuneSection {
   std::vector<uint64_t> seeds;  // None of them is a seed of the verdicts.
 };
 
-// From the values as listed, at `where`, and the setting of tune.seeds. Throws BadInput.
-TuneSection MakeTuneSection(const Axis& listed, const Location& where, const Settings& settings,
+// From the values as listed, at `where`, and the setting of tune.seeds. `largest_size` bounds an
+// option. Throws BadInput.
+TuneSection MakeTuneSection(const Axis& listed, std::optional<int64_t> largest_size,
+                            const Location& where, const Settings& settings,
                             const std::vector<uint64_t>& verdict_seeds);
 
 }  // namespace ablate::sweep

@@ -71,10 +71,11 @@ VariantChoice ReadVariant(const Node& node, const PathFinder& paths) {
   }
   const std::filesystem::path file =
       paths.FindFile({typed, node.where}, "a variant that ends in .py");
-  if (std::ranges::count(Variants(), name, &Variant::name) > 0) {
-    node.where.Fail(std::format(
-        "{} would be shown as {}, which is a built-in variant; rename the file, as in my_{}.py",
-        Quote(typed), name, name));
+  if (name == kStandardVariant) {
+    node.where.Fail(
+        std::format("{} would be shown as standard, which is the baseline; rename the file, as in "
+                    "my_standard.py",
+                    Quote(typed)));
   }
   if (name.size() > kMaxVariantNameBytes) {
     node.where.Fail(std::format("a variant's file may have a name of at most {} bytes; rename {}",
@@ -99,10 +100,15 @@ std::string NameOfVariant(std::string_view typed) {
 
 size_t AddVariant(const Node& node, const PathFinder& paths, std::vector<VariantChoice>& variants) {
   const std::string typed = ReadText(node, "a variant");
-  const auto namesake = std::ranges::find(variants, NameOfVariant(typed), &VariantChoice::name);
+  // A file's name may also be a spelling of a built-in variant's.
+  auto namesake = std::ranges::find(variants, typed, &VariantChoice::name);
+  if (namesake == variants.end())
+    namesake = std::ranges::find(variants, NameOfVariant(typed), &VariantChoice::name);
   const size_t index = namesake - variants.begin();
   if (namesake == variants.end()) {
     variants.push_back(ReadVariant(node, paths));
+  } else if (IsPythonPath(typed) && !namesake->is_python()) {
+    *namesake = ReadVariant(node, paths);
   } else if (IsPythonPath(typed)) {
     const VariantChoice variant = ReadVariant(node, paths);
     std::error_code ignored;

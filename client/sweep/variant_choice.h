@@ -30,7 +30,7 @@ std::string NameOfVariant(std::string_view typed);
 
 // Returns its index in `variants`, to which it is added if it is new. The node has a built-in name
 // or alias in any spelling, a path that ends in .py, or the name of such a file that is there
-// already. Throws BadInput.
+// already. A file takes the place of a built-in variant of its name. Throws BadInput.
 size_t AddVariant(const Node& node, const PathFinder& paths, std::vector<VariantChoice>& variants);
 
 }  // namespace ablate::sweep

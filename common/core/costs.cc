@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <limits>
 #include <map>
-#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -15,7 +14,7 @@
 namespace ablate {
 namespace {
 
-// The layers of one variant that get the same sequences cost the same.
+// The layers of one design that get the same sequences cost the same.
 struct LayerKind {
   double count;
   double tokens;  // That pass the feed-forward part of one of them.
@@ -26,19 +25,21 @@ struct LayerKind {
 std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
   // A fixed stream is one more sequence below the last layer that reads it.
   std::set<FixedStream> streams;
-  std::map<std::tuple<std::string_view, int64_t, int64_t>, double> counts;
-  for (const std::string& mixer : std::views::reverse(model.layer_mixers)) {
+  std::map<std::tuple<std::string_view, std::string_view, int64_t, int64_t>, double> counts;
+  for (int64_t layer = model.layers() - 1; layer >= 0; --layer) {
+    const std::string& mixer = model.layer_mixers[layer];
     const FixedStream own = VariantNamed(mixer).fixed_stream;
     const int64_t passing = sequences + std::ssize(streams);
     // A variant's formulas already count the stream that it reads.
-    counts[{mixer, passing, passing - (streams.contains(own) ? 1 : 0)}] += 1;
+    counts[{mixer, OptionsOfLayer(model, layer), passing,
+            passing - (streams.contains(own) ? 1 : 0)}] += 1;
     if (own != FixedStream::kNone) streams.insert(own);
   }
   std::vector<LayerKind> kinds;
   for (const auto& [kind, count] : counts) {
-    const auto& [mixer, passing, mixed] = kind;
+    const auto& [mixer, options, passing, mixed] = kind;
     kinds.push_back({count, static_cast<double>(passing * model.context),
-                     CostOf(VariantNamed(mixer), model, mixed), mixer == kPythonVariant});
+                     CostOf(VariantNamed(mixer), model, mixed, options), mixer == kPythonVariant});
   }
   return kinds;
 }

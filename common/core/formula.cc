@@ -40,7 +40,7 @@ class Evaluator {
     if (Take("round(")) return std::round(SumBefore(")"));
     if (Take("min(")) return std::min({SumBefore(","), SumBefore(")")});  // Braces fix the order.
     if (Take("(")) return SumBefore(")");
-    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
     const size_t length = std::ranges::find_if_not(rest_, is_letter) - rest_.begin();
     if (const auto found = variables_.find(rest_.substr(0, length)); found != variables_.end()) {
       rest_.remove_prefix(length);

@@ -7,6 +7,7 @@
 
 #include "ablate/run_spec.h"
 #include "ablate/variant_options.h"
+#include "ablate/variants.h"
 #include "common/base/error.h"
 #include "common/base/json_fields.h"
 #include "common/core/mixer_fields.h"
@@ -62,6 +63,12 @@ void ValidateDesign(const MixerConfig& mixer) {
   const Json options = ParseJson(mixer.options, "the variant's options");
   const Json& declared = DeclaredOptions(mixer.variant);
   for (const auto& [name, value] : options.items()) {
+    const auto& sizes = VariantNamed(mixer.variant).sizes;
+    if (const auto most = sizes.find(name); most != sizes.end()) {
+      if (value.is_number_integer() && value >= 1 && value <= most->second) continue;
+      throw BadInput(std::format("the option {} of {} must be a whole number from 1 to {}, not {}",
+                                 name, mixer.variant, most->second, DumpJson(value)));
+    }
     if (declared.contains(name) && IsOfKind(value, declared[name])) continue;
     throw BadInput(std::format(
         "in this ablate {} does not take the option {} with that value; use one release everywhere",
@@ -105,6 +112,11 @@ MixerConfig MixerOf(const ModelConfig& model, int64_t layer) {
       plain.layers.push_back(other);
   }
   return plain;
+}
+
+std::string_view OptionsOfLayer(const ModelConfig& model, int64_t layer) {
+  const MixerConfig* config = ConfigOfLayer(model, layer);
+  return config ? std::string_view(config->options) : "{}";
 }
 
 std::vector<MixerConfig> MixersOf(const ModelConfig& model) {

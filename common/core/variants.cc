@@ -31,6 +31,7 @@ std::vector<Variant> ReadManifest() {
                         .relaxes = entry.at("relaxes"),
                         .summary = entry.at("summary"),
                         .fixed_stream = FixedStreamNamed(entry.value("fixed_stream", "none")),
+                        .sizes = entry.value("sizes", std::map<std::string, int64_t>()),
                         .parameters = entry.at("parameters"),
                         .flops = entry.at("flops"),
                         .cache = entry.at("cache"),
@@ -66,6 +67,16 @@ FormulaVariables VariablesOf(const ModelConfig& model, int64_t sequences) {
           {"standard", StandardMixerParameters(model)}};
 }
 
+Json WithDefaults(const Variant& variant, const ModelConfig& model, std::string_view given) {
+  Json options = DeclaredOptions(variant.name);
+  options.update(Json::parse(given));
+  for (const auto& [name, most] : variant.sizes) {
+    if (Json& size = options.at(name); size.is_string())
+      size = std::llround(EvaluateFormula(size.get<std::string>(), VariablesOf(model, 1)));
+  }
+  return options;
+}
+
 }  // namespace
 
 const Json& EngineManifest() {
@@ -99,12 +110,28 @@ int64_t StandardMixerParameters(const ModelConfig& model) {
   return (projected + queries) * model.hidden + biases + (model.qk_norm ? 2 * model.head_dim() : 0);
 }
 
-MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences) {
-  const FormulaVariables variables = VariablesOf(model, sequences);
+MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences,
+                 std::string_view options) {
+  FormulaVariables variables = VariablesOf(model, sequences);
+  const Json all = variant.sizes.empty() ? Json() : WithDefaults(variant, model, options);
+  for (const auto& [name, most] : variant.sizes) variables[name] = all.at(name);
   return {.parameters = std::llround(EvaluateFormula(variant.parameters, variables)),
           .flops = EvaluateFormula(variant.flops, variables),
           .cache = EvaluateFormula(variant.cache, variables),
           .activations = EvaluateFormula(variant.activations, variables)};
+}
+
+std::vector<MixerCost> LayerCosts(const ModelConfig& model, int64_t sequences) {
+  std::map<std::pair<std::string_view, std::string_view>, MixerCost> designs;
+  std::vector<MixerCost> costs;
+  for (int64_t layer = 0; layer < model.layers(); ++layer) {
+    const std::string& name = model.layer_mixers[layer];
+    const std::string_view options = OptionsOfLayer(model, layer);
+    const auto [design, is_new] = designs.try_emplace({name, options});
+    if (is_new) design->second = CostOf(VariantNamed(name), model, sequences, options);
+    costs.push_back(design->second);
+  }
+  return costs;
 }
 
 int64_t CountParameters(const ModelConfig& model) {
@@ -112,11 +139,7 @@ int64_t CountParameters(const ModelConfig& model) {
   const int64_t beside_mixer = 3 * model.hidden * model.ffn + 2 * model.hidden;
   int64_t count = embeddings + model.layers() * beside_mixer + model.hidden;
   for (const MixerConfig& mixer : model.mixer_configs) count += mixer.python.parameters;
-  std::map<std::string_view, int64_t> layers;
-  for (const std::string& name : model.layer_mixers) ++layers[name];
-  const FormulaVariables variables = VariablesOf(model, 1);
-  for (const auto& [name, times] : layers)
-    count += times * std::llround(EvaluateFormula(VariantNamed(name).parameters, variables));
+  for (const MixerCost& layer : LayerCosts(model, 1)) count += layer.parameters;
   return count;
 }
 
@@ -156,10 +179,13 @@ const Json& DeclaredOptions(std::string_view variant) {
 }
 
 Json OptionsOf(std::string_view variant, const ModelConfig& model) {
-  Json options = DeclaredOptions(variant);
   const auto own = std::ranges::find(model.mixer_configs, variant, &MixerConfig::variant);
-  if (own != model.mixer_configs.end()) options.update(Json::parse(own->options));
-  return options;
+  return WithDefaults(VariantNamed(variant), model,
+                      own == model.mixer_configs.end() ? "{}" : own->options);
+}
+
+int64_t SizeOption(const ModelConfig& model, const std::string& name) {
+  return OptionsOf(model.mixer_configs.at(0).variant, model).at(name);
 }
 
 }  // namespace ablate

@@ -39,6 +39,8 @@ struct MixerConfig {
 void PlaceMixer(ModelConfig& model, MixerConfig mixer);
 
 MixerConfig MixerOf(const ModelConfig& model, int64_t layer);
+// MixerOf(model, layer).options, without a copy.
+std::string_view OptionsOfLayer(const ModelConfig& model, int64_t layer);
 // Each design once, in the order of their first layers.
 std::vector<MixerConfig> MixersOf(const ModelConfig& model);
 

@@ -12,7 +12,8 @@ namespace ablate {
 // An object, which is empty for a variant that takes none.
 const Json& DeclaredOptions(std::string_view variant);
 
-// Those, with a layer's values in place of the defaults. `model` is that layer's MixerSite::model.
+// Those, with a layer's values in place of the defaults, and with formulas worked out. `model` is
+// that layer's MixerSite::model.
 Json OptionsOf(std::string_view variant, const ModelConfig& model);
 
 }  // namespace ablate

@@ -16,8 +16,8 @@ namespace ablate {
 enum class FixedStream { kNone, kRandomEmbeddings, kText };
 
 // The formulas are for one mixer layer, in the language of formula.h, over B (sequences in one
-// pass), L (context), d (hidden), h (heads), dh (head size), kv (kv_heads * dh) and `standard`
-// (the standard mixer's parameter count).
+// pass), L (context), d (hidden), h (heads), dh (head size), kv (kv_heads * dh), `standard`
+// (the standard mixer's parameter count) and the options among `sizes`.
 struct Variant {
   std::string name;
   int version = 0;
@@ -25,6 +25,9 @@ struct Variant {
   std::string relaxes;               // The design principle that it gives up.
   std::string summary;
   FixedStream fixed_stream = FixedStream::kNone;
+  // The options that are whole numbers from 1, with the largest value of each. The default of one
+  // may be a formula over the model, such as "dh/2".
+  std::map<std::string, int64_t> sizes;
   std::string parameters;
   std::string flops;        // Matrix products of a forward pass, every projection included.
   std::string cache;        // Numbers that decoding B sequences of length L keeps.
@@ -45,7 +48,13 @@ const std::vector<Variant>& Variants();
 // known too, with no parameters: ModelConfig has their count.
 const Variant& VariantNamed(std::string_view name);
 
-MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences);
+// `options` are as in MixerConfig.
+MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t sequences,
+                 std::string_view options = "{}");
+// Of each layer's mixer, with its options.
+std::vector<MixerCost> LayerCosts(const ModelConfig& model, int64_t sequences);
+// One of Variant::sizes. `model` is a layer's MixerSite::model.
+int64_t SizeOption(const ModelConfig& model, const std::string& name);
 int64_t StandardMixerParameters(const ModelConfig& model);
 int64_t CountParameters(const ModelConfig& model);
 

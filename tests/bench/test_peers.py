@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from peers import mixers
+from peers import mixers, recurrent
 from peers.decoder import Decoder, GatedBlock
 from shapes import Shape, layer_mixers
 
@@ -24,8 +24,11 @@ def counterparts(peer):
         layer = f"model.layers.{number // 2}."
         norm, part = ("post_attention", "mlp") if number % 2 else ("input", "self_attn")
         for name, parameter in block.named_parameters():
-            module, kind = name.split(".")
-            if module == "norm":
+            own = name.removeprefix("mixer.")
+            module, _, kind = own.partition(".")
+            if own != name and not module.startswith("qkv"):
+                pairs[parameter] = [f"{layer}{part}.{own}"]
+            elif module == "norm":
                 pairs[parameter] = [f"{layer}{norm}_layernorm.weight"]
             else:
                 stacked = module.split("_") if isinstance(block, GatedBlock) else module
@@ -44,8 +47,12 @@ def test_peer_has_the_loss_and_gradients_of_the_reference(
 ):
     monkeypatch.setattr(mixers, "TILE_ROWS", 8)
     monkeypatch.setattr(mixers, "SCAN_CHUNK", 6)
+    monkeypatch.setattr(mixers, "WINDOW", 7)
+    monkeypatch.setattr(mixers, "WINDOW_BLOCK", 4)
+    monkeypatch.setattr(recurrent, "CHUNK", 6)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: placement == "even")
     layers = layer_mixers(variant, placement, SHAPE.layers)
-    config = model_config(layers)
+    config = model_config(layers, options={"window": 7})
     reference = write_random_model(tmp_path / "model", config, seed=1, qk_scale=qk_scale)
     peer = Decoder(SHAPE, layers, config["rope_theta"]).double()
     pairs = counterparts(peer)

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <format>
+
 #include "ablate/costs.h"
 #include "common/base/error.h"
 #include "common/core/formula.h"
@@ -39,6 +41,24 @@ TEST(Variants, AllHaveCostsAndStandardComesFirst) {
     EXPECT_GT(cost.activations, 0) << variant.name;
   }
   EXPECT_THROW(VariantNamed("nope"), BadInput);
+}
+
+TEST(Variants, CostWhatEachLayersOptionsMakeThem) {
+  ModelConfig model{.hidden = 8, .ffn = 8, .heads = 2, .kv_heads = 1, .context = 100};
+  model.layer_mixers.assign(3, "standard");
+  const double standard = ForwardFlops(model, 1);
+  PlaceMixer(model, {"sliding_window", {0}});
+  EXPECT_EQ(ForwardFlops(model, 1), standard);
+  PlaceMixer(model, {"sliding_window", {1}, R"({"window":10})"});
+  // It leaves out a triangle of 90 positions, with a score and a weighted value for each pair.
+  EXPECT_EQ(ForwardFlops(model, 1), standard - 0.5 * 90 * 90 * 4 * 8);
+  EXPECT_EQ(LayerCosts(model, 1)[0].cache, 100 * 2 * 4);
+  EXPECT_EQ(LayerCosts(model, 1)[1].cache, 10 * 2 * 4);
+  for (const char* bad : {"0", "16777217", "2.5", "\"dh\"", "null"}) {
+    EXPECT_THROW(PlaceMixer(model, {"sliding_window", {2}, std::format(R"({{"window":{}}})", bad)}),
+                 BadInput)
+        << bad;
+  }
 }
 
 TEST(MicroBatch, StaysWithinARanksShare) {

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 
+from dense_recurrent import RECURRENT, recurrent_shapes
+
 
 def rms_norm(x, gain):
     return x * gain / (x.square().mean(-1, keepdim=True) + 1e-6).sqrt()
@@ -42,8 +44,14 @@ ATTENTION = {
     "rnd_emb_qk": ("fixed", pair_scores, softmax_weights),
     "fixed_seq_qk": ("fixed", pair_scores, softmax_weights),
     "static_emb_qk": ("embeddings", pair_scores, softmax_weights),
+    "sliding_window": ("input", pair_scores, softmax_weights),
+    "gated_attention": ("input", pair_scores, softmax_weights),
 }
-VARIANTS = [*ATTENTION, "mlp"]
+VARIANTS = [*ATTENTION, "mlp", *RECURRENT]
+
+
+def options_of(config, variant):
+    return config.get("variant_options", {}) if variant != "standard" else {}
 
 
 class DenseModel:
@@ -88,14 +96,22 @@ class DenseModel:
         x = rms_norm(streams["input"], gain)
         if variant == "mlp":
             mixed = self.gated_mlp(x, mixer)
+        elif variant in RECURRENT:
+            own = {n.removeprefix(mixer): t for n, t in self.tensors.items() if n.startswith(mixer)}
+            mixed = RECURRENT[variant](x, own, self.heads)
         else:
             source, score, weigh = ATTENTION[variant]
             q, k = (self.project(rms_norm(streams[source], gain), mixer, kind) for kind in "qk")
             scores = score(q, k, self.rotate)
+            if variant == "sliding_window":
+                window = options_of(self.config, variant).get("window", 256)
+                scores = scores.masked_fill(torch.ones(len(x), len(x)).tril(-window) > 0, -math.inf)
             weights = weigh(scores)
             self.maps[index] = scores.detach(), weights.detach()
-            heads = weights @ self.project(x, mixer, "v")
-            mixed = self.linear(heads.transpose(0, 1).flatten(1), mixer + "o_proj")
+            heads = (weights @ self.project(x, mixer, "v")).transpose(0, 1).flatten(1)
+            if variant == "gated_attention":
+                heads = heads * self.linear(x, mixer + "g_proj").sigmoid()
+            mixed = self.linear(heads, mixer + "o_proj")
         h = streams["input"] + mixed
         x = rms_norm(h, self.tensors[prefix + "post_attention_layernorm.weight"])
         return h + self.gated_mlp(x, prefix + "mlp.")
@@ -152,6 +168,14 @@ def parameter_shapes(config):
         attention |= {f"{kind}_proj.bias": (rows[kind],) for kind in "qkv"}
     matched = gated(math.floor(sum(map(math.prod, attention.values())) / (3 * hidden) + 0.5))
 
+    def mixer_shapes(variant):
+        if variant in RECURRENT:
+            heads = config["num_attention_heads"]
+            return recurrent_shapes(variant, hidden, heads, options_of(config, variant))
+        if variant == "gated_attention":
+            return attention | {"g_proj.weight": (hidden, hidden)}
+        return matched if variant == "mlp" else attention
+
     shapes = {
         "model.embed_tokens.weight": (config["vocab_size"], hidden),
         "model.norm.weight": (hidden,),
@@ -163,10 +187,7 @@ def parameter_shapes(config):
         layer |= {
             "mlp." + name: shape for name, shape in gated(config["intermediate_size"]).items()
         }
-        layer |= {
-            "self_attn." + name: shape
-            for name, shape in (matched if variant == "mlp" else attention).items()
-        }
+        layer |= {"self_attn." + name: shape for name, shape in mixer_shapes(variant).items()}
         shapes |= {f"model.layers.{index}.{name}": shape for name, shape in layer.items()}
     return shapes
 
@@ -179,6 +200,8 @@ def write_random_model(folder, config, seed, qk_scale=1):
         noise = torch.randn(shape, generator=generator)
         if len(shape) == 2:
             tensors[name] = noise / math.sqrt(shape[1])
+        elif name.endswith(("conv1d.weight", "A_log", "dt_bias")):
+            tensors[name] = 0.5 * noise - 2 * name.endswith("dt_bias")
         else:
             tensors[name] = 0.2 * noise + ("norm" in name)
         if "q_proj" in name or "k_proj" in name:
@@ -208,6 +231,7 @@ def model_config(
     context=20,
     qk_norm=False,
     tied=True,
+    options=None,
 ):
     return {
         "model_type": "ablate",
@@ -222,4 +246,4 @@ def model_config(
         "tie_word_embeddings": tied,
         "qk_norm": qk_norm,
         "layer_mixers": mixers,
-    }
+    } | ({"variant_options": options} if options else {})

@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
+#include <set>
 
 #include "common/base/error.h"
+#include "common/base/json.h"
 #include "worker/engine/check/causality.h"
 #include "worker/engine/eval/continuations.h"
 #include "worker/engine/eval/decoding_cost.h"
@@ -36,18 +38,33 @@ ModelConfig RandomConfig(const std::string& variant, std::mt19937_64& random) {
   return config;
 }
 
+// Gives each of the variant's layers small sizes of its own.
+ModelConfig WithRandomSizes(ModelConfig config, const Variant& variant, std::mt19937_64& random) {
+  for (int64_t layer = 0; layer < config.layers() && !variant.sizes.empty(); ++layer) {
+    if (config.layer_mixers[layer] != variant.name) continue;
+    Json options;
+    for (const auto& [name, most] : variant.sizes) options[name] = 1 + random() % 7;
+    PlaceMixer(config, {variant.name, {layer}, DumpJson(options)});
+  }
+  return config;
+}
+
 void Initialize(Decoder& model) {
   model.Initialize(0, std::vector<int64_t>(model.config().context, 0));
 }
 
 TEST(Variants, HaveTheParametersThatTheManifestPromises) {
+  // These have the sizes of their own papers, and not those of standard attention.
+  const std::set<std::string> later = {"gated_attention", "gated_deltanet", "gla", "mamba2"};
   std::mt19937_64 random(1);
   const Kernels kernels(at::kCPU, at::kFloat);
   for (const Variant& variant : Variants()) {
     for (int trial = 0; trial < 20; ++trial) {
-      const ModelConfig config = RandomConfig(variant.name, random);
+      ModelConfig config = RandomConfig(variant.name, random);
+      if (trial % 2 == 1) config = WithRandomSizes(config, variant, random);
       EXPECT_EQ(Decoder(config, kernels).parameters().count(), CountParameters(config))
           << variant.name;
+      if (later.contains(variant.name)) continue;
       const int64_t excess =
           CostOf(variant, config, 1).parameters - StandardMixerParameters(config);
       EXPECT_LE(std::abs(excess), variant.name == "mlp" ? 3 * config.hidden / 2 : 0)
@@ -63,7 +80,8 @@ TEST(Variants, AreCausalOnEveryPath) {
                               MakeKernels(KernelChoice::kPortable, at::kCPU, at::kBFloat16)}) {
     for (const Variant& variant : Variants()) {
       for (int trial = 0; trial < 3; ++trial) {
-        Decoder model(RandomConfig(variant.name, random), *kernels);
+        Decoder model(WithRandomSizes(RandomConfig(variant.name, random), variant, random),
+                      *kernels);
         Initialize(model);
         EXPECT_NO_THROW(RequireCausal(model)) << variant.name << " " << kernels->name();
       }
@@ -129,6 +147,10 @@ class EachVariant : public testing::TestWithParam<Variant> {
     return config;
   }
 
+  ModelConfig Sized(const ModelConfig& config) {
+    return WithRandomSizes(config, GetParam(), random_);
+  }
+
   int64_t Below(int64_t end) { return static_cast<int64_t>(random_() % end); }
 
   Tensor RandomIds(const ModelConfig& config, int64_t batch) const {
@@ -159,7 +181,7 @@ TEST_P(EachVariant, DecodesFromItsCacheWhatTheFullPassGives) {
   const Kernels portable(device_, at::kFloat);
   for (const Kernels* kernels : {static_cast<const Kernels*>(best_.get()), &portable}) {
     for (int trial = 0; trial < 4; ++trial) {
-      Decoder model(Config(trial), *kernels);
+      Decoder model(trial == 0 ? Config(trial) : Sized(Config(trial)), *kernels);
       Randomize(model);
       const Tensor ids = RandomIds(model.config(), 1 + trial % 3);
       for (const Layers layers : {Layers::kAll, Layers::kSkipVariants}) {
@@ -236,12 +258,11 @@ TEST_P(EachVariant, WouldDecodeByRecomputingWithoutACacheOfItsOwn) {
 
 TEST_P(EachVariant, CachesWhatTheManifestPromises) {
   for (int trial = 0; trial < 4; ++trial) {
-    ModelConfig config = Config(trial);
+    ModelConfig config = trial == 1 ? Config(trial) : Sized(Config(trial));
     config.context = trial * trial * 5 + 1;
     const auto promised_bytes = [&](int64_t batch) {
       double numbers = 0;
-      for (const std::string& mixer : config.layer_mixers)
-        numbers += CostOf(VariantNamed(mixer), config, batch).cache;
+      for (const MixerCost& layer : LayerCosts(config, batch)) numbers += layer.cache;
       return numbers * sizeof(float);
     };
     Decoder model(config, *best_);
@@ -271,7 +292,7 @@ ContinuationScore ScoreAlone(Decoder& model, std::vector<int32_t> ids,
 }
 
 TEST_P(EachVariant, ScoresContinuationsAsIfEachWereAlone) {
-  ModelConfig config = Config(2);
+  ModelConfig config = Sized(Config(2));
   config.vocabulary = 3;  // So that some are greedy, and some the same.
   Decoder model(config, *best_);
   Randomize(model);

@@ -47,7 +47,7 @@ def test_it_learns_as_the_portable_kernels_do(new_run, proofs, variant, precisio
 
 
 @pytest.mark.parametrize("recompute", [False, True])
-@pytest.mark.parametrize("variant", ["approx", "fixed_seq_qk"])
+@pytest.mark.parametrize("variant", ["approx", "fixed_seq_qk", "gated_deltanet"])
 def test_replay_changes_no_bit(new_run, proofs, variant, recompute):
     execution = {"micro_batch": 2, "recompute": recompute}
     settings = {"batch": 4, "precision": "bf16", "execution": execution}

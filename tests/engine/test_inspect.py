@@ -32,6 +32,7 @@ def dense_indicators(maps):
         return x[..., torch.ones(x.shape[-2:]).tril().bool()]
 
     scores = torch.cat([causal(s).flatten() for s, _ in maps])
+    scores = scores[scores > -torch.inf]  # Those outside a window.
     return {
         "entropy": mean(lambda a: -a.xlogy(a).sum((1, 2))),
         "concentration": mean(torch.linalg.matrix_norm),
@@ -49,7 +50,8 @@ def assert_row(row, expected):
 
 @pytest.mark.parametrize("variant", ATTENTION)
 def test_maps_of_several_tiles_and_lengths(client, tmp_path, variant):
-    config = model_config(["standard", variant], heads=6, context=400)
+    options = {"window": 30} if variant == "sliding_window" else None
+    config = model_config(["standard", variant], heads=6, context=400, options=options)
     model = write_random_model(tmp_path / "model", config, seed=0, qk_scale=2)
     maps = []
     for ids in write_tokens(tmp_path / "ids", [400, 2, 33]):

@@ -112,6 +112,15 @@ def test_any_split_over_ranks_gives_the_same_run(new_run, ranks, batch, micro_ba
     assert together.metrics["val_loss"] == pytest.approx(alone.metrics["val_loss"], abs=1e-5)
 
 
+@pytest.mark.parametrize("variant", ["gla", "mamba2", "gated_deltanet"])
+def test_two_ranks_train_a_recurrent_mixer_as_one_does(new_run, variant):
+    alone = new_run(variant, execution={"device": "cpu"}).succeed()
+    execution = {"device": "cpu", "ranks": 2, "micro_batch": 2}
+    together = new_run(variant, execution=execution).succeed("--kernels", "portable")
+    assert together.curve() == pytest.approx(alone.curve(), abs=1e-5)
+    assert together.curve("grad_norm") == pytest.approx(alone.curve("grad_norm"), rel=1e-4)
+
+
 def test_ranks_that_recompute_sum_the_same_gradients(new_run):
     execution = {"device": "cpu", "ranks": 2, "micro_batch": 2}
     keeping, recomputing = (

@@ -33,6 +33,15 @@ def random_sequences(rng, config, lengths):
     return [rng.choices(range(config["vocab_size"]), k=length + 1) for length in lengths]
 
 
+def random_options(rng, variant):
+    most = {
+        "sliding_window": {"window": 70},
+        "mamba2": {"expand": 3, "state": 40},
+        "gated_deltanet": {"key_dim": 40, "value_dim": 40},
+    }
+    return {name: rng.randint(1, size) for name, size in most.get(variant, {}).items()}
+
+
 def test_every_variant_has_a_reference():
     sources = (Path(__file__).parents[2] / "worker/engine/mixers").glob("*.cc")
     assert {source.stem for source in sources} == set(VARIANTS)
@@ -54,6 +63,7 @@ def test_random_shapes(score, tmp_path, kernels, variant, seed):
         context=context,
         qk_norm=seed == 1,
         tied=rng.random() < 0.5,
+        options=random_options(rng, variant) if seed > 0 else None,
     )
     model = write_random_model(tmp_path / "model", config, seed)
     sequences = random_sequences(rng, config, [context] * 3 + [rng.randint(1, context), 1])
@@ -105,6 +115,7 @@ def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
         vocabulary=333,
         context=211,
         qk_norm=head_dim == 128,
+        options={"window": 50} if variant == "sliding_window" else None,
     )
     model = write_random_model(tmp_path / "model", config, seed=0)
     sequences = random_sequences(random.Random(0), config, [211] * 3 + [64])

@@ -105,6 +105,8 @@ def run_maker(bin_dir, device, tmp_path):
             "vocabulary": VOCABULARY,
             "layer_mixers": [variant, "standard"],
         }
+        if variant == "sliding_window":
+            model["variant_options"] = {"window": 5}
         recipe = {"steps": 6, "batch": WINDOWS, "lr": 3e-3, "warmup": 2} | recipe
         execution = {"device": device} | (execution or {})
         spec = attempt_spec(

@@ -164,8 +164,47 @@ TEST_F(OwnVariants, DeclaredOptionsAreTypedAndLeaveOutDefaults) {
               testing::ThrowsMessage<BadInput>(HasSubstr("did you mean 'window'?")));
 }
 
+TEST_F(OwnVariants, WinOverABuiltInOfTheirNameWithinTheirSweep) {
+  Write("gla.py", code);
+  for (const char* names :
+       {"variants: gla.py", "variants: [gla, gla.py]", "variants: [gla.py, gla]",
+        "variants: gla\narms: {a: {variant: gla.py, train.lr: 1}}"}) {
+    SCOPED_TRACE(names);
+    const MixerConfig mixer =
+        MixerOf(Runs(kSections + names + "\noptions.gla.n: 1").at(1).spec.model, 0);
+    EXPECT_EQ(mixer.python.source, code);
+    EXPECT_EQ(mixer.options, R"({"n":1})");
+    EXPECT_THAT(notes, HasSubstr("gla.py, and not the built-in variant"));
+    EXPECT_NE(sweep::TrialsOfVariant("gla", folder.path() / "sweep.yaml", {}).at(0).file, "");
+  }
+  EXPECT_THAT(Runs(kSections + "variants: gla").back().spec.model.layer_mixers,
+              testing::Each("gla"));
+
+  Write("Mamba-2.py", code);
+  EXPECT_THAT(Labels(kSections + "variants: [Mamba-2.py, Mamba-2, mamba2]"),
+              ElementsAre("standard{}", "Mamba-2{}", "mamba2{}"));
+  const auto tried = sweep::TrialsOfVariant("Mamba-2", folder.path() / "sweep.yaml", {}, {"n=1"});
+  EXPECT_EQ(MixerOf(tried.at(0).spec.model, 0).options, R"({"n":1})");
+}
+
+TEST_F(OwnVariants, ABuiltInsSizesAreBoundedAndMayFollowTheModel) {
+  const std::string text = kSections + "variants: mamba2\n";
+  const int64_t head = Runs(text).back().spec.model.head_dim();
+  EXPECT_EQ(Ids(text + std::format("options.mamba2.state: {}", head)), Ids(text));
+  EXPECT_NE(Ids(text + std::format("options.mamba2.state: {}", head + 1)), Ids(text));
+  for (const char* typed : {"0", "-1", "65", "1.5", "dh"}) {
+    EXPECT_THAT(Refusal(text + "options.mamba2.expand: " + typed),
+                HasSubstr("options.mamba2.expand must be"));
+  }
+  std::set<std::string> tuned;
+  for (const SweepRun& run : Runs(text + "tune.options.mamba2.expand: [8, 32]"))
+    tuned.insert(MixerOf(run.spec.model, 0).options);
+  EXPECT_THAT(tuned, testing::Contains(R"({"expand":32})"));
+  EXPECT_THAT(tuned, testing::Not(testing::Contains(R"({"expand":128})")));
+}
+
 TEST_F(OwnVariants, MistakesAreRefused) {
-  Write("mlp.py", code);
+  Write("standard.py", code);
   Write("corpus/own.py", code);  // Its neighbours are others.
   Write("empty.py", "\n");
   Write("latin.py", "# caf\xE9\n");
@@ -175,7 +214,8 @@ TEST_F(OwnVariants, MistakesAreRefused) {
            {"variants: absent.py", "absent.py cannot be found"},
            {"variants: own", "did you mean 'own.py'?"},
            {"variants: ./own.ipynb", "a file that ends in .py"},
-           {"variants: mlp.py", "which is a built-in variant"},
+           {"variants: standard.py", "which is the baseline"},
+           {"variants: [standard, standard.py]", "which is the baseline"},
            {"variants: [own.py, corpus/own.py]", "would both be shown as own"},
            {"variants: empty.py", "is empty"},
            {"variants: latin.py", "not valid UTF-8"},

@@ -178,10 +178,8 @@ class Scorer {
     ModelConfig config = model_.config();
     config.context = length;
     int64_t numbers = 0;
-    for (const std::string& mixer : config.layer_mixers) {
-      const auto own = static_cast<int64_t>(CostOf(VariantNamed(mixer), config, 1).cache);
-      numbers += std::max(own, length * config.hidden);
-    }
+    for (const MixerCost& layer : LayerCosts(config, 1))
+      numbers += std::max(static_cast<int64_t>(layer.cache), length * config.hidden);
     return numbers * int64_t{sizeof(float)};
   }
 

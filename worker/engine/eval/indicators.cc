@@ -67,8 +67,8 @@ class LayerIndicators {
     MapSums sums;
     for (int64_t begin = 0; begin < length; begin += rows) {
       const Tensor scores = map.scores(begin, std::min(begin + rows, length)).squeeze(0);
-      sums.Add(CausalWeights(scores, map.weighting), begin);
-      if (map.has_own_scores) CountScores(scores.cpu().contiguous(), begin);
+      sums.Add(CausalWeights(scores, map.weighting, map.window), begin);
+      if (map.has_own_scores) CountScores(scores.cpu().contiguous(), begin, map.window);
       NoteWork();
     }
     const auto h = static_cast<double>(heads);
@@ -94,12 +94,14 @@ class LayerIndicators {
   }
 
  private:
-  // Those on and below the diagonal.
-  void CountScores(const Tensor& tile, int64_t begin) {
+  // Those that their query sees.
+  void CountScores(const Tensor& tile, int64_t begin, int64_t window) {
     const auto rows = tile.accessor<float, 3>();
     for (int64_t head = 0; head < rows.size(0); ++head) {
-      for (int64_t row = 0; row < rows.size(1); ++row)
-        scores_.Add({rows[head][row].data(), static_cast<size_t>(begin + row + 1)});
+      for (int64_t row = 0; row < rows.size(1); ++row) {
+        const float* end = rows[head][row].data() + begin + row + 1;
+        scores_.Add({end - std::min(begin + row + 1, window), end});
+      }
     }
   }
 

@@ -1,5 +1,6 @@
 #include "worker/engine/model/cache.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
@@ -8,16 +9,29 @@
 namespace ablate {
 
 Tensor MixerCache::Append(const std::string& name, const Tensor& x, Sharing sharing) {
+  return AppendWithin(kNoWindow, name, x, sharing);
+}
+
+Tensor MixerCache::AppendWithin(int64_t window, const std::string& name, const Tensor& x,
+                                Sharing sharing) {
   Entry& entry = entries_[name];
   // Positions are stored as the last dimension but one, which makes each head a matrix.
   if (!entry.tensor.defined()) {
     std::vector<int64_t> sizes = x.transpose(1, -2).sizes().vec();
-    sizes[sizes.size() - 2] = capacity_;
+    sizes[sizes.size() - 2] = std::min(capacity_, window);
     entry = {at::empty(sizes, x.options()), sharing};
   }
-  const Tensor all = entry.tensor.transpose(1, -2);
-  all.narrow(1, length_, x.size(1)).copy_(x);
-  return all.narrow(1, 0, length_ + x.size(1));
+  // Position p is in slot p % window.
+  const Tensor slots = entry.tensor.transpose(1, -2);
+  const int64_t end = length_ + x.size(1);
+  if (end <= window || x.size(1) == 1) {
+    slots.narrow(1, length_ % window, x.size(1)).copy_(x);
+    return slots.slice(1, 0, end);
+  }
+  const Tensor past = length_ <= window ? slots.slice(1, 0, length_) : slots.roll(-length_, 1);
+  Tensor all = at::cat({past, x}, 1);
+  slots.copy_(all.slice(1, -window).roll(end, 1));
+  return all;
 }
 
 Tensor MixerCache::State(const std::string& name, at::IntArrayRef sizes) {

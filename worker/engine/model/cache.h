@@ -24,6 +24,11 @@ class MixerCache {
   // Adds the step's positions x [B, L, ..., d], and returns all length() + L so far.
   Tensor Append(const std::string& name, const Tensor& x, Sharing sharing = Sharing::kNone);
 
+  // The same, but it keeps only the last `window` positions, and returns at least those that the
+  // step's positions see. For a step of one position, they come in any order.
+  Tensor AppendWithin(int64_t window, const std::string& name, const Tensor& x,
+                      Sharing sharing = Sharing::kNone);
+
   // Float32 numbers [B, ...] that start as zeros, to be changed in place.
   Tensor State(const std::string& name, at::IntArrayRef sizes);
 

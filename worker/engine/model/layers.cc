@@ -24,11 +24,12 @@ Tensor GatedMlp::Forward(const Tensor& x) const {
   return kernels_.FeedForward(x, gate_up, down);
 }
 
-AttentionMixer::AttentionMixer(const MixerSite& site)
+AttentionMixer::AttentionMixer(const MixerSite& site, int64_t window)
     : kernels_(site.kernels),
       heads_(site.model.heads),
       kv_heads_(site.model.kv_heads),
       head_dim_(site.model.head_dim()),
+      window_(window),
       epsilon_(site.model.norm_epsilon) {
   const auto parts = [&](const std::string& kind) {
     return std::vector<Part>{{site.prefix + "q_proj." + kind, heads_ * head_dim_},
@@ -101,24 +102,38 @@ Heads AttentionMixer::Rotated(const Heads& heads, const RotaryTable& rotary) con
 }
 
 Tensor AttentionMixer::AttendRotated(const Heads& heads, Weighting weighting) const {
-  const auto& [q, k, v] = heads;
-  const int64_t batch = v.size(0);
-  if (q.size(0) == batch) return Output(kernels_.Attention(q, k, v, weighting));
-
-  // The sequences become channels of one: [1, L, KV, B * dh].
-  const Tensor joined = v.permute({1, 2, 0, 3}).flatten(2).unsqueeze(0);
-  const Tensor out = kernels_.Attention(q, k, joined, weighting);
-  return Output(out.squeeze(0).unflatten(2, {batch, head_dim_}).permute({2, 0, 1, 3}));
+  return Output(MixRotated(heads, weighting));
 }
 
 Tensor AttentionMixer::AttendCached(const Heads& heads, const RotaryTable& rotary,
                                     MixerCache& cache, Sharing keys) const {
+  return Output(MixCached(heads, rotary, cache, keys));
+}
+
+Tensor AttentionMixer::MixRotated(const Heads& heads, Weighting weighting) const {
+  const auto& [q, k, v] = heads;
+  const int64_t batch = v.size(0);
+  if (window_ != kNoWindow) {
+    TORCH_CHECK(weighting == Weighting::kExponential && q.size(0) == batch,
+                "a window needs softmax, and Q and K for each sequence");
+    return kernels_.WindowAttention(q, k, v, window_);
+  }
+  if (q.size(0) == batch) return kernels_.Attention(q, k, v, weighting);
+
+  // The sequences become channels of one: [1, L, KV, B * dh].
+  const Tensor joined = v.permute({1, 2, 0, 3}).flatten(2).unsqueeze(0);
+  const Tensor out = kernels_.Attention(q, k, joined, weighting);
+  return out.squeeze(0).unflatten(2, {batch, head_dim_}).permute({2, 0, 1, 3});
+}
+
+Tensor AttentionMixer::MixCached(const Heads& heads, const RotaryTable& rotary, MixerCache& cache,
+                                 Sharing keys) const {
   const Heads rotated = Rotated(heads, rotary);
-  const Tensor k = cache.Append("keys", rotated.k, keys);
-  const Tensor v = cache.Append("values", rotated.v);
-  if (cache.length() == 0) return AttendRotated(rotated, Weighting::kExponential);
-  const Tensor weights = CausalWeights(Scores(rotated.q, k), Weighting::kExponential);
-  return Output(WeightedSums(weights, v).to(kernels_.dtype()));
+  const Tensor k = cache.AppendWithin(window_, "keys", rotated.k, keys);
+  const Tensor v = cache.AppendWithin(window_, "values", rotated.v);
+  if (cache.length() == 0) return MixRotated(rotated, Weighting::kExponential);
+  const Tensor weights = CausalWeights(Scores(rotated.q, k), Weighting::kExponential, window_);
+  return WeightedSums(weights, v).to(kernels_.dtype());
 }
 
 AttentionMap AttentionMixer::MapOf(const Heads& heads, const RotaryTable& rotary,
@@ -126,7 +141,7 @@ AttentionMap AttentionMixer::MapOf(const Heads& heads, const RotaryTable& rotary
   const auto scores = [rotated = Rotated(heads, rotary)](int64_t begin, int64_t end) {
     return Scores(rotated.q.slice(1, begin, end), rotated.k.slice(1, 0, end));
   };
-  return {scores, weighting};
+  return {.scores = scores, .weighting = weighting, .window = window_};
 }
 
 }  // namespace ablate

@@ -29,7 +29,8 @@ struct Heads {
 // and norms, and the output projection.
 class AttentionMixer : public Mixer {
  public:
-  explicit AttentionMixer(const MixerSite& site);
+  // With a window, softmax attention sees only so many positions, and caches no more.
+  explicit AttentionMixer(const MixerSite& site, int64_t window = kNoWindow);
 
  protected:
   const Kernels& kernels() const { return kernels_; }
@@ -54,6 +55,10 @@ class AttentionMixer : public Mixer {
   // Attend with softmax for a Step: it caches the keys and the values.
   Tensor AttendCached(const Heads& heads, const RotaryTable& rotary, MixerCache& cache,
                       Sharing keys = Sharing::kNone) const;
+  // AttendRotated and AttendCached before their Output: [B, L, H, dh].
+  Tensor MixRotated(const Heads& heads, Weighting weighting) const;
+  Tensor MixCached(const Heads& heads, const RotaryTable& rotary, MixerCache& cache,
+                   Sharing keys = Sharing::kNone) const;
   // The map that Attend applies.
   AttentionMap MapOf(const Heads& heads, const RotaryTable& rotary, Weighting weighting) const;
 
@@ -65,6 +70,7 @@ class AttentionMixer : public Mixer {
   int64_t heads_;
   int64_t kv_heads_;
   int64_t head_dim_;
+  int64_t window_;
   double epsilon_;
   Tensor qkv_;
   Tensor qkv_bias_;

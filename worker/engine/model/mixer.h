@@ -42,6 +42,7 @@ struct AttentionMap {
   Weighting weighting = Weighting::kExponential;
   // False where the scores are only the logarithms of given weights, and so have no quantiles.
   bool has_own_scores = true;
+  int64_t window = kNoWindow;  // Entries from this far below the diagonal on are ignored too.
 };
 
 // What `check` cannot see from a mixer's results.

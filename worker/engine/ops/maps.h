@@ -9,7 +9,7 @@ namespace ablate {
 Tensor Scores(const Tensor& q, const Tensor& k);
 
 // Weights that sum to 1 in each row, from the scores [..., N, L] of the last N of L positions.
-Tensor CausalWeights(const Tensor& scores, Weighting weighting);
+Tensor CausalWeights(const Tensor& scores, Weighting weighting, int64_t window);
 
 // weights [B or 1, H, N, L] times v [B, L, KV, dv]: [B, N, H, dv].
 Tensor WeightedSums(const Tensor& weights, const Tensor& v);
