@@ -14,7 +14,17 @@ from arena import Arena
 from contenders import BenchError, Machine, Rules
 from engine import Json
 from findings import findings, report_text
-from sections import context, optimizers, python_mixer, service, standard, sweep, unlisted, variants
+from sections import (
+    context,
+    mixers,
+    optimizers,
+    python_mixer,
+    service,
+    standard,
+    sweep,
+    unlisted,
+    variants,
+)
 from shapes import Turn
 
 FORMAT = 1
@@ -23,6 +33,7 @@ SECTIONS = {
     "unlisted": unlisted,
     "variants": variants,
     "context": context,
+    "mixers": mixers,
     "optimizers": optimizers,
     "service": service,
     "python": python_mixer,
