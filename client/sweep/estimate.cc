@@ -9,7 +9,6 @@ namespace ablate::sweep {
 namespace {
 
 constexpr double kFloatBytes = 4;
-constexpr double kHalfBytes = 2;
 constexpr double kCheckpointsKept = 2;
 
 }  // namespace
@@ -19,8 +18,7 @@ RunEstimate Estimate(const RunSpec& run, const Execution& execution,
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
-  for (const MixerCost& layer : LayerCosts(model, 1))
-    estimate.cache_bytes += layer.cache * kHalfBytes;
+  for (const MixerCost& layer : LayerCosts(model, 1)) estimate.cache_bytes += layer.cache_bytes;
   estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution, python_flops);
   estimate.prefill_flops = ForwardFlops(model, 1, python_flops);
   const MemoryEstimate memory = EstimateMemory(run, execution);

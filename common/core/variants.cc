@@ -35,7 +35,8 @@ std::vector<Variant> ReadManifest() {
                         .parameters = entry.at("parameters"),
                         .flops = entry.at("flops"),
                         .cache = entry.at("cache"),
-                        .activations = entry.at("activations")});
+                        .activations = entry.at("activations"),
+                        .float32_cache = entry.value("float32_cache", false)});
   }
   std::ranges::sort(variants, {}, [](const Variant& variant) {
     return std::pair(variant.name != kStandardVariant, variant.name);
@@ -115,9 +116,11 @@ MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t seque
   FormulaVariables variables = VariablesOf(model, sequences);
   const Json all = variant.sizes.empty() ? Json() : WithDefaults(variant, model, options);
   for (const auto& [name, most] : variant.sizes) variables[name] = all.at(name);
+  const double cache = EvaluateFormula(variant.cache, variables);
   return {.parameters = std::llround(EvaluateFormula(variant.parameters, variables)),
           .flops = EvaluateFormula(variant.flops, variables),
-          .cache = EvaluateFormula(variant.cache, variables),
+          .cache = cache,
+          .cache_bytes = cache * (variant.float32_cache ? 4 : 2),
           .activations = EvaluateFormula(variant.activations, variables)};
 }
 

@@ -29,15 +29,17 @@ struct Variant {
   // may be a formula over the model, such as "dh/2".
   std::map<std::string, int64_t> sizes;
   std::string parameters;
-  std::string flops;        // Matrix products of a forward pass, every projection included.
-  std::string cache;        // Numbers that decoding B sequences of length L keeps.
-  std::string activations;  // Numbers that a training pass keeps for its backward pass.
+  std::string flops;           // Matrix products of a forward pass, every projection included.
+  std::string cache;           // Numbers that decoding B sequences of length L keeps.
+  std::string activations;     // Numbers that a training pass keeps for its backward pass.
+  bool float32_cache = false;  // Or else `plan` counts its numbers in half precision.
 };
 
 struct MixerCost {
   int64_t parameters = 0;
   double flops = 0;
   double cache = 0;
+  double cache_bytes = 0;  // In a model of half precision.
   double activations = 0;
 };
 

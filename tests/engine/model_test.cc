@@ -263,6 +263,22 @@ TEST_P(EachVariant, WouldDecodeByRecomputingWithoutACacheOfItsOwn) {
   EXPECT_TRUE(cache.HasStandIn());
 }
 
+TEST_P(EachVariant, CachesTheBytesThatPlanGivesInBf16) {
+  const ModelConfig config = Sized(Config(0));
+  const Kernels half(at::kCPU, at::kBFloat16);
+  Decoder model(config, half);
+  Initialize(model);
+  // The paper's table has these two in half precision, and the engine keeps them in float32.
+  const bool as_the_paper = GetParam().name.ends_with("approx");
+  double bytes = 0;
+  const std::vector<MixerCost> costs = LayerCosts(config, 1);
+  for (size_t layer = 0; layer < costs.size(); ++layer) {
+    const bool doubled = as_the_paper && config.layer_mixers[layer] == GetParam().name;
+    bytes += costs[layer].cache_bytes * (doubled ? 2 : 1);
+  }
+  EXPECT_EQ(MeasureDecoding(model).at("cache_bytes"), bytes);
+}
+
 TEST_P(EachVariant, CachesWhatTheManifestPromises) {
   for (int trial = 0; trial < 4; ++trial) {
     ModelConfig config = trial == 1 ? Config(trial) : Sized(Config(trial));

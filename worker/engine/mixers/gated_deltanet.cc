@@ -65,6 +65,7 @@ const bool kRegistered = RegisterMixer<GatedDeltaNet>(R"variant({
   "parameters": "h*((2*key_dim + 3*value_dim + 2)*d + 8*key_dim + 4*value_dim + 2) + value_dim",
   "flops": "2*B*L*h*((2*key_dim + 3*value_dim + 2)*d + 8*key_dim + (3*key_dim + 4)*value_dim)",
   "cache": "B*h*(key_dim*value_dim + 6*key_dim + 3*value_dim)",
+  "float32_cache": true,
   "activations": "B*L*h*(8*key_dim + 5*value_dim + 9)"
 })variant");
 

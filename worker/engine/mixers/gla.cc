@@ -59,6 +59,7 @@ const bool kRegistered = RegisterMixer<GatedLinearAttention>(R"variant({
   "parameters": "(4*h*dh + 16)*d + 17*h*dh/2 + dh",
   "flops": "2*B*L*((4*h*dh + 16)*d + 8*h*dh + h*dh*dh)",
   "cache": "B*h*dh*dh/2",
+  "float32_cache": true,
   "activations": "B*L*(6*h*dh + h + 16)"
 })variant");
 

@@ -60,6 +60,7 @@ const bool kRegistered = RegisterMixer<Mamba2>(R"variant({
   "parameters": "expand*h*((3*dh + 1)*d + 6*dh + 3) + 2*state*(d + 5)",
   "flops": "2*B*L*(expand*h*((3*dh + 1)*d + 4*dh + 2*state*dh) + 2*state*(d + 4))",
   "cache": "B*(expand*h*dh*(state + 3) + 6*state)",
+  "float32_cache": true,
   "activations": "B*L*(expand*h*(5*dh + 4) + 4*state)"
 })variant");
 

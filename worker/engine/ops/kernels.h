@@ -30,8 +30,8 @@ struct RecurrenceInput {
   Tensor q;  // [B, L, H or 1, K]
   Tensor k;  // As q.
   Tensor v;  // [B, L, H, V]
-  Tensor
-      log_decay;    // Float32 [B, L, H, K or 1], at most 0: of each of the state's rows, or of all.
+  // Float32 [B, L, H, K or 1], at most 0: of each of the state's rows, or of all.
+  Tensor log_decay;
   Tensor strength;  // Float32 [B, L, H], or undefined for 1.
   // u is strength · v, or by the delta rule strength · (v - Sᵀ k), which needs a strength.
   bool delta_rule = false;
