@@ -117,11 +117,12 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
   double backward = 0;
   for (const LayerKind& kind : LayerKinds(model, sequences)) {
     sizes["T"] = kind.tokens;
-    sizes["activations"] = kind.mixer.activations;
+    sizes["activations"] = on_gpu ? kind.mixer.gpu_activations : kind.mixer.activations;
     const double layer = cost(kernels, "layer");
     kept += kind.count * (execution.recompute ? cost("recomputation", "layer") : layer);
     largest_layer = std::max(largest_layer, layer);
-    backward = std::max(backward, cost(kernels, "backward"));
+    const double working = on_gpu || half ? sizeof(float) * kind.mixer.working : 0;
+    backward = std::max({backward, cost(kernels, "backward"), working});
   }
   if (execution.recompute) backward += largest_layer;
 

@@ -36,7 +36,10 @@ std::vector<Variant> ReadManifest() {
                         .flops = entry.at("flops"),
                         .cache = entry.at("cache"),
                         .activations = entry.at("activations"),
-                        .float32_cache = entry.value("float32_cache", false)});
+                        .float32_cache = entry.value("float32_cache", false),
+                        .gpu_activations = entry.value("gpu_activations",
+                                                       entry.at("activations").get<std::string>()),
+                        .working = entry.value("working", "0")});
   }
   std::ranges::sort(variants, {}, [](const Variant& variant) {
     return std::pair(variant.name != kStandardVariant, variant.name);
@@ -121,7 +124,9 @@ MixerCost CostOf(const Variant& variant, const ModelConfig& model, int64_t seque
           .flops = EvaluateFormula(variant.flops, variables),
           .cache = cache,
           .cache_bytes = cache * (variant.float32_cache ? 4 : 2),
-          .activations = EvaluateFormula(variant.activations, variables)};
+          .activations = EvaluateFormula(variant.activations, variables),
+          .gpu_activations = EvaluateFormula(variant.gpu_activations, variables),
+          .working = EvaluateFormula(variant.working, variables)};
 }
 
 std::vector<MixerCost> LayerCosts(const ModelConfig& model, int64_t sequences) {

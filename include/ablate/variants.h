@@ -29,10 +29,14 @@ struct Variant {
   // may be a formula over the model, such as "dh/2".
   std::map<std::string, int64_t> sizes;
   std::string parameters;
-  std::string flops;           // Matrix products of a forward pass, every projection included.
-  std::string cache;           // Numbers that decoding B sequences of length L keeps.
-  std::string activations;     // Numbers that a training pass keeps for its backward pass.
-  bool float32_cache = false;  // Or else `plan` counts its numbers in half precision.
+  std::string flops;        // Matrix products of a forward pass, every projection included.
+  std::string cache;        // Numbers that decoding B sequences of length L keeps.
+  std::string activations;  // Numbers that a training pass keeps for its backward pass.
+  // The rest are optional.
+  bool float32_cache = false;   // Or else `plan` counts its numbers in half precision.
+  std::string gpu_activations;  // In place of `activations`, where a GPU's kernels keep others.
+  // Float32 numbers that the portable form of its operation holds during one backward pass.
+  std::string working;
 };
 
 struct MixerCost {
@@ -41,6 +45,8 @@ struct MixerCost {
   double cache = 0;
   double cache_bytes = 0;  // In a model of half precision.
   double activations = 0;
+  double gpu_activations = 0;
+  double working = 0;
 };
 
 // `standard` first, then by name.

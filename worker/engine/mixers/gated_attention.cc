@@ -41,7 +41,8 @@ const bool kRegistered = RegisterMixer<GatedAttention>(R"variant({
   "parameters": "standard + h*dh*d",
   "flops": "2*B*L*d*(3*d + 2*kv) + 2*B*L*L*d",
   "cache": "2*B*L*kv",
-  "activations": "B*L*(3*d + 2*kv + h)"
+  "activations": "B*L*(3*d + 2*kv + h)",
+  "gpu_activations": "B*L*(4*d + 2*kv + h)"
 })variant");
 
 }  // namespace

@@ -66,7 +66,9 @@ const bool kRegistered = RegisterMixer<GatedDeltaNet>(R"variant({
   "flops": "2*B*L*h*((2*key_dim + 3*value_dim + 2)*d + 8*key_dim + (3*key_dim + 4)*value_dim)",
   "cache": "B*h*(key_dim*value_dim + 6*key_dim + 3*value_dim)",
   "float32_cache": true,
-  "activations": "B*L*h*(8*key_dim + 5*value_dim + 9)"
+  "activations": "B*L*h*(8*key_dim + 5*value_dim + 9)",
+  "gpu_activations": "B*L*h*(10*key_dim + 8*value_dim + 16)",
+  "working": "B*L*h*(12*key_dim + 8*value_dim + key_dim*value_dim/16 + 448)"
 })variant");
 
 }  // namespace

@@ -60,7 +60,9 @@ const bool kRegistered = RegisterMixer<GatedLinearAttention>(R"variant({
   "flops": "2*B*L*((4*h*dh + 16)*d + 8*h*dh + h*dh*dh)",
   "cache": "B*h*dh*dh/2",
   "float32_cache": true,
-  "activations": "B*L*(6*h*dh + h + 16)"
+  "activations": "B*L*(6*h*dh + h + 16)",
+  "gpu_activations": "B*L*(21*h*dh/2 + 2*h + 16)",
+  "working": "B*L*h*(16*dh + 128)"
 })variant");
 
 }  // namespace

@@ -61,7 +61,9 @@ const bool kRegistered = RegisterMixer<Mamba2>(R"variant({
   "flops": "2*B*L*(expand*h*((3*dh + 1)*d + 4*dh + 2*state*dh) + 2*state*(d + 4))",
   "cache": "B*(expand*h*dh*(state + 3) + 6*state)",
   "float32_cache": true,
-  "activations": "B*L*(expand*h*(5*dh + 4) + 4*state)"
+  "activations": "B*L*(expand*h*(5*dh + 4) + 4*state)",
+  "gpu_activations": "B*L*(expand*h*(7*dh + 8) + 4*state)",
+  "working": "B*L*expand*h*(4*dh + 4*state + state*dh/16 + 320)"
 })variant");
 
 }  // namespace
