@@ -9,6 +9,7 @@
 
 #include "server/coordinator/errors.h"
 #include "server/coordinator/log.h"
+#include "server/store/cells.h"
 #include "server/store/text.h"
 
 namespace ablate::server {
@@ -60,9 +61,7 @@ std::vector<std::string> NoticesOf(const Provisioning& provisioning) {
 
 void RequireArm(Ledger& ledger, const std::string& sweep, const std::string& arm) {
   RequireSweep(ledger.scheduler(), sweep);
-  for (const auto& [cell, name] : ArmsOfCells(ledger.store().database(), sweep)) {
-    if (name == arm) return;
-  }
+  if (Cells(ledger.store().database()).HasArm(sweep, arm)) return;
   throw NotFound(std::format("sweep '{}' has no arm '{}'; the view `runs` lists them", sweep, arm));
 }
 

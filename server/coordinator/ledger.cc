@@ -18,7 +18,7 @@ std::vector<SweepSubmitted::Wanted> WantedOf(const std::vector<RunDefinition>& r
   wanted.reserve(runs.size());
   for (const RunDefinition& run : runs) {
     wanted.push_back(
-        {run.id, run.steps, run.execution, run.evaluations, run.needs_code, run.labels.arm});
+        {run.id, run.steps, run.execution, run.evaluations, run.needs_code, run.labels->arm});
   }
   return wanted;
 }

@@ -1,4 +1,5 @@
 #include "server/coordinator/monitor.h"
+#include "server/store/cells.h"
 
 #include <utility>
 
@@ -35,9 +36,9 @@ std::optional<double> SpeedOver(const std::vector<Event>& events) {
 
 std::vector<Listing> ListingsOf(Ledger& ledger, const Run& run) {
   std::vector<Listing> listings;
+  Cells cells(ledger.store().database());
   for (const auto& [sweep, position] : ledger.board().PlacesOf(run)) {
-    listings.push_back(
-        {sweep, LabelOf(ledger.store().database(), sweep, position, run.id).value()});
+    listings.push_back({sweep, cells.LabelOf(sweep, position, run.id).value()});
   }
   return listings;
 }

@@ -11,6 +11,7 @@
 #include "ablate/v1/monitor_service.pb.h"
 #include "common/base/duration.h"
 #include "server/coordinator/status.h"
+#include "server/store/cells.h"
 
 // What a coordinator is doing at one moment: a copy, which other threads turn into metrics and into
 // the pictures of `ablate watch`. Its size follows the work under way, never the work that is done.

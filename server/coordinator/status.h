@@ -12,6 +12,7 @@
 
 #include "ablate/v1/sweep_service.pb.h"
 #include "server/scheduler/scheduler.h"
+#include "server/store/cells.h"
 #include "server/store/definition.h"
 
 namespace ablate::server {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "server/store/cells.h"
 #include "server/store/store.h"
 #include "server/store/text.h"
 
@@ -40,9 +41,10 @@ v1::GetStatusResponse StatusClerk::Completed(StatusDraft& draft) {
   size_t bytes = status.ByteSizeLong();
   // One transaction for all the rows, where each would otherwise take and drop a file lock.
   const Database::Transaction reading(database_, Database::Access::kRead);
+  Cells cells(database_);
   for (auto& [index, position, run] : draft.runs) {
     v1::SweepStatus& sweep = *status.mutable_sweeps(index);
-    const std::optional<RunLabel> label = LabelOf(database_, sweep.name(), position, run.run());
+    const std::optional<RunLabel> label = cells.LabelOf(sweep.name(), position, run.run());
     if (!label) continue;
     FillLabel(*label, run);
     run.set_stage(label->stage);

@@ -220,13 +220,13 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   auto& [like, labels] = cells_[{wire.variant(), wire.placement(), wire.grid(), wire.labels()}];
   like.seed = spec.seed;
   if (like != spec) {
-    labels = LabelsOf(wire, spec);
+    labels = std::make_shared<CellLabels>(LabelsOf(wire, spec));
     like = spec;
   }
   RunDefinition run = DefineRun(labels, spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
-  if (!seeds_[run.labels].insert(spec.seed).second) {
+  if (!seeds_[*labels].insert(spec.seed).second) {
     throw BadInput("it has the labels and the seed of an earlier one; tell them apart in `grid`");
   }
   return run;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -49,7 +50,8 @@ class SubmissionReader {
   std::set<std::string> ids_;
   std::map<CellLabels, std::set<uint64_t>> seeds_;
   // By a run's fields that name it. The labels hold for each spec that differs in its seed alone.
-  std::map<std::array<std::string, 4>, std::pair<RunSpec, CellLabels>> cells_;
+  std::map<std::array<std::string, 4>, std::pair<RunSpec, std::shared_ptr<const CellLabels>>>
+      cells_;
   size_t bytes_ = 0;
   std::vector<Suite> suites_ = {Suite()};
   std::vector<RunDefinition> runs_;

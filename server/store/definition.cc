@@ -1,12 +1,14 @@
 #include "server/store/definition.h"
 
 #include <format>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "ablate/variants.h"
 #include "common/study/procedures/procedure.h"
 #include "server/scheduler/model.h"
+#include "server/store/cells.h"
 
 namespace ablate::server {
 namespace {
@@ -22,15 +24,13 @@ void AddSpec(Database& database, const RunDefinition& run) {
 class Reserve {
  public:
   Reserve(Database& database, std::string sweep) : database_(database), sweep_(std::move(sweep)) {
-    std::map<int64_t, CellLabels> cells;
-    auto cell = database.Select("SELECT cell, labels FROM _cell WHERE sweep = ?1", {sweep_});
-    while (cell.Next()) cells[cell.Integer(0)] = ParseLabels(cell.Text(1));
+    Cells cells(database);
     auto row = database.Select(
         "SELECT run, cell, seed, in_reserve FROM _candidate WHERE sweep = ?1 ORDER BY position",
         {sweep_});
     while (row.Next()) {
       (row.Integer(3) != 0 ? in_reserve_ : members_)[row.Text(0)] = runs_.size();
-      runs_.push_back({.labels = cells.at(row.Integer(1)),
+      runs_.push_back({.labels = cells.Numbered(sweep_, row.Integer(1)),
                        .seed = static_cast<uint64_t>(row.Integer(2)),
                        .state = "queued",
                        .id = row.Text(0)});
@@ -68,8 +68,8 @@ class Reserve {
         "SELECT spec, execution, suite FROM _candidate WHERE sweep = ?1 AND position = ?2",
         {sweep_, position});
     row.Only();
-    RunDefinition run =
-        DefineRun(wanted.labels, ParseRunSpec(row.Text(0)), ParseExecution(row.Text(1)));
+    RunDefinition run = DefineRun(std::make_shared<CellLabels>(wanted.labels),
+                                  ParseRunSpec(row.Text(0)), ParseExecution(row.Text(1)));
     run.id = wanted.id;
     run.evaluations = SuiteNumbered(row.Integer(2));
     AddSpec(database_, run);
@@ -111,19 +111,10 @@ void DeleteDefinition(Database& database, const std::string& name) {
   }
 }
 
-// A status lists thousands of runs of a few cells, and parsing their labels costs more than all
-// else.
-const CellLabels& ParseLabelsOnce(const std::string& text) {
-  constexpr size_t kMostRemembered = 5000;
-  thread_local std::map<std::string, CellLabels> parsed;
-  if (const auto found = parsed.find(text); found != parsed.end()) return found->second;
-  if (parsed.size() >= kMostRemembered) parsed.clear();
-  return parsed.emplace(text, ParseLabels(text)).first->second;
-}
-
 }  // namespace
 
-RunDefinition DefineRun(CellLabels labels, const RunSpec& spec, Execution execution) {
+RunDefinition DefineRun(std::shared_ptr<const CellLabels> labels, const RunSpec& spec,
+                        Execution execution) {
   RunDefinition run{.labels = std::move(labels),
                     .spec = Serialize(spec),
                     .seed = static_cast<int64_t>(spec.seed),
@@ -152,8 +143,8 @@ void DefineSweep(Database& database, const std::string& name, int priority,
   int64_t position = 0;
   for (const RunDefinition& run : runs) {
     const int64_t suite = suites.try_emplace(run.evaluations, std::ssize(suites)).first->second;
-    const int64_t cell = cells.try_emplace(run.labels, std::ssize(cells)).first->second;
-    const CellLabels& labels = run.labels;
+    const CellLabels& labels = *run.labels;
+    const int64_t cell = cells.try_emplace(labels, std::ssize(cells)).first->second;
     if (design.has_procedure()) {
       database.Write(
           "INSERT INTO _candidate VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
@@ -192,24 +183,6 @@ std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& nam
   for (const Design design = DesignOf(database, name); reserve.TakeUpWanted(design, taken);) {
   }
   return taken;
-}
-
-std::optional<RunLabel> LabelOf(Database& database, const std::string& sweep, int64_t position,
-                                const std::string& run) {
-  auto row = database.Select(R"(
-      SELECT labels, seed FROM _member JOIN _cell USING (sweep, cell)
-      WHERE sweep = ?1 AND position = ?2 AND run = ?3)",
-                             {sweep, position, run});
-  if (!row.Next()) return std::nullopt;
-  return RunLabel{ParseLabelsOnce(row.Text(0)), row.Integer(1)};
-}
-
-std::map<int64_t, std::string> ArmsOfCells(Database& database, const std::string& sweep) {
-  std::map<int64_t, std::string> arms;
-  auto row = database.Select(
-      "SELECT cell, json_extract(labels, '$.arm') FROM _cell WHERE sweep = ?1", {sweep});
-  while (row.Next()) arms[row.Integer(0)] = row.Text(1);
-  return arms;
 }
 
 std::map<std::string, int64_t> RunsInReserve(Database& database) {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,15 +14,11 @@
 // within a transaction, with the effects of telling the scheduler the same.
 namespace ablate::server {
 
-struct RunLabel : CellLabels {
-  int64_t seed = 0;
-};
-
 // A run of a submission, checked.
 struct RunDefinition {
   std::string id;
-  CellLabels labels;
-  std::string spec;  // A serialized RunSpec; the next five come from it.
+  std::shared_ptr<const CellLabels> labels;  // A cell's runs share them.
+  std::string spec;                          // A serialized RunSpec; the next five come from it.
   int64_t seed = 0;
   std::string dataset;
   int64_t steps = 0;
@@ -33,7 +29,8 @@ struct RunDefinition {
 };
 
 // Without an id and evaluations.
-RunDefinition DefineRun(CellLabels labels, const RunSpec& spec, Execution execution);
+RunDefinition DefineRun(std::shared_ptr<const CellLabels> labels, const RunSpec& spec,
+                        Execution execution);
 
 // Replaces the sweep's definition. With a procedure, all the runs are in reserve until TakeUpRuns.
 void DefineSweep(Database& database, const std::string& name, int priority,
@@ -44,13 +41,6 @@ void DeleteSweep(Database& database, const std::string& name);
 // Moves from the reserve to the end of the sweep all that its procedures want, given the stored
 // results, and returns them. Where those have results already, it goes on to what is wanted then.
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name);
-
-// Empty unless the sweep has this run at this position.
-std::optional<RunLabel> LabelOf(Database& database, const std::string& sweep, int64_t position,
-                                const std::string& run);
-
-// By the numbers of the sweep's cells, those in reserve too.
-std::map<int64_t, std::string> ArmsOfCells(Database& database, const std::string& sweep);
 
 // By sweep, for those that have any.
 std::map<std::string, int64_t> RunsInReserve(Database& database);

@@ -18,7 +18,7 @@ int64_t CountDropped(Database& database, const std::string& sweep,
   std::vector<RunResult> queued;
   for (const RunDefinition& run : runs) {
     is_sure_to_run[run.id] = false;
-    queued.push_back({run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
+    queued.push_back({*run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
   }
   const Design change = design == DesignOf(database, sweep) ? Design() : design;
   for (const RunResult& run : Replay(change, std::move(queued)).runs) is_sure_to_run[run.id] = true;

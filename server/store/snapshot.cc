@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "common/base/json.h"
+#include "server/store/cells.h"
 #include "server/store/definition.h"
 
 namespace ablate::server {
@@ -125,13 +126,13 @@ std::vector<Sweep> LoadSweeps(Database& database) {
     auto arm = database.Select("SELECT arm, cancelled, paused FROM _steered_arm WHERE sweep = ?1",
                                {sweep.name});
     while (arm.Next()) sweep.steered_arms[arm.Text(0)] = {arm.Integer(1) != 0, arm.Integer(2) != 0};
-    std::map<int64_t, std::string> arms = ArmsOfCells(database, sweep.name);
+    Cells cells(database);
     auto member = database.Select(
         "SELECT run, suite, cell FROM _member WHERE sweep = ?1 ORDER BY position", {sweep.name});
     while (member.Next()) {
       sweep.runs.push_back(member.Text(0));
       sweep.suites.push_back(suites[member.Integer(1)]);
-      sweep.arms.push_back(arms[member.Integer(2)]);
+      sweep.arms.push_back(cells.Numbered(sweep.name, member.Integer(2)).arm);
     }
   }
   return sweeps;

@@ -53,10 +53,11 @@ class MetricsTest : public ::testing::Test {
   void Restart() { coordinator_.emplace(folder_, SchedulerPolicy{.lease = Time(3'600'000)}); }
 
   void Submit(const std::string& sweep, int first, int count) {
+    const auto labels =
+        std::make_shared<CellLabels>(CellLabels{"mlp", "even", "{}", "[]", "mlp/even"});
     std::vector<RunDefinition> runs;
     for (int run = first; run < first + count; ++run) {
-      runs.push_back(
-          {IdOf(run), {"mlp", "even", "{}", "[]", "mlp/even"}, spec_, run, "data", 300, 1});
+      runs.push_back({IdOf(run), labels, spec_, run, "data", 300, 1});
     }
     coordinator_->Submit(sweep, 0, runs);
   }

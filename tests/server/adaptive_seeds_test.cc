@@ -48,7 +48,8 @@ class AdaptiveSeedsTest : public ::testing::Test {
       for (const std::string variant : {"standard", "mlp", "nonapprox"}) {
         RunSpec spec = SmallSpec(seed, "data");
         spec.model.layer_mixers = {variant, variant};
-        runs.push_back(DefineRun(UsualLabels(variant, "uniform", "{}", spec), spec, {}));
+        runs.push_back(DefineRun(
+            std::make_shared<CellLabels>(UsualLabels(variant, "uniform", "{}", spec)), spec, {}));
         runs.back().id = variant + std::to_string(seed);
         runs.back().evaluations = Suite(evaluations);
       }

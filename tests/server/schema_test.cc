@@ -8,6 +8,7 @@
 
 #include "common/base/files.h"
 #include "common/base/json.h"
+#include "server/store/cells.h"
 #include "server/store/query.h"
 #include "server/store/store.h"
 #include "tests/server/support.h"
@@ -146,7 +147,7 @@ TEST(SchemaTest, SweepsOfVersionThreeGetTheLabelsThatAPlanWouldGiveAndGoOn) {
   EXPECT_EQ(TakeUpRuns(database, "s").size(), 6);
   std::map<std::string, std::string> points;
   for (int position = 0; position < 12; ++position) {
-    RunLabel label = *LabelOf(database, "s", position, std::to_string(position));
+    RunLabel label = *Cells(database).LabelOf("s", position, std::to_string(position));
     const std::string& point = planned[position].point;
     EXPECT_EQ(points.try_emplace(label.point, point).first->second, point);
     label.point = point;

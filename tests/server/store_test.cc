@@ -49,7 +49,8 @@ class StoreTest : public ::testing::Test {
     std::vector<RunDefinition> runs;
     for (const int seed : seeds) {
       runs.push_back({.id = std::format("r{}", seed),
-                      .labels = UsualLabels("standard", "uniform", "{}", SmallSpec(seed, "data")),
+                      .labels = std::make_shared<CellLabels>(
+                          UsualLabels("standard", "uniform", "{}", SmallSpec(seed, "data"))),
                       .spec = Serialize(SmallSpec(seed, "data")),
                       .seed = seed,
                       .dataset = "data",

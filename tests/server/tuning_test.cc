@@ -43,8 +43,8 @@ class TuningTest : public ::testing::TestWithParam<int> {
   void Define() {
     std::vector<RunDefinition> runs;
     for (const RunResult& run : ListTunedRuns(3, 5, TunedLoss)) {
-      RunDefinition& defined =
-          runs.emplace_back(DefineRun(run.labels, SmallSpec(run.seed, "d"), {}));
+      RunDefinition& defined = runs.emplace_back(
+          DefineRun(std::make_shared<CellLabels>(run.labels), SmallSpec(run.seed, "d"), {}));
       defined.id = "r" + std::to_string(runs.size());
       losses_[defined.id] = *run.value;
     }
