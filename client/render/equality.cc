@@ -17,8 +17,6 @@ namespace {
 
 constexpr std::array kAmounts = {Amount::kTokens, Amount::kFlops, Amount::kParameters};
 constexpr std::array kAmountNames = {"tokens", "FLOPs", "parameters"};
-// Tokens or FLOPs within this share count as equal, and the note gives the remainder.
-constexpr double kNegligibleShare = 0.005;
 
 size_t IndexOf(Amount amount) { return static_cast<size_t>(amount); }
 
@@ -33,21 +31,9 @@ std::string Percent(double share, bool with_sign) {
 
 Json SettingOf(const CellFacts& facts) { return ParseJson(facts.setting, "a run's spec"); }
 
-// A unit of a gated MLP's width is 3 * hidden parameters, and rounding is off by half a unit. The
-// variant's layers have a width to round, and so have all where the model's own was changed.
-bool ExceedsRounding(const Cell& cell, const CellFacts& own, const CellFacts& other) {
-  const Json model = SettingOf(own).at("model");
-  const std::string map = LayerMap(cell.labels.layer_mixers);
-  const bool same_width = model.value("ffn", 0) == SettingOf(other).at("model").value("ffn", 0);
-  const auto layers = std::ssize(map) - (same_width ? std::ranges::count(map, 'S') : 0);
-  return static_cast<double>(std::abs(own.parameters - other.parameters)) >
-         1.5 * model.value("hidden", 0.0) * static_cast<double>(layers);
-}
-
-double ShareOver(double own, double other) { return own / other - 1; }
-
-double ParameterShare(const CellFacts& own, const CellFacts& other) {
-  return ShareOver(static_cast<double>(own.parameters), static_cast<double>(other.parameters));
+ModelSize SizeOf(const CellFacts& facts) {
+  const Json model = SettingOf(facts).at("model");
+  return {facts.parameters, model.value("hidden", 0), model.value("ffn", 0)};
 }
 
 }  // namespace
@@ -73,29 +59,22 @@ Equality::Equality(const Comparison& comparison)
 Equality::Pair Equality::Measure(const Cell& cell, const CellFacts& own, const CellFacts& other) {
   Pair pair = {.same_data = SettingOf(own)["dataset"] == SettingOf(other)["dataset"],
                .same_rate = own.lr == other.lr};
-  // Runs that were fitted to one budget are each off by up to half of their own step.
-  const double rounding = own.steps == other.steps ? 0
-                                                   : 0.5 / static_cast<double>(own.steps) +
-                                                         0.5 / static_cast<double>(other.steps);
   if (own.tokens && other.tokens) {
-    const double share =
-        ShareOver(static_cast<double>(*own.tokens), static_cast<double>(*other.tokens));
-    pair.amounts[IndexOf(Amount::kTokens)] = {share, std::abs(share) > kNegligibleShare};
+    pair.amounts[IndexOf(Amount::kTokens)] = TokenSurplus(*own.tokens, *other.tokens);
   }
   if (own.flops && other.flops) {
-    const double share = ShareOver(*own.flops, *other.flops);
-    pair.amounts[IndexOf(Amount::kFlops)] = {
-        share, std::abs(share) > std::max(kNegligibleShare, rounding)};
+    pair.amounts[IndexOf(Amount::kFlops)] =
+        FlopSurplus({*own.flops, own.steps}, {*other.flops, other.steps});
   }
-  pair.amounts[IndexOf(Amount::kParameters)] = {ParameterShare(own, other),
-                                                ExceedsRounding(cell, own, other)};
+  pair.amounts[IndexOf(Amount::kParameters)] =
+      ParameterSurplus(SizeOf(own), SizeOf(other), cell.labels.layer_mixers);
   return pair;
 }
 
 std::string Equality::Excess(const Finding& finding, Amount amount) const {
   const std::optional<Pair>& pair = pairs_.at(&finding - comparison_.findings.data());
   if (!pair) return "";
-  const std::optional<Difference>& difference = pair->amounts[IndexOf(amount)];
+  const std::optional<Surplus>& difference = pair->amounts[IndexOf(amount)];
   return difference && difference->matters ? Percent(difference->share, true) : "";
 }
 
@@ -112,9 +91,9 @@ std::string Equality::Summary() const {
   for (const Amount amount : kAmounts) {
     const std::string name = kAmountNames[IndexOf(amount)];
     bool is_known = true;
-    Difference most;
+    Surplus most;
     for (const Pair& pair : pairs) {
-      const std::optional<Difference>& difference = pair.amounts[IndexOf(amount)];
+      const std::optional<Surplus>& difference = pair.amounts[IndexOf(amount)];
       is_known = is_known && difference;
       if (!difference) continue;
       most = {std::max(most.share, std::abs(difference->share)),
@@ -170,8 +149,9 @@ std::string ParameterExcess(const Comparison& comparison, const Finding& finding
   const CellFacts* own = comparison.FactsOf(finding);
   const CellFacts* other =
       cell.baseline ? comparison.FactsOf(comparison.findings[*cell.baseline]) : nullptr;
-  if (own == nullptr || other == nullptr || !ExceedsRounding(cell, *own, *other)) return "";
-  return Percent(ParameterShare(*own, *other), true);
+  if (own == nullptr || other == nullptr) return "";
+  const Surplus surplus = ParameterSurplus(SizeOf(*own), SizeOf(*other), cell.labels.layer_mixers);
+  return surplus.matters ? Percent(surplus.share, true) : "";
 }
 
 }  // namespace ablate

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/render/comparison.h"
+#include "common/study/surplus.h"
 
 namespace ablate {
 
@@ -27,13 +28,8 @@ class Equality {
   std::vector<std::string> Notes(bool has_columns) const;
 
  private:
-  struct Difference {
-    double share = 0;
-    bool matters = false;
-  };
-
   struct Pair {
-    std::array<std::optional<Difference>, 3> amounts;  // By Amount.
+    std::array<std::optional<Surplus>, 3> amounts;  // By Amount.
     bool same_data = true;
     bool same_rate = true;
   };

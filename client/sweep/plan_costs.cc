@@ -8,6 +8,7 @@
 
 #include "common/base/text/spelling.h"
 #include "common/study/procedures/procedure.h"
+#include "common/study/surplus.h"
 
 namespace ablate::sweep {
 namespace {
@@ -26,12 +27,13 @@ struct Spread {
   double low = 0;
   double high = 0;
   bool is_known = true;
-  double rounding = 0.005;  // A share that counts as none.
+  bool matters = false;
 
-  void Add(double amount, double first, bool both_are_known) {
+  void Add(Surplus surplus, bool both_are_known) {
     is_known = is_known && both_are_known;
-    low = std::min(low, amount / first - 1);
-    high = std::max(high, amount / first - 1);
+    matters = matters || surplus.matters;
+    low = std::min(low, surplus.share);
+    high = std::max(high, surplus.share);
   }
 };
 
@@ -112,20 +114,15 @@ std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<
     const size_t index = first_by_point.try_emplace(labels.point, i).first->second;
     const RunCost& first = costs[index];
     has_pair = has_pair || labels.arm != submission.runs[index].labels.arm;
-    parameters.Add(static_cast<double>(cost.parameters), static_cast<double>(first.parameters),
+    const RunSpec& own = submission.runs[i].spec;
+    const RunSpec& other = submission.runs[index].spec;
+    parameters.Add(ParameterSurplus({cost.parameters, own.model.hidden, own.model.ffn},
+                                    {first.parameters, other.model.hidden, other.model.ffn},
+                                    labels.layer_mixers),
                    cost.has_size);
-    tokens.Add(static_cast<double>(cost.tokens), static_cast<double>(first.tokens),
-               cost.has_length);
-    flops.Add(cost.flops, first.flops, cost.has_flops());
-    // Under one budget, each of the two may miss it by half a step.
-    const auto steps = [&](size_t run) {
-      return static_cast<double>(submission.runs[run].spec.recipe.steps);
-    };
-    if (std::abs(cost.flops - first.flops) <=
-            (cost.flops / steps(i) + first.flops / steps(index)) / 2 &&
-        steps(i) != steps(index)) {
-      flops.rounding = std::max(flops.rounding, std::abs(cost.flops / first.flops - 1));
-    }
+    tokens.Add(TokenSurplus(cost.tokens, first.tokens), cost.has_length);
+    flops.Add(FlopSurplus({cost.flops, own.recipe.steps}, {first.flops, other.recipe.steps}),
+              cost.has_flops());
   }
   if (!has_pair) return "";
 
@@ -139,7 +136,7 @@ std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<
       unknown.emplace_back(name);
     } else if (most == 0) {
       equal.emplace_back(name);
-    } else if (most <= spread.rounding) {
+    } else if (!spread.matters) {
       equal.push_back(std::format("{} (within {:.2f}%)", name, std::ceil(1e4 * most) / 100));
     } else {
       unequal.push_back(
