@@ -6,7 +6,7 @@ ablate_folder(client/data/parquet PROGRAM ablate-parquet USES common/base/text
 ablate_folder(client/data/reader USES client/data/tokenizer)
 add_dependencies(ablate_client_data_reader ablate-parquet)  # It runs that for Parquet and Arrow.
 set_source_files_properties(data/reader/token_file.cc PROPERTIES
-  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 ablate_folder(client/data USES client/data/overlap client/data/reader common/core/identity)
 ablate_folder(client/data/hub USES client/data PRIVATE CURL::libcurl OpenSSL::Crypto)
 ablate_folder(client/data/import HOT USES client/data)
@@ -19,7 +19,8 @@ ablate_folder(client/watch USES client/access)
 add_subdirectory(report)
 ablate_folder(client/usage USES client/access PRIVATE CLI11::CLI11)
 # CLI11 is slow to compile, and has only a dozen words to parse.
-set_source_files_properties(usage/arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(usage/arguments.cc PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0)
 ablate_folder(client/commands REGISTERS
   USES client/data/import client/report client/usage client/watch server)
 ablate_folder(client/doctor REGISTERS USES client/commands)

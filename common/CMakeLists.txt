@@ -1,7 +1,8 @@
 # The engine uses these first two folders, so they may depend on the JSON header and nothing else.
 find_path(ABLATE_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+target_include_directories(ablate_options SYSTEM INTERFACE ${ABLATE_JSON_INCLUDE_DIR})
+ablate_precompile(standard)
 ablate_folder(common/base)
-target_include_directories(ablate_common_base SYSTEM PUBLIC ${ABLATE_JSON_INCLUDE_DIR})
 
 foreach(folder mixers ops ops/portable ops/tuned train)
   ablate_files(sources worker/engine/${folder} *.cc)
@@ -39,5 +40,5 @@ target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLAT
 ablate_folder(common/study/procedures USES common/study/statistics)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/proto proto)
-ablate_folder(common/rpc USES common/core/identity
+ablate_folder(common/rpc HEADERS grpc USES common/core/identity
   PUBLIC ablate_proto PRIVATE absl::crc32c absl::log_globals OpenSSL::Crypto)

@@ -18,9 +18,14 @@ endforeach()
 
 add_custom_target(ablate_proto_sources DEPENDS ${generated})
 
+ablate_precompile(grpc LIBRARIES gRPC::grpc++ protobuf::libprotobuf
+  HEADERS <google/protobuf/generated_message_reflection.h> <google/protobuf/message.h>
+    <grpcpp/grpcpp.h> <grpcpp/impl/proto_utils.h> <grpcpp/support/method_handler.h>)
+
 # The two sources of one proto are mostly the same headers, so they compile fastest as one.
 add_library(ablate_proto STATIC ${generated})
 add_dependencies(ablate_proto ablate_proto_sources)
 target_include_directories(ablate_proto SYSTEM PUBLIC ${generated_root})
-target_link_libraries(ablate_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+target_link_libraries(ablate_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf Threads::Threads)
+ablate_use_precompiled(ablate_proto grpc)
 set_target_properties(ablate_proto PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 2)

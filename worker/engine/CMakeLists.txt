@@ -3,19 +3,15 @@
 
 include(${PROJECT_SOURCE_DIR}/cmake/libtorch.cmake)
 
-ablate_folder(worker/engine/runtime USES common/core PUBLIC ablate_torch ${CMAKE_DL_LIBS})
-target_precompile_headers(ablate_worker_engine_runtime PRIVATE
-  <ATen/TensorOperators.h> <ATen/core/Tensor.h> <filesystem> <format> <map>)
+ablate_precompile(torch LIBRARIES ablate_torch HEADERS <ATen/TensorOperators.h> <ATen/core/Tensor.h>)
+ablate_folder(worker/engine/runtime HEADERS torch USES common/core
+  PUBLIC ablate_torch ${CMAKE_DL_LIBS})
 
 # engine_folder(FOLDER [option...] USES folder...): as ablate_folder, with paths from here.
 function(engine_folder folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
   list(TRANSFORM arg_USES PREPEND worker/engine/)
   ablate_folder(worker/engine/${folder} ${arg_UNPARSED_ARGUMENTS} USES ${arg_USES})
-  string(MAKE_C_IDENTIFIER ablate_worker_engine_${folder} target)
-  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    target_precompile_headers(${target} REUSE_FROM ablate_worker_engine_runtime)
-  endif()
 endfunction()
 
 engine_folder(ops USES runtime)
@@ -39,7 +35,12 @@ ablate_folder(worker/engine PROGRAM ablate-engine USES worker/engine/commands)
 if(ABLATE_CPU_KERNELS)
   find_package(hwy REQUIRED)
   # Apart, because each file of loops includes itself.
-  ablate_folder(worker/engine/ops/cpu APART HOT USES worker/engine/ops/tuned PRIVATE hwy::hwy)
+  ablate_folder(worker/engine/ops/cpu APART USES worker/engine/ops/tuned PRIVATE hwy::hwy)
+  # As if it were HOT, except for the one file that has no loops and needs LibTorch's headers.
+  ablate_files(loops worker/engine/ops/cpu *.cc)
+  list(REMOVE_ITEM loops ${CMAKE_CURRENT_SOURCE_DIR}/ops/cpu/cpu_kernels.cc)
+  set_source_files_properties(${loops} PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
   # AVX-512, AVX2 and each architecture's baseline. The rest would only lengthen the build.
   target_compile_definitions(ablate_worker_engine_ops_cpu PRIVATE
     "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_ALL_NEON|HWY_EMU128|HWY_SCALAR)")
