@@ -31,6 +31,14 @@ std::string Percent(double share, bool with_sign) {
 
 Json SettingOf(const CellFacts& facts) { return ParseJson(facts.setting, "a run's spec"); }
 
+// A probe's examples take their sizes from the model.
+Json DataOf(const CellFacts& facts) {
+  Json setting = SettingOf(facts);
+  if (!setting.contains("probe")) return setting["dataset"];
+  return Json::array(
+      {setting["probe"], setting["model"]["context"], setting["model"]["vocabulary"]});
+}
+
 ModelSize SizeOf(const CellFacts& facts) {
   const Json model = SettingOf(facts).at("model");
   return {facts.parameters, model.value("hidden", 0), model.value("ffn", 0)};
@@ -57,8 +65,7 @@ Equality::Equality(const Comparison& comparison)
 }
 
 Equality::Pair Equality::Measure(const Cell& cell, const CellFacts& own, const CellFacts& other) {
-  Pair pair = {.same_data = SettingOf(own)["dataset"] == SettingOf(other)["dataset"],
-               .same_rate = own.lr == other.lr};
+  Pair pair = {.same_data = DataOf(own) == DataOf(other), .same_rate = own.lr == other.lr};
   if (own.tokens && other.tokens) {
     pair.amounts[IndexOf(Amount::kTokens)] = TokenSurplus(*own.tokens, *other.tokens);
   }

@@ -70,7 +70,7 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
                                                               {"sequencelength", "model.context"},
                                                               {"blocksize", "model.context"},
                                                               {"epochs", "train.tokens"},
-{"tokens", "train.tokens"},
+                                                              {"tokens", "train.tokens"},
                                                               {"dtype", "train.precision"},
                                                               {"maxgradnorm", "train.clip"},
                                                               {"beta1", "train.betas"},

@@ -25,7 +25,8 @@ int64_t FfnFor(ModelConfig model, int64_t parameters) {
       WithCommas(rest), WithCommas(parameters)));
 }
 
-int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops, const std::optional<Probe>& probe) {
+int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops,
+                 const std::optional<Probe>& probe) {
   constexpr double kPastAnyLimit = 1e18;
   const RunSpec run{.model = model, .recipe = {.batch = batch}, .probe = probe};
   const double step = StepFlops(run, python_flops);

@@ -15,6 +15,6 @@ int64_t FfnFor(ModelConfig model, int64_t parameters);
 // The whole steps that come closest to `flops`, which may be none. Neither the device nor the
 // micro-batch has a part in them. `python_flops` is as in ablate/costs.h.
 int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops,
- const std::optional<Probe>& probe = {});
+                 const std::optional<Probe>& probe = {});
 
 }  // namespace ablate::sweep

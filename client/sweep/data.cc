@@ -40,7 +40,8 @@ int64_t ToThreeDigits(int64_t count) {
 }  // namespace
 
 DataChoice SweepData::Choose(const Settings& settings, const Location& file, int64_t run_tokens) {
-  const Setting* origin = settings.FindLast({"data.text", "data.source", "data.dataset", "data.probe"});
+  const Setting* origin =
+      settings.FindLast({"data.text", "data.source", "data.dataset", "data.probe"});
   if (origin == nullptr) {
     file.Fail(
         "data.text is missing; name the files, folders or globs to train on, a public corpus with "
@@ -68,7 +69,8 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
   if (is_new) AddSource(*origin, settings, std::move(request));
 
   DataChoice choice{.source = known->second, .where = origin->where};
-  if (const Setting* fixed = settings.Find("data.fixed_text"); fixed && !sources_[choice.source].is_probe) {
+  if (const Setting* fixed = settings.Find("data.fixed_text");
+      fixed && !sources_[choice.source].is_probe) {
     choice.fixed_text = paths_.FindFile(fixed->paths.front(), "data.fixed_text");
     choice.fixed_text_where = fixed->where;
   }
@@ -137,8 +139,7 @@ void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
 
 void SweepData::AddSource(const Setting& origin, const Settings& settings, Request request) {
   if (!request.probe.empty()) {
-    sources_.push_back(
-        {.vocabulary = request.vocabulary, .unit = request.probe, .is_probe = true});
+    sources_.push_back({.vocabulary = request.vocabulary, .unit = request.probe, .is_probe = true});
     return;
   }
   Source source{.request = std::move(request.text), .folder = std::move(request.folder)};

@@ -123,7 +123,8 @@ std::vector<FileKey> PlanningKeys() {
       {{"seeds.min", Range::Count(2, kMaxAdaptiveSeeds), "The seeds that every cell gets", "3"}},
       {{"seeds.max", Range::Count(2, kMaxAdaptiveSeeds), "The most that a cell gets", "required"}},
       {{"seeds.margin", Range::AtLeast(0), "A difference within it is `equivalent`", "0"}},
-      {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`", "`val_loss`, or a probe's accuracy"}},
+      {{"seeds.metric", any, "Or `train_loss`, or a score of one of `eval.tasks`",
+        "`val_loss`, or a probe's accuracy"}},
 
       {{"tune.seeds", Range::Count(1, 100), "The seeds that each value is tried on", "2"}},
 

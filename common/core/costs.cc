@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "common/core/formula.h"
 #include "common/core/manifest.h"
@@ -74,7 +75,7 @@ double StepFlops(const RunSpec& run, const Execution& execution,
   const ModelConfig& model = run.model;
   const int64_t micro_batch = MicroBatch(run, execution);
   const auto [full_passes, rest] = std::div(run.recipe.batch, micro_batch);
-  const double head = 2 * static_cast<double>(run.recipe.batch * model.context) *
+  const double head = 2 * static_cast<double>(run.recipe.batch * TargetsInSequence(run)) *
                       static_cast<double>(model.hidden * model.vocabulary);
   return kTrainingOverForward *
          (head + static_cast<double>(full_passes) * ForwardFlops(model, micro_batch, python_flops) +
@@ -102,7 +103,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
       {"n", half ? 2 : 4},
       {"half", half},
       {"gpu", on_gpu},
-      {"T", sequences * model.context}};
+      {"T", sequences * TargetsInSequence(run)}};
   const auto cost = [&](std::string_view part, const char* term) {
     return EvaluateFormula(EngineManifest().at("costs").at(part).at(term).get<std::string>(),
                            sizes);
@@ -112,6 +113,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   sizes["logits"] = cost("head", "logits");
   const double loss = cost("head", "loss") + cost(kernels, "loss");
+  sizes["T"] = static_cast<double>(sequences * model.context);
   double kept = cost(kernels, "norm");
   double largest_layer = 0;
   double backward = 0;

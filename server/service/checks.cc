@@ -213,7 +213,7 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   if (!std::in_range<int64_t>(spec.seed)) {
     throw BadInput("its seed must be below 2^63, as SQL's integers are");
   }
-  if (!datasets_.Add(spec.dataset)) {
+  if (!spec.probe && !datasets_.Add(spec.dataset)) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
   }
 

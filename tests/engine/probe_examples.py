@@ -38,7 +38,9 @@ def selective_copy(count, length, vocabulary, draws):
     blank, marker = vocabulary - 2, vocabulary - 1
     followers = [next(draws) % count for _ in range(length - 2 * count - 1)]
     tokens = [next(draws) % blank for _ in range(count)]
-    ids = [each for i, token in enumerate(tokens) for each in [blank] * followers.count(i) + [token]]
+    ids = [
+        each for i, token in enumerate(tokens) for each in [blank] * followers.count(i) + [token]
+    ]
     return [*ids, marker, *[blank] * count], list(range(length - count, length)), tokens
 
 

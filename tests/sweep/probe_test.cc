@@ -23,9 +23,9 @@ class PlanningProbes : public SweepFixture {
 };
 
 TEST_F(PlanningProbes, TakesNoTextAndPutsEachSettingIntoTheId) {
-  const sweep::SweepPlan plan = Plan(With(
-      "grid: {data.pairs: [2, 8], data.vocabulary: [32, 64], model.context: [32, 48]}",
-      "probe: mqar"));
+  const sweep::SweepPlan plan =
+      Plan(With("grid: {data.pairs: [2, 8], data.vocabulary: [32, 64], model.context: [32, 48]}",
+                "probe: mqar"));
   EXPECT_TRUE(plan.datasets.empty());
   EXPECT_FALSE(std::filesystem::exists(cache()));
   EXPECT_THAT(notes, testing::Not(testing::HasSubstr("text")));
