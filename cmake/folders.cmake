@@ -28,7 +28,8 @@ endfunction()
 function(ablate_precompile name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LIBRARIES")
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
-  add_library(ablate_headers_${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  add_library(ablate_headers_${name} OBJECT EXCLUDE_FROM_ALL
+    ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
   target_link_libraries(ablate_headers_${name} PRIVATE ablate_options ${arg_LIBRARIES})
   target_precompile_headers(ablate_headers_${name} PRIVATE ${arg_HEADERS}
     <algorithm> <chrono> <filesystem> <format> <functional> <map> <nlohmann/json.hpp> <set> <thread>)

@@ -1,12 +1,18 @@
 find_package(GTest REQUIRED)
 
+add_library(ablate_test_options INTERFACE)
+target_compile_options(ablate_test_options INTERFACE -O0)
+target_link_libraries(ablate_test_options INTERFACE GTest::gmock GTest::gtest_main)
+ablate_precompile(gtest LIBRARIES ablate_test_options HEADERS <gmock/gmock.h> <gtest/gtest.h>)
+
 # ablate_test(NAME SOURCES file... LIBRARIES library...): one GoogleTest binary, one CTest test.
 function(ablate_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} EXCLUDE_FROM_ALL ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE
-    ablate_options ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
-  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ablate_options ${arg_LIBRARIES} ablate_test_options)
+  if(NOT arg_LIBRARIES MATCHES "engine")  # LibTorch brings flags that the header was not made with.
+    ablate_use_precompiled(${name} gtest)
+  endif()
   ablate_join_sources(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_dependencies(tests ${name})

@@ -24,6 +24,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = "x86_64-conda-linux-gnu"
 MOST_JOINED = 14
+# GCC spends a quarter of a syntax check on collecting garbage, unless it may first fill 1 GB.
+SYNTAX_ONLY = ("-fsyntax-only", "--param=ggc-min-heapsize=1000000")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def read_source(options: argparse.Namespace, entry: dict[str, str]) -> Source:
 def compiles_alone(source: Source) -> bool:
     stamp = source.stamp.with_suffix(".compiles")
     if not stamp.exists():
-        command = [*source.command, "-fsyntax-only", str(source.path)]
+        command = [*source.command, *SYNTAX_ONLY, str(source.path)]
         if subprocess.run(command).returncode == 0:
             stamp.touch()
     return stamp.exists()
