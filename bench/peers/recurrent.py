@@ -4,6 +4,7 @@ Inside, heads are [batch, heads, chunks, positions, channels].
 """
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -39,6 +40,32 @@ def first_states(k: Tensor, v: Tensor, sums: Tensor) -> Tensor:
     else:
         states = (decays @ additions.transpose(2, 3)).transpose(2, 3)
     return F.pad(states[:, :, :-1], (0, 0, 0, 0, 1, 0))
+
+
+@torch.library.custom_op("peers::carry", mutates_args=())
+def carry(maps: Tensor, additions: Tensor) -> Tensor:
+    """The state before each chunk, where a chunk multiplies it by a matrix and adds one.
+
+    It is one operation to the compiler, which would take minutes over the unrolled loop.
+    """
+    states = additions.new_zeros(additions.shape)
+    for n in range(states.shape[2] - 1):
+        states[:, :, n + 1] = maps[:, :, n] @ states[:, :, n] + additions[:, :, n]
+    return states
+
+
+def keep_for_carry(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[0], output)
+
+
+def carry_back(ctx: Any, d_states: Tensor) -> tuple[Tensor, Tensor]:
+    maps, states = ctx.saved_tensors
+    d_additions = carry(maps.mT.flip(2), d_states.flip(2)).flip(2)
+    return d_additions @ states.mT, d_additions
+
+
+carry.register_fake(lambda maps, additions: additions.new_empty(additions.shape))
+carry.register_autograd(carry_back, setup_context=keep_for_carry)
 
 
 class Convolution(nn.Conv1d):
@@ -135,15 +162,10 @@ class GatedDeltaNet(Decaying):
             unitriangular=True,
         ).split([v.shape[-1], k.shape[-1]], -1)
 
-        state = v.new_zeros(*v.shape[:2], k.shape[-1], v.shape[-1])
-        states, written = [], []
-        parts = targets, readers, k * (totals - sums).exp(), totals.exp()
-        for target, reader, keys, fading in zip(*(each.unbind(2) for each in parts), strict=True):
-            states.append(state)
-            written.append(target - reader @ state)
-            state = fading * state + keys.mT @ written[-1]
-        out = (q @ k.mT * decays) @ torch.stack(written, 2)
-        out = out + (q * sums.exp()) @ torch.stack(states, 2)
+        keys = (k * (totals - sums).exp()).mT
+        fading = totals.exp() * torch.eye(k.shape[-1], device=k.device)
+        states = carry(fading - keys @ readers, keys @ targets)
+        out = (q @ k.mT * decays) @ (targets - readers @ states) + (q * sums.exp()) @ states
         gated = self.o_norm(by_position(out, x.shape[1])).flatten(2) * F.silu(gate)
         return F.linear(gated, self.o_proj.weight)
 

@@ -2,6 +2,7 @@
 // so the errors are the operations' own.
 
 #include <ATen/Context.h>
+#include <ATen/core/ivalue.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
@@ -82,6 +83,30 @@ TEST(PortableKernels, RecurConvolveGateAndAttendInAWindowAsTheFormulasDo) {
     ExpectConvolutionAndGateLikeDense(kernels, tolerance);
     ExpectWindowLikeDense(kernels, tolerance);
   }
+}
+
+// The scores that it asks of LibTorch, which are the same on a GPU.
+TEST(PortableKernels, AWindowSkipsWhatItCannotSee) {
+  const Kernels kernels(at::kCPU, at::kFloat);
+  static int64_t scores = 0;
+  const auto count = [](const at::RecordFunction& call) {
+    if (std::string_view(call.name()) == "aten::scaled_dot_product_attention") {
+      const at::IntArrayRef q = call.inputs()[0].toTensor().sizes();
+      scores += q[0] * q[1] * q[2] * call.inputs()[1].toTensor().size(2);
+    }
+    return std::unique_ptr<at::ObserverContext>();
+  };
+  const at::CallbackHandle counter =
+      at::addThreadLocalCallback(at::RecordFunctionCallback(count).needsInputs(true));
+  constexpr int64_t kWindow = 64;
+  for (const int64_t length : {512, 8192}) {
+    const Tensor x = at::randn({1, length, 1, 8});
+    scores = 0;
+    kernels.WindowAttention(x, x, x, kWindow);
+    EXPECT_GE(scores, length * kWindow);
+    EXPECT_LE(scores, length * kWindow * 5 / 4);
+  }
+  at::removeCallback(counter);
 }
 
 // One key all along and next to no decay: the state grows far past its terms, and the delta rule's

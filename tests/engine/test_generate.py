@@ -47,7 +47,7 @@ def likeliest(model, prompt, count, skip=False):
     return ids[len(prompt) :]
 
 
-@pytest.mark.parametrize("variant", ["approx", "nonapprox", "fixed_seq_qk"])
+@pytest.mark.parametrize("variant", ["approx", "nonapprox", "fixed_seq_qk", "mamba2"])
 def test_greedy_ids_until_the_context_is_full(make, generate, tokenizer, variant):
     model = make([variant, "standard", variant], heads=4, context=24)
     result = generate("--prompt", "né", "--ids")

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from dense_recurrent import RECURRENT
 from dense_reference import VARIANTS
 from shapes import Shape
 from workloads import write_random_dataset
@@ -56,6 +57,11 @@ def test_every_variant_is_estimated_within_a_quarter_and_recomputing_saves_memor
 
 def test_so_is_bf16(peaks):
     peaks("bf16", ["nonapprox"], precision="bf16", batch=256, steps=1)
+
+
+def test_so_is_what_the_portable_recurrence_holds_in_its_backward_pass(peaks):
+    model = NARROW | {"layers": 2, "context": 128}
+    peaks("chunks", [*RECURRENT], model, precision="bf16", batch=128, steps=1, recompute=True)
 
 
 def test_so_is_bf16_that_is_mostly_logits(peaks, lab):

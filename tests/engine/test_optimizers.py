@@ -17,10 +17,11 @@ MUON = {"optimizer": "muon", "schedule": "wsd", "decay": 2}
 def trained_by_pytorch(start, rates):
     model = DenseModel(json.loads((start.folder / "config.json").read_text()), start.weights)
     named = model.parameters()
-    matrices = {name: each for name, each in named.items() if each.dim() == 2}
-    of_layers = [matrices.pop(name) for name in [*matrices] if name.startswith("model.layers.")]
+    decaying = {name: each for name, each in named.items() if each.dim() > 1}
+    matrices = [name for name, each in decaying.items() if each.dim() == 2]
+    of_layers = [decaying.pop(name) for name in matrices if name.startswith("model.layers.")]
     groups = [
-        {"params": [*matrices.values()], "weight_decay": 0.1},
+        {"params": [*decaying.values()], "weight_decay": 0.1},
         {"params": [each for each in named.values() if each.dim() == 1], "weight_decay": 0},
     ]
     optimizers = [
@@ -35,7 +36,7 @@ def trained_by_pytorch(start, rates):
                 group["lr"] = rate
             optimizer.step()
             optimizer.zero_grad()
-    return {name: each.detach() for name, each in named.items() if each.dim() == 2}
+    return {name: each.detach() for name, each in named.items() if each.dim() > 1}
 
 
 def worst_error(weights, expected, start):
@@ -46,7 +47,7 @@ def worst_error(weights, expected, start):
     )
 
 
-@pytest.mark.parametrize("variant", ["mlp", "fixed_seq_qk"])
+@pytest.mark.parametrize("variant", ["mlp", "fixed_seq_qk", "gated_deltanet"])
 def test_muon_is_pytorchs(new_run, kernels, variant, monkeypatch):
     # A batch is a whole epoch here, so the order of its windows does not matter.
     start = initial_state(new_run, variant)

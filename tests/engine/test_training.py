@@ -112,13 +112,31 @@ def test_any_split_over_ranks_gives_the_same_run(new_run, ranks, batch, micro_ba
     assert together.metrics["val_loss"] == pytest.approx(alone.metrics["val_loss"], abs=1e-5)
 
 
-@pytest.mark.parametrize("variant", ["gla", "mamba2", "gated_deltanet"])
-def test_two_ranks_train_a_recurrent_mixer_as_one_does(new_run, variant):
-    alone = new_run(variant, execution={"device": "cpu"}).succeed()
+def of_later_papers(run):
+    mixers = ["gla", "sliding_window", "mamba2", "gated_attention", "gated_deltanet"]
+    window = {"variant": "sliding_window", "layers": [1], "variant_options": {"window": 5}}
+    run.spec["run"]["model"] |= {"hidden": 16, "layer_mixers": mixers, "mixers": [window]}
+    return run
+
+
+def test_two_ranks_train_the_mixers_of_later_papers_as_one_does(new_run):
+    alone = of_later_papers(new_run(execution={"device": "cpu"})).succeed()
     execution = {"device": "cpu", "ranks": 2, "micro_batch": 2}
-    together = new_run(variant, execution=execution).succeed("--kernels", "portable")
+    together = of_later_papers(new_run(execution=execution)).succeed("--kernels", "portable")
     assert together.curve() == pytest.approx(alone.curve(), abs=1e-5)
     assert together.curve("grad_norm") == pytest.approx(alone.curve("grad_norm"), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("precision", "optimizer", "ranks"), [("float32", "muon", 2), ("bf16", "adamw", 1)]
+)
+def test_the_mixers_of_later_papers_resume_exactly(new_run, precision, optimizer, ranks):
+    settings = {"steps": 60, "batch": 2, "precision": precision, "optimizer": optimizer}
+    settings["execution"] = {"device": "cpu", "ranks": ranks}
+    undisturbed = of_later_papers(new_run(**settings)).succeed()
+    run = of_later_papers(new_run(**settings)).attempt(stop_at=1).succeed()
+    assert 1 <= run.started["step"] < 60
+    torch.testing.assert_close(run.weights, undisturbed.weights, atol=0, rtol=0)
 
 
 def test_ranks_that_recompute_sum_the_same_gradients(new_run):

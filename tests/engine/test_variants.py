@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
-from dense_reference import VARIANTS, model_config, write_random_model
+from dense_reference import VARIANTS, DenseModel, model_config, write_random_model
 
 
 def assert_matches(got, expected, score_error=1e-4, gradient_error=1e-3):
@@ -104,6 +104,21 @@ def test_scores_in_the_thousands_over_a_long_context(score, tmp_path, kernels, v
     assert_matches(got, dense_score(model, sequences), score_error=3e-3, gradient_error=1e-2)
 
 
+def with_keys_near_queries(folder, config):
+    """Rewrites Gated DeltaNet's first layer so that q · k stays away from 0.
+
+    With little in its state, a head gives about (q · k) v, and its norm turns that into a jump from
+    -v to v. Near that jump even the float64 form moves by 0.2 once its projections are rounded.
+    """
+    file, prefix = folder / "model.safetensors", "model.layers.0.self_attn."
+    tensors = {name: tensor.clone() for name, tensor in load_file(file).items()}
+    q, k, taps = (tensors[f"{prefix}{name}.weight"] for name in ("q_proj", "k_proj", "conv1d"))
+    k.mul_(0.5).add_(q)
+    taps[len(q) : 2 * len(q)] = taps[: len(q)]
+    save_file(tensors, file)
+    return DenseModel(config, tensors)
+
+
 @pytest.mark.parametrize("head_dim", [20, 128])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
@@ -118,6 +133,8 @@ def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
         options={"window": 50} if variant == "sliding_window" else None,
     )
     model = write_random_model(tmp_path / "model", config, seed=0)
+    if variant == "gated_deltanet":
+        model = with_keys_near_queries(tmp_path / "model", config)
     sequences = random_sequences(random.Random(0), config, [211] * 3 + [64])
     rows, gradients = score(
         tmp_path / "model", sequences, "--precision", "bf16", "--kernels", bf16_kernels
@@ -125,12 +142,9 @@ def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
     expected_rows, expected_gradients = dense_score(model, sequences)
     errors = (torch.cat(rows) - torch.cat(expected_rows)).abs()
     assert 1e-4 < errors.mean() < 0.02
-    # Early in a sequence a head's output can be near 0, and its norm then magnifies any rounding.
-    # Here the dense form itself moves by 0.21 once Gated DeltaNet's projections are in bf16.
-    room = 3 if (variant, head_dim) == ("gated_deltanet", 20) else 1
-    assert errors.max() < 0.15 * room
+    assert errors.max() < 0.15
     for name, gradient in expected_gradients.items():
-        assert (gradients[name] - gradient).norm() <= 0.05 * room * gradient.norm() + 1e-4, name
+        assert (gradients[name] - gradient).norm() <= 0.05 * gradient.norm() + 1e-4, name
 
 
 def test_a_vocabulary_past_16_bits_in_several_blocks(score, tmp_path, kernels):
