@@ -213,12 +213,14 @@ std::string SweepResults::MetricNamed(const std::string& named) const {
 
 Results SweepResults::Stored() const {
   return [this](const std::string& metric) {
-    // A Python variant's run from an earlier release has three costs, but of a stand-in.
+    // A Python variant's run has three costs of a stand-in if it is from a release that did not yet
+    // report `shared_initial_values`.
     const Table table = read_(R"(
         SELECT run, value, state, evaluation FROM results WHERE sweep = ?1 AND metric = ?2
         AND (metric NOT IN ('cache_bytes', 'decode_tokens_per_second', 'peak_share') OR run NOT IN (
             SELECT run FROM runs
-            WHERE sweep = ?1 AND instr(json_extract(spec, '$.model.layer_mixers'), '"python"'))))",
+            WHERE sweep = ?1 AND instr(json_extract(spec, '$.model.layer_mixers'), '"python"')
+            EXCEPT SELECT run FROM results WHERE sweep = ?1 AND metric = 'shared_initial_values')))",
                               {sweep_, metric});
     Scores scores;
     for (const auto& row : table.rows) {

@@ -31,6 +31,14 @@ std::string PairingRemark(double share) {
                      share < kFewSharedValues ? std::format("\n{}", kFewSharedRemark) : "");
 }
 
+std::string CacheRemark(const TrialResult& result) {
+  if (const std::optional<double> bytes = result.python.cache_bytes)
+    return ReadableBytes(*bytes) + " in its layers for one sequence, in half precision";
+  if (result.cache_fault.empty())
+    return "not known; give the Mixer a method decode_step(self, x, cache)";
+  return "not known until a run measures it\n" + result.cache_fault;
+}
+
 // It has none if the variant could not be built.
 bool HasCounts(const TrialResult& result) {
   return result.standard_parameters > 0 && (result.passed || result.mixer_parameters > 0);
@@ -61,6 +69,7 @@ void PrintTrial(const sweep::Trial& trial, const TrialResult& result) {
         {"flops", "",
          "not known; give the Mixer a method flops(self, length)\n" + result.flops_fault});
   }
+  if (result.passed && !trial.file.empty()) rows.push_back({"cache", "", CacheRemark(result)});
   if (!result.python.modules.empty()) {
     std::vector<std::string> paths;
     paths.reserve(result.python.modules.size());
@@ -90,9 +99,9 @@ Table ChecksTable(const std::vector<sweep::Trial>& trials,
 constexpr CommandHelp kCheckHelp = {
     "check", "Test a variant for leaks, wrong gradients and other faults",
     R"(Tests that no position sees a later one or another sequence, the gradients,
-determinism and bf16, and counts the parameters. The exit code is 1 if a check
-fails; `run` and `submit` refuse such a variant. A .py file is run as it is.
-The model is a small one, unless --sweep or --set gives another.)",
+determinism, bf16 and decoding, and counts the parameters. The exit code is 1 if
+a check fails; `run` and `submit` refuse such a variant. A .py file is run as it
+is. The model is a small one, unless --sweep or --set gives another.)",
     R"(  ablate check nonapprox --set model.preset=70m
   ablate check examples/mixers/sliding_window.py --option window=8
   ablate check my_mixer.py --sweep sweep.yaml)"};

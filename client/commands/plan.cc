@@ -77,7 +77,7 @@ void PrintData(const Submission& submission, const RunCosts& costs, Format forma
                           work(cost.prefill_flops),
                           memory(cost.activation_bytes),
                           memory(cost.memory_bytes),
-                          memory(cost.cache_bytes),
+                          cost.has_cache() ? Bytes(cost.whole_cache_bytes()) : Value(),
                           size(Bytes(cost.disk_bytes)),
                           size(Bytes(cost.model_bytes)),
                           size(MicroBatch(run.spec, run.execution)),
@@ -123,7 +123,7 @@ std::vector<PlanColumn> ReadableRow(const SweepRun& run, const sweep::RunCost& c
            micro_batch * run.execution.ranks < run.spec.recipe.batch},
           {"activations", memory(cost.activation_bytes)},
           {"memory", memory(cost.memory_bytes)},
-          {"cache", memory(cost.cache_bytes)},
+          {"cache", cost.has_cache() ? ReadableBytes(cost.whole_cache_bytes()) : "-"},
           {"disk", size(ReadableBytes(cost.disk_bytes))}};
 }
 
@@ -185,7 +185,10 @@ void NoteDesign(const Design& design) {
 void NoteTotals(const sweep::SweepPlan& plan, const RunCosts& costs) {
   const Submission& submission = plan.submission;
   if (!std::ranges::all_of(costs, &sweep::RunCost::has_memory)) {
-    Note("a Python variant states no memory or cache, so none are shown");
+    Note(std::ranges::all_of(costs, &sweep::RunCost::has_cache)
+             ? "a Python variant states no memory, so none is shown"
+             : "a Python variant states no memory, and has a cache only if `ablate check` shows "
+               "one");
   }
   for (const Dataset& dataset : plan.datasets) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",

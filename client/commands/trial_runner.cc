@@ -58,11 +58,18 @@ std::string FolderOf(const sweep::Trial& trial) {
 
 // Of the engine's verdict, or of a pass.
 sweep::PythonFacts ParsePythonFacts(const Json& json) {
-  const Json flops = json.value("flops", Json());
+  const auto number = [&](const char* name) {
+    const Json value = json.value(name, Json());
+    return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+  };
   return {.parameters = json.value("parameters", int64_t{0}),
           .modules = json.value("modules", Json::object()),
           .version = json.value("version", 1),
-          .flops = flops.is_number() ? std::optional(flops.get<double>()) : std::nullopt};
+          .flops = number("flops"),
+          .cache_bytes = number("cache_bytes"),
+          .layer_parameters = json.value("layer_parameters", std::vector<int64_t>()),
+          .layer_flops = json.value("layer_flops", std::vector<double>()),
+          .layer_cache_bytes = json.value("layer_cache_bytes", std::vector<double>())};
 }
 
 // As in TrialResult::watched.
@@ -99,11 +106,15 @@ class TrialPasses {
         fs::remove(path, ignored);
         return;
       }
-      const std::optional<double>& flops = result.python.flops;
+      const auto number = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
       WriteFileAtomically(path, DumpJson({{"parameters", result.python.parameters},
                                           {"modules", result.python.modules},
                                           {"version", result.python.version},
-                                          {"flops", flops ? Json(*flops) : Json()},
+                                          {"flops", number(result.python.flops)},
+                                          {"cache_bytes", number(result.python.cache_bytes)},
+                                          {"layer_parameters", result.python.layer_parameters},
+                                          {"layer_flops", result.python.layer_flops},
+                                          {"layer_cache_bytes", result.python.layer_cache_bytes},
                                           {"watched", result.watched}}));
     } catch (const Error&) {
       return;  // The trial is run again next time.
@@ -132,6 +143,7 @@ TrialResult ParseTrialResult(std::string_view line) {
                      .standard_parameters = verdict.value("standard_parameters", int64_t{0}),
                      .python = ParsePythonFacts(verdict),
                      .flops_fault = verdict.value("flops_fault", ""),
+                     .cache_fault = verdict.value("cache_bytes_fault", ""),
                      .watched = verdict.value("watched", Json::object())};
   if (verdict.contains("shared_initial_values"))
     result.shared_initial_values = verdict["shared_initial_values"].get<double>();

@@ -25,6 +25,7 @@ struct TrialResult {
   // The rest is of a Python variant.
   sweep::PythonFacts python;
   std::string flops_fault;  // Why one that has passed has no count.
+  std::string cache_fault;  // Why one that decodes has no size of its cache.
   std::optional<double> shared_initial_values;
   // The digest of each file that the result rests on, or "" for one that must stay absent.
   // "$NAME" is an environment variable that must stay unset.

@@ -38,6 +38,10 @@ void NoteRemainder(const Part& part, const MixerConfig& mixer, const ModelConfig
       mixer.variant, own - standard, WithCommas(own), WithCommas(standard)));
 }
 
+void AddIfKnown(std::optional<double> cost, std::optional<double>& sum) {
+  sum = cost && sum ? std::optional(*sum + *cost) : std::nullopt;
+}
+
 void AddMixers(const SweepFile& sweep, const Draft& draft, TrialList& trials, Candidate& candidate,
                Notes& notes) {
   RunSpec& spec = candidate.run.spec;
@@ -55,11 +59,8 @@ void AddMixers(const SweepFile& sweep, const Draft& draft, TrialList& trials, Ca
         facts.has_size = false;
         candidate.python_files += part.variant->file + '\n';
       }
-      if (found && found->flops && facts.python_flops) {
-        *facts.python_flops += *found->flops;
-      } else {
-        facts.python_flops.reset();
-      }
+      AddIfKnown(found ? found->flops : std::nullopt, facts.python_flops);
+      AddIfKnown(found ? found->cache_bytes : std::nullopt, facts.python_cache_bytes);
       if (const Setting* flops = draft.settings.Find("train.flops");
           flops && found && !found->flops) {
         flops->where.Fail(std::format(

@@ -1,6 +1,7 @@
 #include "client/sweep/estimate.h"
 
 #include <format>
+#include <vector>
 
 #include "ablate/costs.h"
 #include "ablate/variants.h"
@@ -18,7 +19,11 @@ RunEstimate Estimate(const RunSpec& run, const Execution& execution,
   const ModelConfig& model = run.model;
   RunEstimate estimate{.parameters = CountParameters(model),
                        .tokens = run.recipe.steps * run.recipe.batch * model.context};
-  for (const MixerCost& layer : LayerCosts(model, 1)) estimate.cache_bytes += layer.cache_bytes;
+  const std::vector<MixerCost> costs = LayerCosts(model, 1);
+  for (int64_t layer = 0; layer < model.layers(); ++layer) {
+    if (model.layer_mixers[layer] != kPythonVariant)
+      estimate.cache_bytes += costs[layer].cache_bytes;
+  }
   estimate.flops = static_cast<double>(run.recipe.steps) * StepFlops(run, execution, python_flops);
   estimate.prefill_flops = ForwardFlops(model, 1, python_flops);
   const MemoryEstimate memory = EstimateMemory(run, execution);

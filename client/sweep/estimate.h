@@ -16,9 +16,10 @@ struct RunEstimate {
   double prefill_flops = 0;  // Of the layers' forward pass over one sequence of the full context.
   double activation_bytes = 0;  // What one micro-batch keeps for its backward pass.
   double memory_bytes = 0;      // At the peak of training. The device "auto" counts as a CPU.
-  double cache_bytes = 0;       // To decode one sequence of the full context in half precision.
-  double disk_bytes = 0;        // At the peak: two checkpoints and the model.
-  double model_bytes = 0;       // What stays on disk.
+  // To decode one sequence of the full context in half precision, without the Python layers.
+  double cache_bytes = 0;
+  double disk_bytes = 0;   // At the peak: two checkpoints and the model.
+  double model_bytes = 0;  // What stays on disk.
 };
 
 // `python_flops` is as in ablate/costs.h.

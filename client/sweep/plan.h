@@ -27,7 +27,8 @@ struct RunFacts {
   // Without running a Python variant, the spec lacks its size, and so its steps under train.flops.
   bool has_size = true;
   bool has_length = true;
-  std::optional<double> python_flops = 0;  // As in ablate/costs.h, if they are known.
+  std::optional<double> python_flops = 0;        // As in ablate/costs.h, if they are known.
+  std::optional<double> python_cache_bytes = 0;  // Of all its Python layers, likewise.
 };
 
 struct SweepPlan {

@@ -11,10 +11,12 @@
 namespace ablate::sweep {
 
 struct RunCost : RunEstimate, RunFacts {
-  bool has_memory = true;   // With the cache. No Python variant states them.
+  bool has_memory = true;   // No Python variant states it.
   bool in_reserve = false;  // It starts only if a procedure asks for it.
 
   bool has_flops() const { return python_flops.has_value(); }
+  bool has_cache() const { return python_cache_bytes.has_value(); }
+  double whole_cache_bytes() const { return cache_bytes + python_cache_bytes.value_or(0); }
 };
 
 // For each of its runs.

@@ -19,6 +19,12 @@ struct PythonFacts {
   int version = 1;  // For RunSpec::variant_versions.
   // No part of the identity: the `python_flops` of ablate/costs.h, unless they cannot be counted.
   std::optional<double> flops;
+  // Nor is this: what its layers keep to decode one sequence of the full context in half precision.
+  std::optional<double> cache_bytes;
+  // The terms of those three sums, one for each of its layers. Empty where the sum is not known.
+  std::vector<int64_t> layer_parameters;
+  std::vector<double> layer_flops;
+  std::vector<double> layer_cache_bytes;
 };
 
 // A variant in one model, for the engine to test before any run of it is trained.

@@ -21,6 +21,22 @@ class Refusal(Exception):
     """The mixer breaks a rule. The message is all there is to say."""
 
 
+def described(value: object) -> str:
+    if isinstance(value, torch.Tensor):
+        return f"{list(value.shape)} of {value.dtype} on {value.device}"
+    return f"a {type(value).__name__}"
+
+
+def require_like(x: torch.Tensor, out: object, method: str) -> torch.Tensor:
+    if not (
+        isinstance(out, torch.Tensor)
+        and out.is_floating_point()
+        and (out.shape, out.device) == (x.shape, x.device)
+    ):
+        raise Refusal(f"{method} must return a tensor like x, {described(x)}, not {described(out)}")
+    return out
+
+
 def describe(error: BaseException) -> str:
     if isinstance(error, Refusal):
         return str(error)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import _environment, _errors, _flops, _packages, _program, _survey, _tuned
+from . import _costs, _environment, _errors, _packages, _program, _survey, _tuned
 from ._layer import Layer
 from ._site import Site
 from ._sources import Gathering, Sources
@@ -39,6 +39,8 @@ def _answer(
             _layers[layer].initialize(**arguments)
         case "forward":
             return {}, [_layers[layer].forward(tensors[0], **arguments)]
+        case "decode":
+            return _layers[layer].decode(tensors[0], tensors[1:], **arguments)
         case "attention_map":
             return {}, [_layers[layer].attention_map(tensors[0], **arguments)]
         case "audit":
@@ -52,7 +54,10 @@ def _answer(
             return {"corrected": _survey.is_corrected(site, arguments["index"])}, []
         case "flops":
             site = _site(**arguments["site"])
-            return {"flops": _flops.flops(site, arguments["index"], tensors[0])}, []
+            return {"flops": _costs.flops(site, arguments["index"], tensors[0])}, []
+        case "cache":
+            site = _site(**arguments["site"])
+            return _costs.cache_sizes(site, arguments["index"], tensors[0]), []
         case "gather":
             _gatherings[:] = [Gathering(arguments["folder"] or None)]
         case "end_gathering":

@@ -5,8 +5,10 @@ from typing import Any
 import torch
 
 from ._building import Built, stored_tensors
+from ._cache import Cache
 from ._decay import exempt_parameters, refuse_other_marks
-from ._errors import Refusal
+from ._decoding import decode, has_step
+from ._errors import Refusal, described, require_like
 from ._site import Site
 from ._sources import refuse_strays
 from ._state import State, differing, overlap
@@ -35,12 +37,6 @@ def _storable_view(name: str, constant: torch.Tensor) -> torch.Tensor:
             f"the buffer {name} is {view.dtype}, which cannot be stored; use a wider type"
         )
     return view
-
-
-def _found(value: object) -> str:
-    if isinstance(value, torch.Tensor):
-        return f"{list(value.shape)} of {value.dtype} on {value.device}"
-    return f"a {type(value).__name__}"
 
 
 def _refuse_shared_memory(built: Built, unstored: State) -> None:
@@ -88,7 +84,8 @@ class Layer:
             decays = tensor.dim() >= 2 and id(tensor) not in exempt
             entries.append({"name": name, "origin": origin, "decays": decays})
             tensors.append(_storable_view(name, tensor) if origin == "constant" else tensor)
-        return {"tensors": entries, "has_map": hasattr(self._module, "attention_map")}, tensors
+        has = {"has_map": hasattr(self._module, "attention_map"), "has_step": has_step(self._built)}
+        return {"tensors": entries, **has}, tensors
 
     def initialize(self, seed: int) -> None:
         """Runs `__init__` with this seed, and with the values that the engine has just set."""
@@ -124,13 +121,17 @@ class Layer:
         out = self._site.call(self._built, "__call__", x, training, seed)
         if training:
             refuse_strays()
-        if not (
-            isinstance(out, torch.Tensor)
-            and out.is_floating_point()
-            and (out.shape, out.device) == (x.shape, x.device)
-        ):
-            raise Refusal(f"forward must return a tensor like x, {_found(x)}, not {_found(out)}")
-        return out.to(x.dtype)
+        return require_like(x, out, "forward").to(x.dtype)
+
+    def decode(
+        self, x: torch.Tensor, kept: list[torch.Tensor], names: list[str], length: int, seed: int
+    ) -> tuple[dict[str, Any], list[torch.Tensor]]:
+        """Returns the cache's new names, and the output followed by their tensors."""
+        cache = Cache()
+        cache.update(zip(names, kept, strict=True))
+        cache.length = length
+        out = decode(self._site, self._built, x, cache, seed, 1 if length else x.shape[1])
+        return {"names": list(cache)}, [out, *(each.detach() for each in cache.values())]
 
     def attention_map(self, x: torch.Tensor, seed: int) -> torch.Tensor:
         weights = self._site.call(self._built, "attention_map", x, False, seed)
@@ -140,7 +141,7 @@ class Layer:
         if not isinstance(weights, torch.Tensor) or weights.shape not in (shape, one_head):
             raise Refusal(
                 f"attention_map must return weights [B, heads or 1, L, L], here {list(shape)}, "
-                f"not {_found(weights)}"
+                f"not {described(weights)}"
             )
         if (weights.tril() < 0).any():
             raise Refusal("attention_map must return weights, and none below 0, not scores")

@@ -2,19 +2,31 @@
 
 import random
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import torch
 
 
 @dataclass
+class FlopCount:
+    counted: Callable[[], int]  # By PyTorch, so far.
+    correction: int = 0  # For operations that the built-in variants count in another way.
+
+    def total(self) -> int:
+        return self.counted() + self.correction
+
+
+@dataclass
 class Running:
+    in_engine: bool = False
     rope_theta: float = 1e6
     rotates: bool = True
     tuned: bool = False  # The engine has tuned kernels for this device and precision.
     in_call: bool = False
-    # While FLOPs are counted: those of the halves of attention that `is_causal` leaves out.
-    masked_flops: int | None = None
+    # Those of the engine's input that the mixer has been given.
+    positions: slice = field(default_factory=lambda: slice(None))
+    flop_count: FlopCount | None = None
 
 
 running = Running()

@@ -40,17 +40,20 @@ class Site:
         """With a program of its own, so that no layer can pass anything to another."""
         return Built(self.program(), self.config(layer), seed, given)
 
-    def call(self, built: Built, method: str, x: torch.Tensor, training: bool, seed: int) -> object:
+    def call(
+        self, built: Built, method: str, x: torch.Tensor, training: bool, seed: int, *more: object
+    ) -> object:
         built.program.activate()
         if built.module.training != training:
             built.module.train(training)
         seed_everything(seed, self.device)
         self._announce_positions()
+        running.in_engine = True
         running.tuned = self.tuned
         running.in_call = True
         try:
             with torch.autocast(torch.device(self.device).type, torch.bfloat16, enabled=self.bf16):
                 # A copy, since the engine has more use for x and a mixer may change it in place.
-                return getattr(built.module, method)(x.clone())
+                return getattr(built.module, method)(x.clone(), *more)
         finally:
             running.in_call = False

@@ -14,15 +14,25 @@ from ._running import running
 _pytorch_attention = F.scaled_dot_product_attention
 
 
-def takes(x: torch.Tensor) -> bool:
-    """Whether the kernels can work on these heads, which a compiler or torch.func only pretends."""
+def is_real(x: torch.Tensor) -> bool:
+    """Whether the engine can work on this tensor, which a compiler or torch.func only pretends."""
     return (
-        running.tuned
+        running.in_engine
         and not torch.compiler.is_compiling()
         and not torch._C._are_functorch_transforms_active()
+        and type(x) in (torch.Tensor, torch.nn.Parameter)
+        and not x.is_meta
+        and x.numel() > 0
+    )
+
+
+def takes(x: torch.Tensor) -> bool:
+    """Whether the tuned kernels can work on these heads."""
+    return (
+        running.tuned
+        and is_real(x)
         and type(x) is torch.Tensor
         and x.dim() == 4
-        and x.numel() > 0
         and x.dtype == torch.float32
         and x.is_cpu
         and not torch.is_autocast_enabled("cpu")
@@ -49,20 +59,19 @@ def rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tenso
 
 
 class _Unchanged(torch.autograd.Function):
-    """Has autograd object, as it would for its own kernel, if these are later changed in place."""
+    """Has autograd object, as for its own kernels, if one of `kept` is later changed in place."""
 
     @staticmethod
-    def forward(ctx: Any, result: torch.Tensor, *inputs: torch.Tensor) -> torch.Tensor:
-        ctx.save_for_backward(result, *inputs)
+    def forward(ctx: Any, result: torch.Tensor, *kept: torch.Tensor | None) -> torch.Tensor:
+        ctx.save_for_backward(*kept)
         return result.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        _, *inputs = ctx.saved_tensors
-        return gradient, *(None for _ in inputs)
+        return gradient, *(None for _ in ctx.saved_tensors)
 
 
-_unchanged: Callable[..., torch.Tensor] = _Unchanged.apply
+unchanged: Callable[..., torch.Tensor] = _Unchanged.apply
 
 
 def _attention(
@@ -75,9 +84,9 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> torch.Tensor:
-    if is_causal and running.masked_flops is not None:
+    if is_causal and running.flop_count:  # The half of the map that it leaves out.
         scores = query.shape[:-1].numel() * key.shape[-2]
-        running.masked_flops += scores * (query.shape[-1] + value.shape[-1])
+        running.flop_count.correction -= scores * (query.shape[-1] + value.shape[-1])
     plain = is_causal and attn_mask is None and dropout_p == 0 and scale is None
     if plain and all(map(takes, (query, key, value))):
         batch, heads, length, channels = query.shape
@@ -86,8 +95,8 @@ def _attention(
             kv_heads == heads or (enable_gqa and heads % kv_heads == 0)
         ):
             inputs = [x.transpose(1, 2) for x in (query, key, value)]
-            out = _unchanged(torch.ops.ablate_engine.attention(*inputs), *inputs)
-            return out.transpose(1, 2)
+            out = torch.ops.ablate_engine.attention(*inputs)
+            return unchanged(out, out, *inputs).transpose(1, 2)
     return _pytorch_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
     )

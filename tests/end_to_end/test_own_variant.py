@@ -126,6 +126,27 @@ def test_it_is_evaluated_and_exported_and_an_edit_repeats_only_its_runs(lab, win
     assert after[2] != before[2]
 
 
+def test_one_that_decodes_has_the_costs_of_the_built_in_that_it_varies(lab):
+    write_tasks(lab.path / "tasks", rows=4)
+    sweep = lab.sweep(
+        **ONE_RUN,
+        variants=["gated_deltanet", str(EXAMPLES / "mixers/deltanet_variation.py")],
+        eval={"tasks": ["piqa"], "task_dir": "tasks"},
+    )
+    lab.ablate("run", sweep)
+    built_in, own = rows(lab.ablate("plan", sweep, "--allow-code", "--format", "json"))
+    for cost in ("parameters", "flops", "cache_bytes"):
+        assert own[cost] == built_in[cost] > 0
+
+    def means(metric):
+        table = rows(lab.ablate("results", "tiny", "--metric", metric, "--format", "json"))
+        return [row["mean"] for row in table]
+
+    built_in, own = means("cache_bytes")
+    assert own == built_in > 0
+    assert min(means("decode_tokens_per_second") + means("piqa.gold_bits_per_byte")) > 0
+
+
 def test_its_neighbours_travel_and_an_edit_of_one_repeats_its_runs(lab):
     (lab.path / "own.py").write_text("from scaled import Mixer\n")
     neighbour = lab.path / "scaled.py"

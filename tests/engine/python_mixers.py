@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,13 @@ class Mixer(nn.Module):
 
 def example(name):
     return (EXAMPLES / f"{name}.py").read_text()
+
+
+def cached_attention():
+    """`standard_attention.py` with the method that the manual gives it."""
+    manual = (EXAMPLES.parents[1] / "docs/own-variant.md").read_text()
+    (method,) = re.findall(r"^def decode_step.*?(?=^```)", manual, re.MULTILINE | re.DOTALL)
+    return example("standard_attention") + "\n" + textwrap.indent(method, "    ")
 
 
 def mixer(forward, init="", top=""):

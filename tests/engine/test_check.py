@@ -354,7 +354,7 @@ def test_built_in_variants_pass_without_python(check):
     found = by_name(check(cases, WITH_PYTHON | {"ABLATE_PYTHON": "/nowhere"}))
     assert found.keys() == cases.keys()
     for report in found.values():
-        assert len(with_status(report, "passed")) == 7, report
+        assert len(with_status(report, "passed")) == 8, report
         assert report["parameters"] == 0
 
 

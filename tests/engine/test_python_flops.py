@@ -33,6 +33,23 @@ COUNTS = {
         case(mixer("return h / torch.arange(1, L + 1)[:, None]"), context=LONG),
         2 * LONG * D * D,
     ),
+    "autocast may be given the device of x": (
+        case(
+            mixer(
+                """
+                with torch.autocast(device_type=x.device.type, enabled=False):
+                    assert not torch.is_autocast_enabled(x.device.type)
+                    return self.inner(h.float())
+                """
+            ),
+            context=LONG,
+        ),
+        2 * 2 * LONG * D * D,
+    ),
+    "a recurrence and a convolution cost their definitions": (
+        case(example("deltanet_variation"), context=LONG),
+        2 * LONG * ((4 * D + 2 * 2) * D + 4 * 2 * D + 3 * 4 * D),
+    ),
     "a mask saves nothing": (case(example("sliding_window")), 8 * L * D * D + 4 * L * L * D),
     "each layer is counted": (
         case(mixer("return self.inner(h) if self.config.layer else h"), layers=3),

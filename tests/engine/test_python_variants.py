@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from engine import attempt_spec, write_dataset
-from python_mixers import example, mixer, python_model
+from python_mixers import cached_attention, example, mixer, python_model
 from training_runs import CONTEXT, TRAIN, VALIDATION, VOCABULARY, Run
 
 # Dropout, buffers of several types, values of its own, a parameter that is never used, and prints.
@@ -245,6 +245,15 @@ def test_it_decodes_as_the_built_in(built_in, in_python, on_model):
     tokens = lines_of(on_model("generate", in_python.folder, *settings, "--allow-code"))
     assert tokens == lines_of(on_model("generate", built_in.folder, *settings))
     assert len(tokens) == 7
+
+
+def test_with_a_step_of_its_own_it_has_the_built_ins_cache(new_run, built_in, on_model):
+    run = new_run(cached_attention()).succeed()
+    assert run.metrics["cache_bytes"] == built_in.metrics["cache_bytes"]
+    assert run.metrics["decode_tokens_per_second"] > 0
+    settings = ["--settings", '{"max_tokens": 6, "temperature": 1}']
+    tokens = lines_of(on_model("generate", run.folder, *settings, "--allow-code"))
+    assert tokens == lines_of(on_model("generate", built_in.folder, *settings))
 
 
 def test_its_map_gives_the_built_ins_indicators(built_in, in_python, on_model):

@@ -27,6 +27,16 @@ def test_a_stored_cost_of_a_stand_in_is_neither_shown_nor_judged(results, tmp_pa
     assert (own["mean"], own["verdict"], own["reason"]) == (None, None, "not_measured")
 
 
+def test_a_python_variants_own_cache_is_judged(results, tmp_path):
+    with made_up(tmp_path) as database:
+        for seed in SEEDS:
+            database.run("s", "standard", "uniform", seed, {"cache_bytes": 64})
+            metrics = {"cache_bytes": 16, "shared_initial_values": 1}
+            database.run("s", "own", "uniform", seed, metrics, source="code")
+    _, own = json.loads(results("--metric", "cache_bytes", "--format", "json"))
+    assert (own["mean"], own["verdict"]) == (16, "better")
+
+
 def test_every_layout_says_which_variant_shares_few_initial_values(results, tmp_path):
     with made_up(tmp_path) as database:
         for seed in SEEDS:

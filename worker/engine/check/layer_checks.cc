@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "worker/engine/check/decoding.h"
 #include "worker/engine/check/determinism.h"
 #include "worker/engine/check/gradients.h"
 #include "worker/engine/check/leaks.h"
@@ -50,6 +51,8 @@ class LayerChecker {
       Try(MixerCheck::kBatch, &LayerChecker::Batch);
     }
     Try(MixerCheck::kCausality, &LayerChecker::Causality);
+    if (depth_ != ProbeDepth::kGlance)
+      Try(MixerCheck::kDecoding, all ? &LayerChecker::Decoding : &LayerChecker::ShortDecoding);
     if (all) {
       Try(MixerCheck::kGradients, &LayerChecker::Gradients);
       Try(MixerCheck::kBf16, &LayerChecker::Bf16);
@@ -146,6 +149,21 @@ class LayerChecker {
                         searches.back().length)};
   }
 
+  MixerFinding Decoding() { return DecodingUpTo(middle_, long_); }
+  MixerFinding ShortDecoding() { return DecodingUpTo(short_, short_); }
+
+  MixerFinding DecodingUpTo(int64_t stepped, int64_t longest) {
+    // No step can equal a full pass that has one of these faults.
+    if (Failed(MixerCheck::kForward) || Failed(MixerCheck::kDeterminism) ||
+        Failed(MixerCheck::kCausality) || Failed(MixerCheck::kBatch) || !HasOwnStep(probe_)) {
+      return {};
+    }
+    const auto fault = FindWrongDecoding(probe_, stepped, longest);
+    decodes_ = !fault;
+    return FindingOf(fault,
+                     std::format("its steps equal the full pass, at lengths to {}", longest));
+  }
+
   MixerFinding Gradients() {
     if (auto fault = FindUnusableGradient(probe_, long_)) return {MixerStatus::kFailed, *fault};
     if (!probe_.mixer().Audit().exact_gradients)
@@ -164,7 +182,12 @@ class LayerChecker {
     if (auto fault = FindUnusableGradient(narrow, length)) return {MixerStatus::kFailed, *fault};
     const Tensor input = probe_.RandomInput(1, length);
     const Tensor expected = probe_.Output(input, ProbeMode::kEvaluation);
-    const Tensor output = narrow.Output(input, ProbeMode::kEvaluation);
+    Tensor output = narrow.Output(input, ProbeMode::kEvaluation);
+    if (decodes_) {
+      const Tensor decoded = DecodedOutput(narrow, input, std::max<int64_t>(length - 4, 1));
+      if (!IsFinite(decoded) || SizeOf(decoded - expected) > SizeOf(output - expected))
+        output = decoded;
+    }
     if (!IsFinite(output)) return {MixerStatus::kFailed, "the output is not finite"};
     // A mixer may have a path of its own for bf16.
     if (!Failed(MixerCheck::kCausality) && !Failed(MixerCheck::kBatch)) {
@@ -184,13 +207,14 @@ class LayerChecker {
   int64_t long_;
   LayerFindings findings_;
   bool has_thrown_ = false;
+  bool decodes_ = false;  // With a Step of its own, which has passed.
 };
 
 }  // namespace
 
 std::string_view NameOf(MixerCheck check) {
   constexpr std::array kNames = {"loading", "forward",   "determinism", "causality",
-                                 "batch",   "gradients", "bf16"};
+                                 "batch",   "gradients", "bf16",        "decoding"};
   return kNames.at(static_cast<size_t>(check));
 }
 
@@ -204,7 +228,9 @@ LayerFindings CheckBeyondContext(const ProbeSite& site, int64_t length) {
   const int64_t tried = std::min(length, std::max(site.model.context + 1, kLongestLength));
   try {
     MixerProbe probe(site);
-    probe.Output(probe.RandomInput(1, tried), ProbeMode::kEvaluation);
+    const Tensor input = probe.RandomInput(1, tried);
+    probe.Output(input, ProbeMode::kEvaluation);
+    if (HasOwnStep(probe)) DecodedOutput(probe, input, tried - 1);
     return {};
   } catch (const BadInput& error) {
     const std::string detail = std::format(

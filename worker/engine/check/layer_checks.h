@@ -9,8 +9,17 @@
 
 namespace ablate {
 
-// In the order of a report.
-enum class MixerCheck { kLoading, kForward, kDeterminism, kCausality, kBatch, kGradients, kBf16 };
+// In the order of a report. Only a mixer with a Step of its own has the last.
+enum class MixerCheck {
+  kLoading,
+  kForward,
+  kDeterminism,
+  kCausality,
+  kBatch,
+  kGradients,
+  kBf16,
+  kDecoding
+};
 // From the best to the worst.
 enum class MixerStatus { kSkipped, kPassed, kWarning, kFailed };
 
@@ -29,7 +38,7 @@ enum class ProbeDepth {
 };
 
 enum class ProbeScope {
-  kLeaks,  // Determinism, causality and the batch.
+  kLeaks,  // Determinism, causality, the batch, and decoding at a short length.
   kAll,
 };
 

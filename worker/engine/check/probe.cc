@@ -68,13 +68,16 @@ Tensor MixerProbe::RandomOutput(int64_t batch, int64_t length) {
   return Normal({batch, length, model().hidden});
 }
 
-MixerInput MixerProbe::InputOf(const Tensor& input) const {
+MixerInput MixerProbe::InputOf(const Tensor& input, int64_t start) const {
   const auto half = [input, dtype = site_.kernels.dtype()](int64_t index) {
     return input.chunk(2, 2)[index].to(dtype).contiguous();
   };
   const int64_t length = input.size(1);
-  return {half(0), MakeRotaryTable(model(), length, input.device()), [half] { return half(1); },
-          fixed_.defined() ? fixed_.narrow(1, 0, length).to(site_.kernels.dtype()) : Tensor()};
+  const RotaryTable table = MakeRotaryTable(model(), start + length, input.device());
+  return {half(0),
+          {table.cos.slice(0, start), table.sin.slice(0, start)},
+          [half] { return half(1); },
+          fixed_.defined() ? fixed_.narrow(1, start, length).to(site_.kernels.dtype()) : Tensor()};
 }
 
 Tensor MixerProbe::Output(const Tensor& input, ProbeMode mode) const {
@@ -99,6 +102,14 @@ Tensor MixerProbe::Gradient(const Tensor& input, const Tensor& weights, ProbeMod
 bool MixerProbe::HasMap(const Tensor& input) const {
   const at::NoGradGuard no_gradients;
   return mixer_->Map(InputOf(input)).has_value();
+}
+
+Tensor MixerProbe::Step(const Tensor& input, Cache& cache) const {
+  const at::NoGradGuard no_gradients;
+  NoteWork();
+  const Tensor output = mixer_->Step(InputOf(input, cache.length()), cache.layer(0));
+  cache.Advance(input.size(1));
+  return output.to(at::kFloat).clone();
 }
 
 MixerCensus TakeCensus(const ProbeSite& site) {

@@ -46,9 +46,11 @@ class MixerProbe {
   // Of the sum of the output times `weights`, by the input. The parameters' is left in theirs.
   Tensor Gradient(const Tensor& input, const Tensor& weights, ProbeMode mode);
   bool HasMap(const Tensor& input) const;
+  // The output for positions that follow those in `cache`, which has one layer and gains them.
+  Tensor Step(const Tensor& input, Cache& cache) const;
 
  private:
-  MixerInput InputOf(const Tensor& input) const;
+  MixerInput InputOf(const Tensor& input, int64_t start = 0) const;
 
   ProbeSite site_;
   at::Generator random_;

@@ -48,7 +48,8 @@ bool AnyFailed(const std::map<MixerCheck, MixerFinding>& checks) {
 void KeepWorst(const LayerFindings& findings, const std::string& where, MixerReport& report) {
   report.has_map |= findings.has_map;
   for (const auto& [check, finding] : findings.checks) {
-    if (finding.status <= report.checks[check].status) continue;
+    if (finding.status == MixerStatus::kSkipped || finding.status <= report.checks[check].status)
+      continue;
     report.checks[check] = {finding.status,
                             (finding.status > MixerStatus::kPassed ? where : "") + finding.detail};
   }
@@ -134,7 +135,7 @@ void VariantChecker::CheckMixer(const ModelConfig& model, const MixerConfig& mix
              findings->checks.at(check).status == MixerStatus::kFailed;
     };
     if (failed(MixerCheck::kLoading) || failed(MixerCheck::kForward) ||
-        failed(MixerCheck::kDeterminism)) {
+        failed(MixerCheck::kDeterminism) || failed(MixerCheck::kDecoding)) {
       findings = &Findings({model, layers[i], kernels_}, depth);
     }
     const std::string where = std::format("with config.layer = {}, ", layers[i]);

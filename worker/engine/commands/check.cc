@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iostream>
+#include <numeric>
 #include <optional>
 #include <sstream>
 
@@ -70,6 +71,7 @@ Json ReportToJson(const NamedRun& run, MixerReport report) {
   if (report.python_layers.empty()) return json;
   MixerCensus sum;
   for (const MixerCensus& layer : report.python_layers) {
+    json["layer_parameters"].push_back(layer.parameters);
     sum.parameters += layer.parameters;
     sum.shared_start += layer.shared_start;
   }
@@ -80,12 +82,16 @@ Json ReportToJson(const NamedRun& run, MixerReport report) {
   return json;
 }
 
-// A variant can be trained without them, so a fault here fails no check.
-Json FlopsReport(const NamedRun& run, const Kernels& kernels) {
+// Adds a cost of the Python layers, as their sum and for each. A variant can be trained without it,
+// so a fault here fails no check.
+void AddCost(const std::string& name, decltype(&PythonLayerFlops) measure, const NamedRun& run,
+             const Kernels& kernels, Json& report) {
   try {
-    return {{"flops", PythonFlops(run.spec.model, kernels)}};
+    const std::vector<double> terms = measure(run.spec.model, kernels);
+    report[name] = std::accumulate(terms.begin(), terms.end(), 0.0);
+    report["layer_" + name] = terms;
   } catch (const BadInput& error) {
-    return {{"flops_fault", WithFileName(error.what(), run.name)}};
+    report[name + "_fault"] = WithFileName(error.what(), run.name);
   }
 }
 
@@ -107,9 +113,14 @@ int CheckCommand(std::span<char*> words) {
     folder = run.folder;
     const bool is_python = run.spec.model.has_python();
     if (is_python) BeginGathering(folder);
-    Json report = ReportToJson(run, checker->Check(run.spec.model, run.evaluation_context));
+    const MixerReport found = checker->Check(run.spec.model, run.evaluation_context);
+    Json report = ReportToJson(run, found);
     if (is_python) {
-      if (report["passed"].get<bool>()) report.update(FlopsReport(run, *kernels));
+      if (report["passed"].get<bool>()) {
+        AddCost("flops", PythonLayerFlops, run, *kernels, report);
+        if (found.checks.contains(MixerCheck::kDecoding))
+          AddCost("cache_bytes", PythonLayerCacheBytes, run, *kernels, report);
+      }
       const GatheredImports imports = EndGathering();
       report["modules"] = imports.modules;
       report["watched"] = imports.watched;

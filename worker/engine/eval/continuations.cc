@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <format>
+#include <optional>
 #include <utility>
 
 #include "common/base/error.h"
@@ -105,6 +106,11 @@ class Scorer {
 
   // For trunks of one length, deepest first.
   void ScoreTrees(std::span<Tree> trees) {
+    if (model_.config().has_python() && !first_cache_bytes_) {
+      Cache cache = inference_.EmptyCache(1);
+      inference_.Continue(OnDevice({0}).view({1, 1}), cache);
+      first_cache_bytes_ = cache.HasStandIn() ? 0 : cache.bytes();
+    }
     while (!trees.empty()) {
       const int64_t depth = trees[0].depth;
       const int64_t most_cached = limits_.cache_bytes / CacheBytes(depth);
@@ -180,7 +186,7 @@ class Scorer {
     int64_t numbers = 0;
     for (const MixerCost& layer : LayerCosts(config, 1))
       numbers += std::max(static_cast<int64_t>(layer.cache), length * config.hidden);
-    return numbers * int64_t{sizeof(float)};
+    return numbers * int64_t{sizeof(float)} + first_cache_bytes_.value_or(0);
   }
 
   int64_t BlockRows() const {
@@ -216,6 +222,9 @@ class Scorer {
   const Decoder& model_;
   Inference inference_;
   Limits limits_;
+  // After one token. No formula has the state of a Python mixer, which may be far above
+  // attention's.
+  std::optional<int64_t> first_cache_bytes_;
   std::vector<Target> pending_;
   std::vector<Tensor> pending_hidden_;
 };

@@ -40,6 +40,13 @@ Tensor MixerCache::State(const std::string& name, at::IntArrayRef sizes) {
   return state;
 }
 
+std::map<std::string, Tensor> MixerCache::TakeAll() {
+  std::map<std::string, Tensor> all;
+  for (const auto& [name, entry] : entries_) all[name] = entry.tensor;
+  entries_.clear();
+  return all;
+}
+
 int64_t Cache::bytes() const {
   int64_t bytes = 0;
   for (const MixerCache& layer : layers_) {

@@ -32,6 +32,10 @@ class MixerCache {
   // Float32 numbers [B, ...] that start as zeros, to be changed in place.
   Tensor State(const std::string& name, at::IntArrayRef sizes);
 
+  // For a mixer that makes its own tensors [B, ...], and may replace them at each step.
+  std::map<std::string, Tensor> TakeAll();
+  void Put(const std::string& name, const Tensor& tensor) { entries_[name] = {tensor}; }
+
   // Says that the mixer has no Step of its own, and keeps its inputs here.
   void MarkAsStandIn() { is_stand_in_ = true; }
 

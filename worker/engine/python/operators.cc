@@ -8,6 +8,8 @@
 #include <ATen/ops/mm_cpu_dispatch.h>
 #include <torch/library.h>
 
+#include <optional>
+
 namespace ablate {
 namespace {
 
@@ -32,6 +34,22 @@ Tensor TunedRotate(const Tensor& x, const Tensor& cos, const Tensor& sin) {
 
 Tensor TunedAttention(const Tensor& q, const Tensor& k, const Tensor& v) {
   return TunedCpu().Attention(q, k, v, Weighting::kExponential);
+}
+
+// python/ablate_mixer/_recurrent.py has checked the arguments of these two.
+Tensor OfferedRecurrence(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& log_decay,
+                         const std::optional<Tensor>& strength, bool delta_rule,
+                         const std::optional<Tensor>& state, bool tuned) {
+  const Kernels portable(v.device(), v.scalar_type());
+  return (tuned ? TunedCpu() : portable)
+      .Recurrence({q, k, v, log_decay, strength.value_or(Tensor()), delta_rule},
+                  state.value_or(Tensor()));
+}
+
+Tensor OfferedConvolution(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+                          bool tuned) {
+  const Kernels portable(x.device(), x.scalar_type());
+  return (tuned ? TunedCpu() : portable).ShortConvolution(x, weight, bias.value_or(Tensor()));
 }
 
 // LibTorch keeps what is thin, and what is wrong, for which it has the messages.
@@ -73,6 +91,8 @@ bool DefineOperators() {
   library->def("embeddings", OfferedEmbeddings);
   library->def("rotate", TunedRotate);
   library->def("attention", TunedAttention);
+  library->def("recurrence", OfferedRecurrence);
+  library->def("short_convolution", OfferedConvolution);
   return true;
 }
 

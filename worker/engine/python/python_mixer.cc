@@ -24,6 +24,7 @@ class EmbeddedMixer : public Mixer {
                     {"index", site.layer}});
     id_ = created.fields.at("layer");
     has_map_ = created.fields.at("has_map");
+    has_step_ = created.fields.at("has_step");
     for (size_t i = 0; i < created.tensors.size(); ++i)
       Declare(created.fields.at("tensors").at(i), created.tensors[i], site.parameters);
     // Those that have standard attention's names start from its values anyway.
@@ -55,6 +56,21 @@ class EmbeddedMixer : public Mixer {
     const OfferedInput offered(input);
     const Json arguments = {{"training", TrainingPass::Key().has_value()}, {"seed", PassSeed()}};
     return Ask("forward", arguments, {input.x}).tensors.at(0);
+  }
+
+  Tensor Step(const MixerInput& input, MixerCache& cache) const override {
+    if (!has_step_) return Mixer::Step(input, cache);
+    const OfferedInput offered(input);
+    Json arguments = {{"names", Json::array()}, {"length", cache.length()}, {"seed", PassSeed()}};
+    std::vector<Tensor> tensors = {input.x};
+    for (const auto& [name, tensor] : cache.TakeAll()) {
+      arguments["names"].push_back(name);
+      tensors.push_back(tensor);
+    }
+    const PythonAnswer answer = Ask("decode", arguments, tensors);
+    for (size_t i = 1; i < answer.tensors.size(); ++i)
+      cache.Put(answer.fields.at("names").at(i - 1).get<std::string>(), answer.tensors[i]);
+    return answer.tensors.at(0);
   }
 
   std::optional<AttentionMap> Map(const MixerInput& input) const override {
@@ -97,6 +113,7 @@ class EmbeddedMixer : public Mixer {
   std::string prefix_;
   int64_t id_ = 0;
   bool has_map_ = false;
+  bool has_step_ = false;
 };
 
 const bool kRegistered = RegisterMixer<EmbeddedMixer>(R"({"name": "python"})");

@@ -5,6 +5,7 @@
 #include <ATen/ops/randn.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "ablate/variants.h"
@@ -16,6 +17,30 @@
 #include "worker/engine/runtime/heartbeat.h"
 
 namespace ablate {
+namespace {
+
+// Where a pass would be slow or not fit, it is a shape without values.
+Tensor OneSequence(const ModelConfig& model, int64_t length, const Kernels& kernels) {
+  constexpr int64_t kMostNumbers = 1 << 20;
+  const std::vector<int64_t> sizes = {1, length, model.hidden};
+  if (length * std::max(length, model.hidden) > kMostNumbers)
+    return at::empty(sizes, at::device(at::kMeta).dtype(at::kFloat));
+  return at::randn(sizes, at::detail::createCPUGenerator(0), at::kFloat).to(kernels.device());
+}
+
+// A cost of a layer on x, from python/ablate_mixer/_costs.py.
+Json Measure(const char* action, const ModelConfig& model, int64_t layer, const Kernels& kernels,
+             const Tensor& x) {
+  const MixerInput input{.x = x, .embeddings = [kept = x] { return kept; }};
+  const OfferedInput offered(input);
+  const Json request = {
+      {"action", action}, {"site", PreparePythonSite(model, layer, kernels)}, {"index", layer}};
+  Json found = CallPython(request, {x}).fields;
+  NoteWork();
+  return found;
+}
+
+}  // namespace
 
 PythonSurvey SurveyPythonLayers(const ModelConfig& model, const std::vector<int64_t>& layers,
                                 const Kernels& kernels) {
@@ -62,25 +87,36 @@ void RequireSameMeaning(const RunSpec& run, const Kernels& kernels) {
 }
 
 double PythonFlops(const ModelConfig& model, const Kernels& kernels) {
-  // Beyond this a pass would be slow or not fit, so it runs on shapes without values.
-  constexpr int64_t kMostNumbers = 1 << 20;
-  const bool has_values = model.context * std::max(model.context, model.hidden) <= kMostNumbers;
-  const std::vector<int64_t> sizes = {1, model.context, model.hidden};
-  const Tensor x =
-      has_values
-          ? at::randn(sizes, at::detail::createCPUGenerator(0), at::kFloat).to(kernels.device())
-          : at::empty(sizes, at::device(at::kMeta).dtype(at::kFloat));
-  const MixerInput input{.x = x, .embeddings = [kept = x] { return kept; }};
-  const OfferedInput offered(input);
-  double flops = 0;
+  const std::vector<double> flops = PythonLayerFlops(model, kernels);
+  return std::accumulate(flops.begin(), flops.end(), 0.0);
+}
+
+std::vector<double> PythonLayerFlops(const ModelConfig& model, const Kernels& kernels) {
+  const Tensor x = OneSequence(model, model.context, kernels);
+  std::vector<double> flops;
   for (int64_t layer = 0; layer < model.layers(); ++layer) {
-    if (model.layer_mixers[layer] != kPythonVariant) continue;
-    const Json request = {
-        {"action", "flops"}, {"site", PreparePythonSite(model, layer, kernels)}, {"index", layer}};
-    flops += CallPython(request, {x}).fields.at("flops").get<double>();
-    NoteWork();
+    if (model.layer_mixers[layer] == kPythonVariant)
+      flops.push_back(Measure("flops", model, layer, kernels, x).at("flops").get<double>());
   }
   return flops;
+}
+
+std::vector<double> PythonLayerCacheBytes(const ModelConfig& model, const Kernels& kernels) {
+  // Autocast does not act on shapes without values, so the types come from a short sequence.
+  const Tensor whole = OneSequence(model, model.context, kernels);
+  const Tensor brief =
+      OneSequence(model, std::min<int64_t>(model.context, 2), kernels).to(at::kBFloat16);
+  std::vector<double> bytes;
+  for (int64_t layer = 0; layer < model.layers(); ++layer) {
+    if (model.layer_mixers[layer] != kPythonVariant) continue;
+    const Json sizes = Measure("cache", model, layer, kernels, whole);
+    Json widths = sizes.at("widths");
+    widths.update(Measure("cache", model, layer, kernels, brief).at("widths"));
+    bytes.push_back(0);
+    for (const auto& [name, count] : sizes.at("counts").items())
+      bytes.back() += count.get<double>() * widths.at(name).get<double>();
+  }
+  return bytes;
 }
 
 void BeginGathering(const std::string& folder) {

@@ -33,6 +33,12 @@ void RequireSameMeaning(const RunSpec& run, const Kernels& kernels);
 // Of the forward pass of all the model's Python mixers over one sequence of the full context.
 // Throws BadInput if a mixer neither states them nor can be counted.
 double PythonFlops(const ModelConfig& model, const Kernels& kernels);
+// Its terms, one for each Python layer.
+std::vector<double> PythonLayerFlops(const ModelConfig& model, const Kernels& kernels);
+
+// What each Python layer keeps after decoding one sequence of the full context in bf16.
+// Throws BadInput if one has no decoding step, or if that cannot be run.
+std::vector<double> PythonLayerCacheBytes(const ModelConfig& model, const Kernels& kernels);
 
 struct GatheredImports {
   std::map<std::string, std::string> modules;  // For PythonMixer::modules.
