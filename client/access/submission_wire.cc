@@ -71,16 +71,25 @@ bool ForEachPart(const Submission& submission,
   std::map<std::vector<std::string>, int> suites = {{{}, 0}};
   std::map<CellLabels, std::string> cells;
   size_t bytes = 0;
+  const auto make_room = [&] {
+    if (bytes < kPartBytes) return true;
+    if (!take(part)) return false;
+    part.clear_runs();
+    part.clear_suites();
+    part.clear_files();
+    part.clear_seed_rule();
+    part.clear_design();
+    part.clear_origin();
+    bytes = 0;
+    return true;
+  };
+  for (const auto& [path, text] : submission.origin.files) {
+    if (!make_room()) return false;
+    (*part.mutable_files())[path] = text;
+    bytes += path.size() + text.size();
+  }
   for (const SweepRun& run : submission.runs) {
-    if (bytes >= kPartBytes) {
-      if (!take(part)) return false;
-      part.clear_runs();
-      part.clear_suites();
-      part.clear_seed_rule();
-      part.clear_design();
-      part.clear_origin();
-      bytes = 0;
-    }
+    if (!make_room()) return false;
     v1::SweepRun& wire = *part.add_runs();
     ToWire(run, wire);
     const auto [cell, is_first] = cells.try_emplace(run.labels);

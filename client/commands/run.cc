@@ -186,7 +186,7 @@ int RunCommand(Arguments& arguments) {
   // Whatever can be refused is, before the folder is made.
   if (!options.metrics.empty()) server::ChooseMetricsEndpoint(options.metrics, options.dir);
   sweep::SweepPlan plan = sweep::PlanSweep(options.file, options.overrides, Note, JudgeAllVariants);
-  plan.submission.origin = OriginOfFile(options.file, options.replace);
+  SignOrigin(options.file, options.replace, plan.submission.origin);
   const LocalWorker worker = FitLocalWorker(plan.submission, options.slots);
 
   const int exit_code = Train(plan, worker, options);

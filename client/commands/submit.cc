@@ -99,8 +99,9 @@ void SubmitCommand(Arguments& arguments) {
     return JudgeAllVariants(trials);
   };
   sweep::SweepPlan plan = sweep::PlanSweep(file, overrides, Note, judge);
-  plan.submission.origin = OriginOfFile(file, replace);
+  SignOrigin(file, replace, plan.submission.origin);
   if (!to_file.empty()) {
+    plan.submission.origin.files.clear();  // They would be wrong once a program changes the runs.
     WriteSubmissionFile(plan, to_file);
     Note(std::format("Wrote {}; nothing was submitted.", to_file.string()));
     return;
@@ -124,14 +125,14 @@ const Subcommand kSubmitCommand(Group::kSweeps, 4, kSubmitHelp, SubmitCommand);
 
 }  // namespace
 
-Origin OriginOfFile(const std::filesystem::path& file, bool replaces) {
+void SignOrigin(const std::filesystem::path& file, bool replaces, Origin& origin) {
   std::error_code no_file;
   std::filesystem::path path = std::filesystem::canonical(file, no_file);
   if (!std::filesystem::is_regular_file(path, no_file)) path = std::filesystem::current_path();
   const passwd* account = getpwuid(getuid());
-  return {.user = account == nullptr ? std::to_string(getuid()) : server::OneLine(account->pw_name),
-          .path = server::OneLine(path.native()),
-          .replaces = replaces};
+  origin.user = account == nullptr ? std::to_string(getuid()) : server::OneLine(account->pw_name);
+  origin.path = server::OneLine(path.native());
+  origin.replaces = replaces;
 }
 
 v1::SubmitResponse SubmitPlan(Connection& connection, const sweep::SweepPlan& plan) {

@@ -8,8 +8,8 @@
 
 namespace ablate {
 
-// This user, with the sweep's file. A pipe is no file, and the working directory stands for it.
-Origin OriginOfFile(const std::filesystem::path& file, bool replaces);
+// Names this user and the sweep's file. A pipe is no file, and the working directory stands for it.
+void SignOrigin(const std::filesystem::path& file, bool replaces, Origin& origin);
 
 // Uploads the datasets and evaluations that the coordinator lacks, and defines the sweep. Throws
 // Unreachable if the coordinator stays away for some seconds.

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "common/base/yaml/node.h"
 
@@ -24,11 +26,18 @@ class Notes {
   // How far long work has come, which is no remark and has no limit.
   void Progress(std::string_view line) const { say_(line); }
 
+  // The file's value there is passed over, because an option has replaced what it was written for.
+  void LeaveOut(const Location& value) {
+    if (!IsLeftOut(value)) left_out_.push_back(value);
+  }
+  bool IsLeftOut(const Location& value) const { return std::ranges::count(left_out_, value) > 0; }
+
  private:
   static constexpr size_t kMost = 30;
 
   std::function<void(std::string_view)> say_;
   std::set<std::string> said_;
+  std::vector<Location> left_out_;
 };
 
 // Tells whether each item of a list is new, and notes those that are not.

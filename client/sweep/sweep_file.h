@@ -36,6 +36,8 @@ struct SweepFile {
   Settings settings;
   std::vector<Axis> grid;  // Without the axes over options, which their variants have.
   std::optional<EvalSection> eval;
+  std::vector<Entry> entries;  // What it was read from.
+  PathFinder paths;            // For all of its paths, so that a bundle knows them.
 };
 
 // Both read the Python variants, but not the data, that the sweep names. They throw BadInput.

@@ -155,6 +155,17 @@ void FetchValidationShard(const ConnectInfo& info, const std::string& digest, co
   receiver.Finish();
 }
 
+void FetchTokenizer(const ConnectInfo& info, const std::string& digest, const fs::path& dir) {
+  FileReceiver receiver(dir, [](std::string_view name) {
+    return name == kTokenizerFile || name == kTokenizerConfigFile;
+  });
+  v1::FetchDatasetRequest request;
+  request.set_digest(digest);
+  request.set_only_tokenizer(true);
+  Download(info, &Stub::FetchDataset, request, std::bind_front(&FileReceiver::Add, &receiver));
+  receiver.Finish();
+}
+
 void FetchRun(const ConnectInfo& info, const std::string& run, const fs::path& run_dir,
               const std::stop_token& stop) {
   CheckRunId(run);

@@ -44,6 +44,10 @@ std::filesystem::path FetchDataset(const ConnectInfo& info, const std::string& d
 void FetchValidationShard(const ConnectInfo& info, const std::string& digest,
                           const std::filesystem::path& dir, const std::stop_token& stop);
 
+// Likewise for the two files of its tokenizer, which any reader may have.
+void FetchTokenizer(const ConnectInfo& info, const std::string& digest,
+                    const std::filesystem::path& dir);
+
 // Makes `run_dir` hold what the coordinator has of the run, and nothing else: its checkpoints, or
 // its record and model. No engine or other transfer may be using the folder.
 void FetchRun(const ConnectInfo& info, const std::string& run, const std::filesystem::path& run_dir,

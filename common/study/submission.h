@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +14,10 @@
 namespace ablate {
 
 inline constexpr int64_t kMaxRunsInSweep = 100'000;
+
+// Of Origin::files, with their paths: each must fit in a message of the protocol.
+inline constexpr size_t kMaxOriginFileBytes = size_t{2} << 20;
+inline constexpr size_t kMaxOriginBytes = size_t{64} << 20;
 
 // A run as one sweep sees it. Sweeps may share a run and label it differently.
 struct SweepRun {
@@ -64,6 +70,8 @@ struct Origin {
   std::string user;  // Both are empty where a program has named no origin.
   std::string path;  // The sweep's file, or the working directory where there is none.
   bool replaces = false;
+  // The sweep's text and what a bundle needs beside it, by relative path. A program may send none.
+  std::map<std::string, std::string> files;
 };
 
 // A sweep as the coordinator takes it. No id repeats, and runs start in this order.

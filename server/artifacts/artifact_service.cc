@@ -52,11 +52,16 @@ class ArtifactService final : public v1::ArtifactService::Service {
 
   grpc::Status FetchDataset(Context* context, const v1::FetchDatasetRequest* request,
                             grpc::ServerWriter<v1::FetchDatasetResponse>* writer) override {
-    return Serve(backend_.tokens, *context, Role::kWorker, [&] {
+    // A reader can fetch models, and each of those holds its tokenizer.
+    const Role role = request->only_tokenizer() ? Role::kReader : Role::kWorker;
+    return Serve(backend_.tokens, *context, role, [&] {
       const std::filesystem::path dir = backend_.datasets.PathOf(request->digest());
       RefuseDamagedDataset(dir);
       for (const std::string_view name : FilesOfDataset(dir)) {
         if (request->only_validation() && name != kValidationShard) continue;
+        if (request->only_tokenizer() && name != kTokenizerFile && name != kTokenizerConfigFile) {
+          continue;
+        }
         const std::optional<OpenFile> file = OpenIfPresent(dir, name);
         if (!file) {
           throw NotFound(std::format("the coordinator has no {}; submit the sweep again",

@@ -65,7 +65,7 @@ Origin OriginOf(const v1::Origin& wire) {
     CheckName("the origin's user", wire.user());
     CheckName("the origin's path", wire.path(), PATH_MAX);
   }
-  return {wire.user(), wire.path(), wire.replaces()};
+  return {wire.user(), wire.path(), wire.replaces(), {}};
 }
 
 SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const Backend& backend) {
@@ -75,6 +75,7 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
   int priority = 0;
   Design design;
   Origin origin;
+  size_t file_bytes = 0;
   for (v1::SubmitRequest part; reader.Read(&part);) {
     CheckName("the sweep's name", part.sweep());
     const auto heading = std::tuple(part.sweep(), part.total_runs(), part.priority());
@@ -90,6 +91,15 @@ SweepDefined ReceiveSweep(grpc::ServerReader<v1::SubmitRequest>& reader, const B
       design.seed_rule = RuleOf(part.seed_rule());
     }
     if (sweep.empty()) origin = OriginOf(part.origin());
+    for (const auto& [path, text] : part.files()) {
+      CheckName("a file's path", path, PATH_MAX);
+      file_bytes += path.size() + text.size();
+      if (path.size() + text.size() > kMaxOriginFileBytes || file_bytes > kMaxOriginBytes) {
+        throw BadInput(std::format("a sweep's files may have {} MiB each, and {} MiB in all",
+                                   kMaxOriginFileBytes >> 20, kMaxOriginBytes >> 20));
+      }
+      origin.files[path] = text;
+    }
     std::tie(sweep, total, priority) = heading;
     for (const v1::Suite& suite : part.suites()) {
       submission.AddSuite({suite.digests().begin(), suite.digests().end()});

@@ -175,6 +175,7 @@ Design DesignOf(Database& database, const std::string& name) {
 void DeleteSweep(Database& database, const std::string& name) {
   DeleteDefinition(database, name);
   database.Write("DELETE FROM _origin WHERE sweep = ?1", {name});
+  database.Write("DELETE FROM _sweep_file WHERE sweep = ?1", {name});
 }
 
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name) {

@@ -58,6 +58,10 @@ void RecordOrigin(Database& database, const std::string& sweep, const Origin& or
   } else {
     RefuseToDropOthersRuns(database, sweep, origin, runs, design);
   }
+  database.Write("DELETE FROM _sweep_file WHERE sweep = ?1", {sweep});
+  for (const auto& [path, text] : origin.files) {
+    database.Write("INSERT INTO _sweep_file VALUES (?1, ?2, ?3)", {sweep, path, text});
+  }
   if (origin.user.empty()) return;
   database.Write("INSERT OR IGNORE INTO _origin VALUES (?1, ?2, ?3)",
                  {sweep, origin.user, origin.path});

@@ -36,6 +36,8 @@ bool IsRunsFolder(const fs::path& folder) {
 
 bool IsNamedByDigest(const std::string& name) { return IsHex(name.substr(0, 16), 16); }
 
+}  // namespace
+
 // By content, since a connect file is handed out and may have any name.
 std::string_view SecretIn(const fs::path& file) {
   std::error_code is_no_file;
@@ -52,8 +54,6 @@ std::string_view SecretIn(const fs::path& file) {
   return is_object && has("\"address\"") && has("\"format\"") && !has("}\n{") ? "a connect file"
                                                                               : "";
 }
-
-}  // namespace
 
 void RefuseOwnFile(const OwnFile& file) {
   throw BadInput(file.path.string() + " is " + std::string(file.what) +

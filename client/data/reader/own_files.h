@@ -16,6 +16,9 @@ struct OwnFile {
 // Throws BadInput, for a path that names nothing else.
 [[noreturn]] void RefuseOwnFile(const OwnFile& file);
 
+// Such as "a token", or empty for a file that is no secret.
+std::string_view SecretIn(const std::filesystem::path& file);
+
 // Knows what ablate itself writes, and secrets, none of which is ever text to train on.
 class OwnFiles {
  public:

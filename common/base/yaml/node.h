@@ -13,6 +13,9 @@ namespace ablate {
 struct Location {
   std::shared_ptr<const std::string> origin;  // The file's name, or the option as it was typed.
   int line = 0;                               // From 1; 0 for an option or for the file as a whole.
+  int offset = 0;                             // In the text. It tells the values of a line apart.
+
+  bool operator==(const Location&) const = default;
 
   // "FILE:LINE", or the origin alone.
   std::string Text() const;

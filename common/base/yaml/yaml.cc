@@ -67,7 +67,7 @@ class TreeBuilder final : public YAML::EventHandler {
   explicit TreeBuilder(const Location& start) : start_(start), root_{.where = start} {}
 
   Location At(const YAML::Mark& mark) const {
-    return {start_.origin, start_.line > 0 ? std::max(mark.line, 0) + 1 : 0};
+    return {start_.origin, start_.line > 0 ? std::max(mark.line, 0) + 1 : 0, mark.pos};
   }
   // Where the innermost list or map that is still open began.
   const Location& Innermost() const { return open_.empty() ? start_ : open_.back().node.where; }

@@ -1,0 +1,33 @@
+#include "client/share/bundle.h"
+
+#include "client/usage/options.h"
+
+namespace ablate {
+namespace {
+
+constexpr CommandHelp kBundleHelp = {
+    "bundle", "Write what a colleague needs to repeat a sweep",
+    R"(The folder gets the sweep with its --set options applied, its Python files,
+tokenizer and tasks, the data's digests, the versions and the results.
+`ablate run FOLDER/sweep.yaml` then gives the same runs, or warns that it does
+not. The corpus keeps its original paths, unless --with-data copies it.)",
+    R"(  ablate bundle quickstart -o quickstart-bundle
+  ablate bundle quickstart -o quickstart-whole --with-data)"};
+
+void BundleCommand(Arguments& arguments) {
+  BundleRequest request;
+  arguments.Add(SweepName(), request.sweep);
+  arguments.Add({"-o,--output", "FOLDER", "A new or empty folder, also as -o FOLDER", true},
+                request.folder);
+  arguments.AddSwitch("--with-data", "Copies the corpus and any pretrained model too",
+                      request.with_data);
+  AddSource(arguments, request.source);
+  arguments.Parse();
+
+  WriteBundle(request);
+}
+
+const Subcommand kBundleCommand(Group::kSweeps, 10, kBundleHelp, BundleCommand);
+
+}  // namespace
+}  // namespace ablate

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "client/access/source.h"
+
+namespace ablate {
+
+struct BundleRequest {
+  Source source;
+  std::string sweep;
+  std::filesystem::path folder;
+  bool with_data = false;  // Copies the corpus, and all else that would keep its original path.
+};
+
+// The folder appears whole or not at all, and must be new or empty. Throws BadInput for a sweep
+// whose text is not stored, and for data to copy that is no longer what the sweep was trained on.
+void WriteBundle(const BundleRequest& request);
+
+}  // namespace ablate
