@@ -72,6 +72,7 @@ VariantChoice* OwnerOfOption(const Entry& entry, const std::vector<Entry>& entri
   const auto list = std::ranges::find(entries, "variants", &Entry::key);
   if (entry.where.line > 0 && list != entries.end() && list->where.line == 0) {
     notes.Add(std::format("{} leaves out {}, and so its options", list->where.Text(), Quote(name)));
+    notes.LeaveOut(entry.value.where);
     return nullptr;
   }
   std::vector<std::string> names;
@@ -198,13 +199,15 @@ const Node* ReadPlainKeys(const std::vector<Entry>& entries, SweepFile& sweep, N
 SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::path& file,
                     Notes& notes) {
   SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
+  sweep.entries = entries;
+  sweep.paths = PathFinder(file);
   const Node* seeds = ReadPlainKeys(entries, sweep, notes);
   sweep.adaptive = ReadSeedSection(sweep.settings, seeds);
   if (sweep.adaptive) {
     sweep.seeds.resize(sweep.adaptive->rule.max);
     std::iota(sweep.seeds.begin(), sweep.seeds.end(), 0);
   }
-  ReadVariants(entries, PathFinder(file), sweep, notes);
+  ReadVariants(entries, sweep.paths, sweep, notes);
   RefuseRivals(entries, sweep);
 
   bool names_tuned_key = false;
