@@ -43,7 +43,8 @@ class SweepData {
   // In place of Prepare: the right vocabulary, and a digest that only tells the choices apart.
   Dataset StandIn(const DataChoice& choice);
 
-  // Tokenizes unless the cache has the result, and checks that a window of `context` fits.
+  // Tokenizes unless the cache has the result, and checks that a window of `context` fits. A probe
+  // has only a vocabulary.
   Dataset Prepare(const DataChoice& choice, int64_t context);
 
   // CellLabels::unit, once the choice is prepared.
@@ -62,6 +63,8 @@ class SweepData {
     std::string corpus;
     int64_t tokens = 0;
     std::filesystem::path folder;
+    std::string probe;
+    int64_t vocabulary = 0;  // Of the probe.
 
     auto operator<=>(const Request&) const = default;
   };
@@ -72,8 +75,10 @@ class SweepData {
     int64_t vocabulary = 0;        // 0 while it would take a file to tell.
     std::optional<Dataset> dataset;
     std::string unit;
+    bool is_probe = false;
   };
 
+  static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
   void ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                   Request& request);
   void ChooseTokenizer(const Settings& settings, const Location& file, DatasetRequest& text) const;

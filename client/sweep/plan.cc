@@ -12,6 +12,7 @@
 #include "client/sweep/distinct_runs.h"
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
@@ -48,6 +49,7 @@ class Planner {
     const Axes axes = AxesOf(sweep_.grid);
     const int64_t count = CountPoints(axes, kMaxRunsInSweep);
     size_.RequireRoomFor(count);
+    probe_ = ProbeOfSweep(sweep_);
     if (sweep_.eval) evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     for (int64_t index = 0; index < count; ++index) points_.push_back(Check(PointAt(axes, index)));
     if (sweep_.adaptive) CheckAdaptiveSeeds();
@@ -123,9 +125,17 @@ class Planner {
     return point;
   }
 
-  void CheckAdaptiveSeeds() const {
-    CheckSeedMetric(*sweep_.adaptive,
-                    evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>());
+  std::string UsualMetricOfSweep() const { return UsualMetric({.probe = probe_}); }
+
+  // Those that every run has, beside its losses.
+  std::vector<std::string> TaskMetrics() const {
+    if (!probe_.empty()) return {UsualMetricOfSweep()};
+    return evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>();
+  }
+
+  void CheckAdaptiveSeeds() {
+    if (!sweep_.settings.Find("seeds.metric")) sweep_.adaptive->rule.metric = UsualMetricOfSweep();
+    CheckSeedMetric(*sweep_.adaptive, TaskMetrics());
     for (const Point& point : points_) {
       if (sweep_.against || point.cells->front().is_baseline()) continue;
       sweep_.adaptive->where.Fail(
@@ -188,6 +198,7 @@ class Planner {
   }
 
   static void NoteShortData(const RunSpec& spec, const Dataset& dataset, Notes& notes) {
+    if (spec.probe) return;
     if (dataset.validation_tokens < spec.model.context) {
       notes.Add(std::format(
           "the {} validation tokens do not fill model.context ({}); raise data.validation_tokens",
@@ -215,7 +226,10 @@ class Planner {
   Design DesignOfSweep() {
     Design design;
     if (sweep_.adaptive) design.seed_rule = sweep_.adaptive->rule;
-    if (sweep_.tune) design.tuning = sweep_.tune->tuning;
+    if (sweep_.tune) {
+      design.tuning = sweep_.tune->tuning;
+      design.tuning->metric = UsualMetricOfSweep();
+    }
     if (!sweep_.against) return design;
     std::vector<CellLabels> cells;
     cells.reserve(kept_.candidates().size());
@@ -261,6 +275,7 @@ class Planner {
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
+  std::string probe_;  // Empty for text.
 };
 
 }  // namespace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ablate/run_spec.h"
+#include "client/sweep/settings.h"
+#include "client/sweep/sweep_file.h"
+
+// `data: {probe: ...}`. Failures throw BadInput that starts with the place in the sweep file.
+namespace ablate::sweep {
+
+// Nothing for text. It refuses a probe that lacks a setting, or that does not fit the context or
+// the vocabulary.
+std::optional<Probe> ResolveProbe(const Settings& settings);
+
+// The name of the probe at every point of the grid; empty for text. It refuses a sweep with several
+// kinds of data, and a probe beside tasks or with arms of different lengths.
+std::string ProbeOfSweep(const SweepFile& sweep);
+
+}  // namespace ablate::sweep
