@@ -4,6 +4,7 @@
 
 #include <format>
 #include <map>
+#include <vector>
 
 #include "ablate/v1/sweep_service.grpc.pb.h"
 #include "client/access/submission_wire.h"
@@ -18,7 +19,8 @@ namespace {
 using google::protobuf::Message;
 using std::chrono::milliseconds;
 using SweepCall = Call<v1::SweepService::Stub>;
-using DatasetFiles = std::map<std::string_view, MappedFile>;
+// By its name, the pieces that each file consists of.
+using DatasetFiles = std::map<std::string_view, std::vector<std::string_view>>;
 
 // An upload gets this much longer for each part: a link of 1 MB/s is enough.
 constexpr milliseconds kTimeForPart = std::chrono::seconds(1);
@@ -43,18 +45,22 @@ void WritePieces(const std::string& digest, const DatasetFiles& files,
   piece.set_digest(digest);
   for (const auto& [name, file] : files) {
     piece.set_file(name);
-    for (size_t offset = 0; offset < file.bytes().size(); offset += kPartBytes) {
-      piece.set_data(file.bytes().substr(offset, kPartBytes));
-      if (!writer.Write(piece)) return;
+    for (const std::string_view bytes : file) {
+      for (size_t offset = 0; offset < bytes.size(); offset += kPartBytes) {
+        piece.set_data(bytes.substr(offset, kPartBytes));
+        if (!writer.Write(piece)) return;
+      }
     }
   }
   writer.WritesDone();
 }
 
 void PutFiles(Link& link, const std::string& digest, const DatasetFiles& files) {
-  milliseconds timeout = kLongCall;
-  for (const auto& [name, file] : files)
-    timeout += kTimeForPart * (file.bytes().size() / kPartBytes);
+  size_t size = 0;
+  for (const auto& [name, file] : files) {
+    for (const std::string_view bytes : file) size += bytes.size();
+  }
+  const milliseconds timeout = kLongCall + kTimeForPart * (size / kPartBytes);
   link.Use([&](const Route& route) {
     SweepCall call(route, timeout);
     v1::PutDatasetResponse response;
@@ -83,15 +89,21 @@ void Connection::Exchange(const Message& request, Message& response, millisecond
 }
 
 void Connection::PutDataset(const std::string& digest, const std::filesystem::path& dir) {
+  std::vector<MappedFile> mapped;
   DatasetFiles files;
-  for (const std::string_view name : kDatasetFiles) files.emplace(name, dir / name);
+  for (const std::string_view name : kDatasetFiles)
+    files[name] = {mapped.emplace_back(dir / name).bytes()};
   PutFiles(link_, digest, files);
 }
 
 void Connection::PutEvaluation(const std::string& digest, const std::filesystem::path& file) {
-  DatasetFiles files;
-  files.emplace(kEvaluationFile, file);
-  PutFiles(link_, digest, files);
+  const MappedFile mapped(file);
+  PutFiles(link_, digest, {{kEvaluationFile, {mapped.bytes()}}});
+}
+
+void Connection::PutInitialWeights(const std::string& digest,
+                                   const std::vector<std::string_view>& pieces) {
+  PutFiles(link_, digest, {{kInitialWeightsFile, pieces}});
 }
 
 v1::SubmitResponse Connection::Submit(const Submission& submission) {

@@ -39,6 +39,7 @@ class Connection {
   // The calls that stream.
   void PutDataset(const std::string& digest, const std::filesystem::path& dir);
   void PutEvaluation(const std::string& digest, const std::filesystem::path& file);
+  void PutInitialWeights(const std::string& digest, const std::vector<std::string_view>& pieces);
   v1::SubmitResponse Submit(const Submission& submission);
   Table Query(std::string_view sql, const std::vector<Value>& parameters);
 

@@ -9,7 +9,9 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/json_fields.h"
+#include "common/base/strings.h"
 #include "common/core/mixer_fields.h"
+#include "common/core/rotary_scaling.h"
 
 namespace ablate {
 
@@ -35,6 +37,10 @@ struct FieldsOf<ModelConfig> {
   static void Visit(auto& model, auto& field) {
     VisitKeys(model, field);
     VisitMixers(model, field);
+    field.Omitted("head_size", model.head_size, 0);
+    field.Omitted("norm_epsilon", model.norm_epsilon, 1e-6);
+    field.AnyObject("rotary_scaling", model.rotary_scaling);
+    field.Omitted("init_from", model.init_from, {});
   }
 };
 
@@ -82,6 +88,7 @@ struct FieldsOf<AttemptSpec> {
     field.Optional("dataset_dir", spec.dataset_dir);
     field.Optional("run_dir", spec.run_dir);
     field.Optional("evaluations", spec.evaluations);
+    field.Omitted("initial_weights", spec.initial_weights, {});
   }
 };
 
@@ -173,6 +180,9 @@ void Validate(const ModelConfig& model) {
       std::format("heads ({}) must be a multiple of kv_heads ({})", model.heads, model.kv_heads));
   Require(model.norm_epsilon > 0 && model.norm_epsilon < 1,
           "the norms' epsilon must be between 0 and 1");
+  ValidateRotaryScaling(model);
+  Require(model.init_from.empty() || IsHex(model.init_from, 64),
+          "in a spec, model.init_from must be the digest of the initial weights");
   int64_t without_source = std::ranges::count(model.layer_mixers, kPythonVariant);
   for (const MixerConfig& mixer : model.mixer_configs)
     without_source -= mixer.variant == kPythonVariant ? std::ssize(mixer.layers) : 0;

@@ -67,6 +67,7 @@ FormulaVariables VariablesOf(const ModelConfig& model, int64_t sequences) {
           {"d", model.hidden},
           {"h", model.heads},
           {"dh", model.head_dim()},
+          {"q", model.heads * model.head_dim()},
           {"kv", model.kv_heads * model.head_dim()},
           {"standard", StandardMixerParameters(model)}};
 }

@@ -55,7 +55,8 @@ std::optional<int64_t> ParseModelName(std::string_view name) {
 }
 
 bool IsDatasetFile(std::string_view name) {
-  return name == kEvaluationFile || std::ranges::count(kDatasetFiles, name) > 0;
+  return name == kEvaluationFile || name == kInitialWeightsFile ||
+         std::ranges::count(kDatasetFiles, name) > 0;
 }
 
 bool IsModelFile(std::string_view name) {

@@ -18,6 +18,8 @@ inline constexpr std::array kDatasetFiles = {kTrainShard, kValidationShard, kTok
 
 // An evaluation is kept and moved as a dataset of this one file, whose digest is the dataset's.
 inline constexpr std::string_view kEvaluationFile = "evaluation";
+// And so are the weights that runs start from (common/core/initial_weights.h).
+inline constexpr std::string_view kInitialWeightsFile = "initial_weights";
 
 // In a coordinator's folder.
 inline constexpr std::string_view kDatasetsFolder = "datasets";

@@ -122,11 +122,16 @@ std::vector<std::string> NamesIn(const fs::path& dir, std::string_view folder) {
   return names;
 }
 
-bool IsEvaluation(const fs::path& dir) { return fs::exists(dir / kEvaluationFile); }
+DatasetKind KindOfDataset(const fs::path& dir) {
+  if (fs::exists(dir / kEvaluationFile)) return DatasetKind::kEvaluation;
+  if (fs::exists(dir / kInitialWeightsFile)) return DatasetKind::kInitialWeights;
+  return DatasetKind::kShards;
+}
 
 std::vector<std::string_view> FilesOfDataset(const fs::path& dir) {
-  if (IsEvaluation(dir)) return {kEvaluationFile};
-  return {kDatasetFiles.begin(), kDatasetFiles.end()};
+  const DatasetKind kind = KindOfDataset(dir);
+  if (kind == DatasetKind::kShards) return {kDatasetFiles.begin(), kDatasetFiles.end()};
+  return {kind == DatasetKind::kEvaluation ? kEvaluationFile : kInitialWeightsFile};
 }
 
 bool IsWholeDataset(const fs::path& dir) {
@@ -135,8 +140,9 @@ bool IsWholeDataset(const fs::path& dir) {
 }
 
 bool IsDatasetOf(const fs::path& dir, std::string_view digest) {
-  if (!IsWholeDataset(dir) || NamesIn(dir).size() != FilesOfDataset(dir).size()) return false;
-  return digest == (IsEvaluation(dir) ? DigestOfFile(dir / kEvaluationFile) : DigestOfDataset(dir));
+  const std::vector<std::string_view> files = FilesOfDataset(dir);
+  if (!IsWholeDataset(dir) || NamesIn(dir).size() != files.size()) return false;
+  return digest == (files.size() == 1 ? DigestOfFile(dir / files[0]) : DigestOfDataset(dir));
 }
 
 std::vector<std::string> CheckpointsIn(const fs::path& run_dir) {

@@ -59,8 +59,9 @@ std::vector<std::string> NamesIn(const std::filesystem::path& dir);
 // The same for a folder in `dir`, with that folder before each name. A link is not followed.
 std::vector<std::string> NamesIn(const std::filesystem::path& dir, std::string_view folder);
 
-// A dataset's folder holds either shards and their tokenizer, or an evaluation.
-bool IsEvaluation(const std::filesystem::path& dir);
+// A dataset's folder holds shards and their tokenizer, or else one file that has its digest.
+enum class DatasetKind { kShards, kEvaluation, kInitialWeights };
+DatasetKind KindOfDataset(const std::filesystem::path& dir);
 std::vector<std::string_view> FilesOfDataset(const std::filesystem::path& dir);
 bool IsWholeDataset(const std::filesystem::path& dir);
 // Whether it is whole, holds nothing else, and has this digest. It reads every file.

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 #include "common/base/digest/digest.h"
 #include "common/base/digest/stamp.h"
@@ -54,10 +55,11 @@ std::string StampedDigest(const fs::path& file, const std::stop_token& stop) {
 
 bool IsDamagedDataset(const fs::path& dir, const std::stop_token& stop) {
   const auto is_there = [&](std::string_view name) { return fs::is_regular_file(dir / name); };
-  if (!std::ranges::all_of(FilesOfDataset(dir), is_there)) return false;
+  const std::vector<std::string_view> files = FilesOfDataset(dir);
+  if (!std::ranges::all_of(files, is_there)) return false;
   const auto digest_of = [&](const fs::path& file) { return StampedDigest(file, stop); };
   return dir.filename() !=
-         (IsEvaluation(dir) ? digest_of(dir / kEvaluationFile) : DigestOfDataset(dir, digest_of));
+         (files.size() == 1 ? digest_of(dir / files[0]) : DigestOfDataset(dir, digest_of));
 }
 
 bool IsIntactDataset(const fs::path& dir, const std::stop_token& stop) {

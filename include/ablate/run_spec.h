@@ -26,11 +26,13 @@ struct ModelConfig {
   // Those mixers that have options or code, as PlaceMixer keeps them.
   std::vector<MixerConfig> mixer_configs;
 
-  // Only a folder from Hugging Face sets these; no run does.
+  // Only a folder from Hugging Face sets these three, for itself and the runs that start from it.
   int64_t head_size = 0;  // 0 for hidden / heads.
   double norm_epsilon = 1e-6;
-  std::vector<double> rotary_scales;  // A factor on each pair of channels' rate; empty for none.
-  double rotary_gain = 1;             // A factor on the turned Q and K.
+  std::string rotary_scaling = "{}";  // As RotaryScalingText gives it.
+  // The digest of the run's initial weights (common/core/initial_weights.h). Empty if all its
+  // tensors start from the seed.
+  std::string init_from;
 
   int64_t layers() const { return static_cast<int64_t>(layer_mixers.size()); }
   int64_t head_dim() const { return head_size > 0 ? head_size : hidden / heads; }
@@ -97,6 +99,8 @@ struct AttemptSpec {
   std::filesystem::path run_dir;
   // Files of ablate/evaluation.h to carry out on the trained model.
   std::vector<std::filesystem::path> evaluations;
+  // The file that `run.model.init_from` stands for. Only rank 0 reads it.
+  std::filesystem::path initial_weights;
 
   bool operator==(const AttemptSpec&) const = default;
 };

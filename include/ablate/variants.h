@@ -16,8 +16,9 @@ namespace ablate {
 enum class FixedStream { kNone, kRandomEmbeddings, kText };
 
 // The formulas are for one mixer layer, in the language of formula.h, over B (sequences in one
-// pass), L (context), d (hidden), h (heads), dh (head size), kv (kv_heads * dh), `standard`
-// (the standard mixer's parameter count) and the options among `sizes`.
+// pass), L (context), d (hidden), h (heads), dh (head size), q (h * dh, which only in a pretrained
+// model may differ from d), kv (kv_heads * dh), `standard` (the standard mixer's parameter count)
+// and the options among `sizes`.
 struct Variant {
   std::string name;
   int version = 0;

@@ -42,13 +42,16 @@ void CopyDatabase(const fs::path& from, const fs::path& to) {
   copy.Execute("PRAGMA journal_mode = DELETE");
 }
 
-// The folders of the models, datasets and evaluations that a database names, relative to its own.
+// The folders of the models and the datasets of any kind that a database names, relative to its
+// own.
 std::vector<std::string> FoldersNamedBy(const fs::path& file) {
   Database database(file, Database::Access::kRead);
   std::vector<std::string> folders;
   auto rows = database.Select(R"(
       SELECT ?1 || '/' || run || '/' || model FROM _run WHERE model <> ''
       UNION SELECT ?2 || '/' || dataset FROM runs WHERE dataset <> ''
+      UNION SELECT ?2 || '/' || json_extract(spec, '$.model.init_from') FROM runs
+            WHERE json_extract(spec, '$.model.init_from') IS NOT NULL
       UNION SELECT ?2 || '/' || evaluation FROM _suite)",
                               {kRunsFolder, kDatasetsFolder});
   while (rows.Next()) folders.push_back(rows.Text(0));

@@ -24,6 +24,7 @@ constexpr const char* kPartial = "partial";
 constexpr const char* kLeftover = "leftover";
 constexpr const char* kDataset = "dataset";
 constexpr const char* kEvaluation = "evaluation";
+constexpr const char* kInitialWeights = "initial_weights";
 constexpr const char* kDroppedRun = "dropped_run";
 constexpr const char* kDroppedResult = "dropped_result";
 
@@ -125,7 +126,7 @@ class Collector {
 
   void CollectDatasets(const std::vector<KnownRun>& runs, std::set<std::string> needed) {
     for (const KnownRun& run : runs) {
-      if (run.wanted || run.live) needed.insert(run.dataset);
+      if (run.wanted || run.live) needed.insert({run.dataset, run.initial_weights});
     }
     Database database(folder_.path() / kDatabaseFile, Database::Access::kRead);
     for (std::string& digest : NeededEvaluations(database)) needed.insert(std::move(digest));
@@ -133,8 +134,12 @@ class Collector {
       if (!IsDigest(name) || needed.contains(name)) continue;
       const fs::path dir = folder_.datasets() / name;
       // Other programs name folders by digests too, and have a tokenizer.json in them.
-      if (!IsEvaluation(dir) && !fs::exists(dir / kTrainShard)) continue;
-      MoveAside(dir, IsEvaluation(dir) ? kEvaluation : kDataset);
+      const DatasetKind kind = KindOfDataset(dir);
+      if (kind != DatasetKind::kShards) {
+        MoveAside(dir, kind == DatasetKind::kEvaluation ? kEvaluation : kInitialWeights);
+      } else if (fs::exists(dir / kTrainShard)) {
+        MoveAside(dir, kDataset);
+      }
     }
   }
 

@@ -67,7 +67,7 @@ bool Datasets::Hold::Add(const std::string& digest, Kind kind) {
   if (digests_.contains({digest, kind})) return true;
   const MutexLock lock(datasets_.mutex_);
   const fs::path dir = datasets_.PathOf(digest);
-  if (!IsWholeDataset(dir) || IsEvaluation(dir) != (kind == Kind::kEvaluation)) return false;
+  if (!IsWholeDataset(dir) || KindOfDataset(dir) != kind) return false;
   digests_.emplace(digest, kind);
   datasets_.held_.insert(digest);
   return true;

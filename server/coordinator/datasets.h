@@ -15,11 +15,11 @@
 
 namespace ablate::server {
 
-// The datasets that clients have sent, of shards or of an evaluation, each in a folder named by its
+// The datasets that clients have sent, of any kind, each in a folder named by its
 // digest. A digest or file name that is not well formed throws BadInput. Thread-safe.
 class Datasets {
  public:
-  enum class Kind { kShards, kEvaluation };
+  using Kind = DatasetKind;
 
   // A dataset on its way in. It leaves no trace unless it is committed.
   class Upload {

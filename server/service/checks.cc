@@ -112,6 +112,7 @@ CellLabels LabelsOf(const v1::SweepRun& wire, const RunSpec& spec) {
   CheckName("arm", labels.arm, 2 * kMaxLabelBytes);
   CheckObject("grid", labels.grid);
   CheckObject("tuned", labels.tuned);
+  CheckObject("rung", labels.rung);
   return labels;
 }
 
@@ -215,6 +216,10 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   }
   if (!spec.probe && !datasets_.Add(spec.dataset)) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
+  }
+  if (const std::string& weights = spec.model.init_from;
+      !weights.empty() && !datasets_.Add(weights, Datasets::Kind::kInitialWeights)) {
+    throw BadInput(std::format("its initial weights {} have not been sent", weights));
   }
 
   auto& [like, labels] = cells_[{wire.variant(), wire.placement(), wire.grid(), wire.labels()}];

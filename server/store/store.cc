@@ -241,11 +241,13 @@ std::vector<KnownRun> Store::ListRuns() {
       SELECT run, dataset, result_attempt, model,
              EXISTS (SELECT 1 FROM _member WHERE run = r.run)
                  OR EXISTS (SELECT 1 FROM _candidate WHERE run = r.run),
-             EXISTS (SELECT 1 FROM _cursor WHERE run = r.run)
+             EXISTS (SELECT 1 FROM _cursor WHERE run = r.run),
+             CASE WHEN instr(spec, 'init_from') THEN json_extract(spec, '$.model.init_from') END
       FROM _run AS r JOIN _spec USING (run))");
   while (row.Next()) {
     runs.push_back({.id = row.Text(0),
                     .dataset = row.Text(1),
+                    .initial_weights = row.Text(6),
                     .has_result = row.Integer(2) != 0,
                     .model = row.Text(3),
                     .wanted = row.Integer(4) != 0,

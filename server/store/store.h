@@ -20,6 +20,7 @@ namespace ablate::server {
 struct KnownRun {
   std::string id;
   std::string dataset;
+  std::string initial_weights;  // Their digest, if it has any.
   bool has_result = false;
   std::string model;    // Its model's folder within its own; empty unless it has one.
   bool wanted = false;  // A sweep has it, even in reserve or cancelled.

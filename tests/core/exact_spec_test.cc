@@ -45,8 +45,6 @@ TEST(ExactSpec, AnUnknownFieldIsRefusedAtEveryLevel) {
       EXPECT_THAT(RefusalOf(object + "/dropout", value), testing::HasSubstr("dropout, which this"));
     }
   }
-  // A model folder has it, and no run does.
-  EXPECT_THAT(RefusalOf("/run/model/head_size", 4), testing::HasSubstr("run.model.head_size"));
 }
 
 TEST(ExactSpec, NoNumberIsRoundedOrWrapped) {

@@ -28,6 +28,7 @@ struct Assignment {
   bool stop = false;
   std::vector<std::string> evaluations;  // Digests. Empty if it trains.
   std::string model;
+  std::filesystem::path initial_weights;  // Set by the worker, for a rank that needs them.
 };
 
 }  // namespace ablate

@@ -31,7 +31,8 @@ Command PrepareEngineCommand(const EngineSettings& engine, const Assignment& ass
                    .rendezvous_port = assignment.rendezvous_port,
                    .dataset_dir = assignment.dataset_dir,
                    .run_dir = assignment.run_dir,
-                   .evaluations = evaluations};
+                   .evaluations = evaluations,
+                   .initial_weights = assignment.initial_weights};
   if (spec.execution.ranks > 1) spec.rendezvous_host = assignment.rendezvous_host;
   if (std::error_code failure; !spec.run.probe && !fs::is_directory(spec.dataset_dir, failure)) {
     throw BadInput(

@@ -67,12 +67,27 @@ void VerifyModel(const Assignment& assignment, const fs::path& run_dir) {
   }
 }
 
+// Their digest, if the rank needs any. Rank 0 hands them to the others.
+std::string InitialWeightsFor(const Assignment& assignment, const RunSpec& run) {
+  return assignment.id.rank == 0 && assignment.evaluations.empty() ? run.model.init_from : "";
+}
+
+fs::path InitialWeightsFile(const std::string& digest, const fs::path& datasets) {
+  return digest.empty() ? fs::path() : datasets / digest / kInitialWeightsFile;
+}
+
 // A damaged evaluation does not keep the others from running.
-RankFolders SharedFolders(const Assignment& assignment, const std::stop_token& stop) {
+RankFolders SharedFolders(const Assignment& assignment, const std::string& weights,
+                          const std::stop_token& stop) {
   RefuseDamagedDataset(assignment.dataset_dir, stop);
   VerifyModel(assignment, assignment.run_dir);
-  RankFolders folders{assignment.dataset_dir, assignment.run_dir, {}, /*shared=*/true};
-  for (const fs::path& file : EvaluationFiles(assignment, assignment.dataset_dir.parent_path())) {
+  const fs::path datasets = assignment.dataset_dir.parent_path();
+  RankFolders folders{.dataset = assignment.dataset_dir,
+                      .run = assignment.run_dir,
+                      .initial_weights = InitialWeightsFile(weights, datasets),
+                      .shared = true};
+  if (!weights.empty()) RefuseDamagedDataset(datasets / weights, stop);
+  for (const fs::path& file : EvaluationFiles(assignment, datasets)) {
     try {
       RefuseDamagedDataset(file.parent_path(), stop);
       folders.evaluations.push_back(file);
@@ -111,9 +126,11 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
   CheckRunId(id.run);
   std::vector<std::string> digests = assignment.evaluations;
   if (!run.probe) digests.push_back(run.dataset);
+  const std::string weights = InitialWeightsFor(assignment, run);
+  if (!weights.empty()) digests.push_back(weights);
   std::ranges::for_each(digests, CheckDigest);
   if (Persist(link_, stop, [&](const auto& info) { return FindSharedFolder(info, stop); })) {
-    return SharedFolders(assignment, stop);
+    return SharedFolders(assignment, weights, stop);
   }
   {
     const MutexLock lock(mutex_);
@@ -121,6 +138,7 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
   }
   const fs::path dataset = run.probe ? fs::path() : FetchText(assignment, run.dataset, stop);
   for (const std::string& evaluation : assignment.evaluations) AwaitDataset(evaluation, stop);
+  if (!weights.empty()) AwaitDataset(weights, stop);
   if (id.rank == 0) {
     fs::create_directories(RunCopy(id));
     Persist(link_, stop,
@@ -132,7 +150,8 @@ RankFolders Storage::Prepare(const Assignment& assignment, const std::stop_token
     }
     unreported_.HandTo(RunCopy(id), id.attempt);
   }
-  return {dataset, RunCopy(id), EvaluationFiles(assignment, datasets_)};
+  return {dataset, RunCopy(id), EvaluationFiles(assignment, datasets_),
+          InitialWeightsFile(weights, datasets_)};
 }
 
 fs::path Storage::FetchText(const Assignment& assignment, const std::string& digest,

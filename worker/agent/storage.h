@@ -23,6 +23,7 @@ struct RankFolders {
   std::filesystem::path dataset;
   std::filesystem::path run;
   std::vector<std::filesystem::path> evaluations;
+  std::filesystem::path initial_weights;  // Empty unless the rank needs any.
   bool shared = false;  // They are the coordinator's own, so nothing has to be published.
   std::string damage;   // Why one of the assignment's evaluations is left out, if any is.
 };

@@ -64,6 +64,7 @@ void Task::Launch() {
     const RankFolders folders = preparation_.Take();
     local.dataset_dir = folders.dataset;
     local.run_dir = folders.run;
+    local.initial_weights = folders.initial_weights;
     rank_.Start(PrepareEngineCommand({place_.engine, place_.folder.Proofs(), place_.timeouts.hang},
                                      local, place_.slots, place_.folder.SpecFile(local.slot),
                                      folders.evaluations));

@@ -19,6 +19,7 @@ constexpr std::string_view kUsage = R"(ablate starts this program; see `ablate -
   ablate-engine evaluate MODEL --evaluations FILE [--threads N]
   ablate-engine multiply SIZE [--threads N] [--repeats N]
   ablate-engine check RUNS.jsonl [--kernels tuned|portable] [--device auto|cpu|cuda] [--threads N]
+  ablate-engine tensors SPECS.jsonl
   ablate-engine devices
 Commands on a MODEL, and multiply, also take
   [--kernels tuned|portable] [--device auto|cpu|cuda] [--precision float32|bf16]
@@ -34,6 +35,7 @@ int Run(std::span<char*> words) {
   if (command == "evaluate") return ablate::EvaluateCommand(words.subspan(1));
   if (command == "multiply") return ablate::MultiplyCommand(words.subspan(1));
   if (command == "check") return ablate::CheckCommand(words.subspan(1));
+  if (command == "tensors") return ablate::TensorsCommand(words.subspan(1));
   if (command == "prove") return ablate::ProveCommand(words.subspan(1));
   if (command == "profile") return ablate::ProfileCommand(words.subspan(1));
   if (command == "devices") return ablate::DevicesCommand();

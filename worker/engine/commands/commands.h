@@ -14,6 +14,8 @@ int GenerateCommand(std::span<char*> words);
 int MultiplyCommand(std::span<char*> words);
 // Reads lines of {"name", "spec"}, and prints for each what the checks of its variant found.
 int CheckCommand(std::span<char*> words);
+// Reads a run spec from each line, and prints its ModelOutline.
+int TensorsCommand(std::span<char*> words);
 int DevicesCommand();
 // Prints what a run would train with on this GPU, after the checks that a run makes.
 int ProveCommand(std::span<char*> words);

@@ -72,9 +72,9 @@ const bool kRegistered = RegisterMixer<ApproximateAttention>(R"variant({
   "relaxes": "mathematical form",
   "summary": "The second-order Taylor expansion of the exponential in place of softmax.",
   "parameters": "standard",
-  "flops": "4*B*L*d*(d + kv) + 2*B*L*L*d",
+  "flops": "4*B*L*d*(q + kv) + 2*B*L*L*q",
   "cache": "B*kv/dh*(1 + dh + dh*(dh + 1)/2)*(dh + 1)",
-  "activations": "B*L*(2*d + 2*kv + h)"
+  "activations": "B*L*(2*q + 2*kv + h)"
 })variant");
 
 }  // namespace

@@ -28,9 +28,9 @@ const bool kRegistered = RegisterMixer<FixedSequenceAttention>(R"variant({
   "summary": "Q and K come from one constant text, not from the input.",
   "fixed_stream": "text",
   "parameters": "standard",
-  "flops": "2*B*L*d*(d + kv) + 4*L*d*(d + kv) + (B + 2)*L*L*d",
+  "flops": "2*B*L*d*(q + kv) + 4*L*d*(q + kv) + (B + 2)*L*L*q",
   "cache": "(B + 1)*L*kv",
-  "activations": "(B + 1)*L*(2*d + kv) + L*(d + kv)"
+  "activations": "(B + 1)*L*(2*q + kv) + L*(q + kv)"
 })variant");
 
 }  // namespace

@@ -39,9 +39,9 @@ const bool kRegistered = RegisterMixer<GatedAttention>(R"variant({
   "relaxes": "none",
   "summary": "Softmax attention with a sigmoid gate on each channel of the heads' outputs.",
   "parameters": "standard + h*dh*d",
-  "flops": "2*B*L*d*(3*d + 2*kv) + 2*B*L*L*d",
+  "flops": "2*B*L*d*(3*q + 2*kv) + 2*B*L*L*q",
   "cache": "2*B*L*kv",
-  "activations": "B*L*(3*d + 2*kv + h)",
+  "activations": "B*L*(3*q + 2*kv + h)",
   "gpu_activations": "B*L*(4*d + 2*kv + h)"
 })variant");
 

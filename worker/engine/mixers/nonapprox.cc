@@ -63,9 +63,9 @@ const bool kRegistered = RegisterMixer<NonApproximateAttention>(R"variant({
   "relaxes": "mathematical form",
   "summary": "One score for each token, whatever the query's position; linear in the context.",
   "parameters": "standard",
-  "flops": "4*B*L*d*(d + kv)",
-  "cache": "B*(d + 2*h)",
-  "activations": "B*L*(3*d + 2*kv + 2*h)"
+  "flops": "4*B*L*d*(q + kv)",
+  "cache": "B*(q + 2*h)",
+  "activations": "B*L*(3*q + 2*kv + 2*h)"
 })variant");
 
 }  // namespace

@@ -30,9 +30,9 @@ const bool kRegistered = RegisterMixer<SlidingWindowAttention>(R"variant({
   "relaxes": "reach",
   "summary": "Softmax attention over the last `window` positions.",
   "parameters": "standard",
-  "flops": "4*B*L*d*(d + kv) + 2*B*min(L, window)*(2*L - min(L, window))*d",
+  "flops": "4*B*L*d*(q + kv) + 2*B*min(L, window)*(2*L - min(L, window))*q",
   "cache": "2*B*min(L, window)*kv",
-  "activations": "B*L*(2*d + 2*kv + h)",
+  "activations": "B*L*(2*q + 2*kv + h)",
   "gpu_activations": "B*L*(2*d + 2*kv + h) + 4*B*(L - min(L, window))*d",
   "working": "7*B*(L - min(L, window))*d"
 })variant");

@@ -27,9 +27,9 @@ const bool kRegistered = RegisterMixer<StandardAttention>(R"variant({
   "relaxes": "none",
   "summary": "Causal softmax attention.",
   "parameters": "standard",
-  "flops": "4*B*L*d*(d + kv) + 2*B*L*L*d",
+  "flops": "4*B*L*d*(q + kv) + 2*B*L*L*q",
   "cache": "2*B*L*kv",
-  "activations": "B*L*(2*d + 2*kv + h)"
+  "activations": "B*L*(2*q + 2*kv + h)"
 })variant");
 
 }  // namespace

@@ -10,20 +10,15 @@
 #include <format>
 
 #include "common/base/error.h"
+#include "common/core/stored_weights.h"
 #include "worker/engine/model/rotary.h"
 #include "worker/engine/ops/gradient.h"
 #include "worker/engine/ops/vocabulary.h"
 #include "worker/engine/runtime/heartbeat.h"
 
 namespace ablate {
-namespace {
 
-constexpr const char* kFixedEmbeddings = "model.fixed_embeddings";
-constexpr const char* kFixedTokens = "model.fixed_tokens";
-
-}  // namespace
-
-Decoder::Decoder(ModelConfig config, const Kernels& kernels)
+Decoder::Decoder(ModelConfig config, const Kernels& kernels, Memory memory)
     : config_(std::move(config)), kernels_(kernels), parameters_(kernels.device()) {
   const auto add_table = [&](const char* name) {
     return parameters_.AddMatrix({{name, config_.vocabulary}}, config_.hidden);
@@ -32,17 +27,17 @@ Decoder::Decoder(ModelConfig config, const Kernels& kernels)
     return parameters_.AddVector({{name + ".weight", config_.hidden}}, Role::kGain);
   };
   // The tables come first, so that the layers' gradients can be reduced without waiting for them.
-  embedding_ = add_table("model.embed_tokens.weight");
-  head_ = config_.tie_embeddings ? embedding_ : add_table("lm_head.weight");
+  embedding_ = add_table(kEmbeddingTensor);
+  head_ = config_.tie_embeddings ? embedding_ : add_table(kHeadTensor);
   for (int64_t layer = 0; layer < config_.layers(); ++layer) {
     const std::string prefix = std::format("model.layers.{}.", layer);
     layers_.push_back({add_gain(prefix + "input_layernorm"),
-                       MakeMixer({config_, kernels, parameters_, prefix + "self_attn.", layer}),
+                       MakeMixer({config_, kernels, parameters_, MixerPrefix(layer), layer}),
                        add_gain(prefix + "post_attention_layernorm"),
                        GatedMlp({config_, kernels, parameters_, prefix + "mlp."}, config_.ffn)});
   }
   final_gain_ = add_gain("model.norm");
-  parameters_.Allocate();
+  if (memory == Memory::kAllocated) parameters_.Allocate();
 
   const auto options = at::device(kernels.device());
   for (size_t layer = layers_.size(); layer-- > 0;) {
@@ -63,16 +58,31 @@ void Decoder::Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens) {
     stream.start.copy_(
         stream.kind == FixedStream::kText
             ? at::tensor(at::IntArrayRef(fixed_tokens.data(), fixed_tokens.size()))
-            : InitialMatrix(seed, kFixedEmbeddings, config_.context, config_.hidden));
+            : InitialMatrix(seed, kFixedEmbeddingsTensor, config_.context, config_.hidden));
   }
 }
 
 NamedTensors Decoder::Tensors() const {
-  NamedTensors tensors = parameters_.Named(parameters_.values());
+  NamedTensors tensors;
+  const Tensor& values = parameters_.values();
+  for (const Parameter& parameter : parameters_.all()) {
+    tensors.merge(Parameters::PartsOf(
+        parameter, values.defined() ? Parameters::ViewOf(parameter, values) : parameter.tensor));
+  }
   tensors.insert(parameters_.constants().begin(), parameters_.constants().end());
   for (const Stream& stream : streams_)
-    tensors[stream.kind == FixedStream::kText ? kFixedTokens : kFixedEmbeddings] = stream.start;
+    tensors[stream.kind == FixedStream::kText ? kFixedTokensTensor : kFixedEmbeddingsTensor] =
+        stream.start;
   return tensors;
+}
+
+ModelOutline Decoder::Outline() const {
+  ModelOutline outline;
+  for (const auto& [name, tensor] : Tensors()) {
+    outline[name] = {tensor.sizes().vec(), tensor.is_floating_point(),
+                     parameters_.constants().contains(name)};
+  }
+  return outline;
 }
 
 Tensor Decoder::WithStreams(std::vector<Tensor> sequences, int64_t length) const {

@@ -8,6 +8,7 @@
 
 #include "ablate/run_spec.h"
 #include "ablate/variants.h"
+#include "common/core/initial_weights.h"
 #include "worker/engine/model/batch.h"
 #include "worker/engine/model/layers.h"
 
@@ -19,8 +20,11 @@ enum class Layers { kAll, kSkipVariants };
 // A Qwen2 decoder (Qwen3 with qk_norm) with a mixer of choice in each layer.
 class Decoder {
  public:
+  // With kNone its parameters have shapes but no values, so that it serves only for Outline.
+  enum class Memory { kAllocated, kNone };
+
   // Its tensors are zeros until they are initialised or loaded. `kernels` must outlive it.
-  Decoder(ModelConfig config, const Kernels& kernels);
+  Decoder(ModelConfig config, const Kernels& kernels, Memory memory = Memory::kAllocated);
 
   // `fixed_tokens` has `context` ids if a fixed stream of the model starts from text.
   void Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens);
@@ -34,6 +38,7 @@ class Decoder {
 
   // Views of all that the model folder holds: the parameters, and the fixed streams' starts.
   NamedTensors Tensors() const;
+  ModelOutline Outline() const;
 
   // ids [B, L] to the input of the head, [B, L, D].
   Tensor Hidden(const Tensor& ids, Layers layers);

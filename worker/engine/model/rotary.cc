@@ -4,17 +4,20 @@
 #include <ATen/ops/pow.h>
 #include <ATen/ops/tensor.h>
 
+#include "common/core/rotary_scaling.h"
+
 namespace ablate {
 
 RotaryTable MakeRotaryTable(const ModelConfig& model, int64_t length, at::Device device) {
   const auto options = at::device(device).dtype(at::kDouble);
   const int64_t head_dim = model.head_dim();
   Tensor rates = at::pow(model.rope_theta, at::arange(0, head_dim, 2, options) / -head_dim);
-  if (!model.rotary_scales.empty()) rates *= at::tensor(model.rotary_scales, options);
+  const RotaryScaling scaling = RotaryScalingOf(model);
+  if (!scaling.rates.empty()) rates *= at::tensor(scaling.rates, options);
   if (model.positions == "none") rates.zero_();
   const Tensor angles = at::arange(length, options).outer(rates);
-  return {angles.cos().mul_(model.rotary_gain).to(at::kFloat),
-          angles.sin().mul_(model.rotary_gain).to(at::kFloat)};
+  return {angles.cos().mul_(scaling.gain).to(at::kFloat),
+          angles.sin().mul_(scaling.gain).to(at::kFloat)};
 }
 
 }  // namespace ablate

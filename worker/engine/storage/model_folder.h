@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "worker/engine/model/decoder.h"
@@ -15,6 +16,10 @@ namespace ablate {
 void SaveModelFolder(const Decoder& model, const Recipe& recipe,
                      const std::filesystem::path& dataset_dir, const std::filesystem::path& dir,
                      const std::optional<Probe>& probe = {});
+
+// Throws BadInput if the ids of a fixed stream among the tensors leave the vocabulary.
+void RequireKnownIds(const NamedTensors& tensors, const ModelConfig& model,
+                     std::string_view origin);
 
 // The Python code that a folder may bring and have run.
 struct AllowedCode {

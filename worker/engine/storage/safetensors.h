@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/core/safetensors_layout.h"
 #include "worker/engine/model/parameters.h"
 
 namespace ablate {
@@ -14,6 +15,9 @@ struct Safetensors {
   NamedTensors tensors;
   std::map<std::string, std::string> metadata;
 };
+
+// It points into the stored bytes if they are aligned, and must not be written to.
+at::Tensor TensorOf(const StoredTensor& stored);
 
 // The tensors point into `bytes`, and must not be written to. Throws BadInput that names `origin`.
 Safetensors ParseSafetensors(std::string_view bytes, const std::string& origin);

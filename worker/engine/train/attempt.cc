@@ -26,6 +26,7 @@
 #include "worker/engine/storage/checkpoints.h"
 #include "worker/engine/storage/model_folder.h"
 #include "worker/engine/storage/run_record.h"
+#include "worker/engine/storage/start_from.h"
 #include "worker/engine/train/comparable_metrics.h"
 #include "worker/engine/train/curves.h"
 #include "worker/engine/train/schedule.h"
@@ -84,6 +85,13 @@ class Attempt {
     return state;
   }
 
+  void Initialize() {
+    trainer_.Initialize();
+    if (spec_.run.model.init_from.empty()) return;
+    if (leads()) StartFrom(spec_.initial_weights, spec_.run, trainer_.model());
+    for (const auto& [name, tensor] : trainer_.model().Tensors()) group_.Broadcast(tensor);
+  }
+
   void Resume() {
     const Kernels& kernels = trainer_.model().kernels();
     const NamedTensors optional = {{kValidationLosses, curves_.validation_losses()}};
@@ -92,7 +100,7 @@ class Attempt {
     if (step_ > 0) {
       for (const auto& [name, tensor] : trainer_.State()) group_.Broadcast(tensor);
     } else {
-      trainer_.Initialize();
+      Initialize();
     }
 
     Started started = StartedAt(step_, spec_, kernels);

@@ -1,4 +1,4 @@
-#include "worker/engine/storage/model_config.h"
+#include "common/core/model_config.h"
 
 #include <algorithm>
 #include <format>
@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/core/mixer_fields.h"
-#include "worker/engine/storage/rotary_scaling.h"
+#include "common/core/rotary_scaling.h"
 
 namespace ablate {
 namespace {
@@ -73,7 +73,6 @@ Json RotaryParametersOf(const Json& json) {
     throw BadInput(std::format("{} must be one set of parameters for all layers", key));
   for (const char* outer : {"rope_theta", "partial_rotary_factor"})
     rope.emplace(outer, json.value(outer, Json()));
-  constexpr const char* kFirstContext = "original_max_position_embeddings";
   if (IsSet(json, kFirstContext)) rope[kFirstContext] = json[kFirstContext];
   rope.emplace(kFirstContext, json.value("max_position_embeddings", Json()));
   RequireIfSet(rope, "partial_rotary_factor", 1);
@@ -179,9 +178,8 @@ ModelConfig ConfigFromJson(const Json& json, const std::filesystem::path& dir) {
   ReadMixers(json, dir, model);
   Validate(model);
   try {
-    ReadRotaryScaling(rope, model);
-    if (!model.rotary_scales.empty() && model.has_python())
-      throw BadInput("rotary scaling is not implemented for a Python variant");
+    model.rotary_scaling = RotaryScalingText(rope);
+    ValidateRotaryScaling(model);
   } catch (const BadInput& error) {
     throw BadInput(std::format("{}: {}", RotaryKeyOf(json), error.what()));
   }
@@ -228,6 +226,7 @@ Json ConfigToJson(const ModelConfig& model) {
                {"dtype", "float32"},
                {"layer_mixers", model.layer_mixers}};
   WriteMixers(model, json);
+  if (model.rotary_scaling != "{}") json["rope_scaling"] = Json::parse(model.rotary_scaling);
   if (!is_rotary) json["positions"] = model.positions;
   // transformers passes over keys that it does not know, so it is told a type only if that says
   // all.
@@ -242,10 +241,18 @@ Json ConfigToJson(const ModelConfig& model) {
   return json;
 }
 
-ModelConfig ReadModelConfig(const std::filesystem::path& path) {
+ModelConfig ReadModelConfig(const std::filesystem::path& dir) {
+  if (const std::filesystem::path adapter = dir / "adapter_config.json";
+      std::filesystem::exists(adapter)) {
+    throw BadInput(std::format(
+        "{}: adapters are not implemented; save the model after PEFT's merge_and_unload, in a "
+        "folder of its own",
+        adapter.string()));
+  }
+  const std::filesystem::path path = dir / kConfigFile;
   const Json json = ReadJsonFile(path);
   try {
-    return ConfigFromJson(json, path.parent_path());
+    return ConfigFromJson(json, dir);
   } catch (const std::exception& error) {
     throw BadInput(std::format("{}: {}", path.string(), error.what()));
   }

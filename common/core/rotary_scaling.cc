@@ -1,4 +1,4 @@
-#include "worker/engine/storage/rotary_scaling.h"
+#include "common/core/rotary_scaling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,7 +29,7 @@ double ScalingParameter(const Json& parameters, const char* key,
 
 // How often the fastest pair turns within the context that the model was first trained on.
 double MostTurns(const Json& parameters) {
-  return ScalingParameter(parameters, "original_max_position_embeddings") / (2 * std::numbers::pi);
+  return ScalingParameter(parameters, kFirstContext) / (2 * std::numbers::pi);
 }
 
 SlowedShare Llama3Share(const Json& parameters, double theta, double pairs) {
@@ -70,26 +70,55 @@ double YarnGain(const Json& parameters, double factor) {
 
 }  // namespace
 
-void ReadRotaryScaling(const Json& parameters, ModelConfig& model) {
+std::string RotaryScalingText(const Json& parameters) {
   const Json type = parameters.value("rope_type", parameters.value("type", Json("default")));
-  if (type == "default") return;
-  if (type != "linear" && type != "llama3" && type != "yarn") {
+  if (type == "default") return "{}";
+  std::vector<const char*> keys = {"factor"};
+  if (type == "llama3") {
+    keys.insert(keys.end(), {kFirstContext, "low_freq_factor", "high_freq_factor"});
+  } else if (type == "yarn") {
+    keys.insert(keys.end(), {kFirstContext, "beta_fast", "beta_slow", "truncate", "mscale",
+                             "mscale_all_dim", "attention_factor"});
+    if (!parameters.value("truncate", Json(true)).is_boolean())
+      throw BadInput("truncate must be true or false");
+  } else if (type != "linear") {
     throw BadInput(
         std::format("rotary scaling of type {} is not implemented, only linear, llama3 and yarn",
                     DumpJson(type)));
   }
+  Json scaling = {{"rope_type", type}};
+  for (const char* key : keys) {
+    if (!parameters.value(key, Json()).is_null()) scaling[key] = parameters[key];
+  }
+  return DumpJson(scaling);
+}
+
+RotaryScaling RotaryScalingOf(const ModelConfig& model) {
+  if (model.rotary_scaling == "{}") return {};
+  const Json parameters = ParseJson(model.rotary_scaling, "the rotary scaling");
   const double factor = ScalingParameter(parameters, "factor");
   const int64_t pairs = model.head_dim() / 2;
+  RotaryScaling scaling;
   SlowedShare share = [](double /*pair*/) { return 1.0; };
-  if (type == "llama3") {
+  if (parameters.at("rope_type") == "llama3") {
     share = Llama3Share(parameters, model.rope_theta, static_cast<double>(pairs));
-  } else if (type == "yarn") {
+  } else if (parameters.at("rope_type") == "yarn") {
     share = YarnShare(parameters, model.rope_theta, static_cast<double>(pairs));
-    model.rotary_gain = YarnGain(parameters, factor);
+    scaling.gain = YarnGain(parameters, factor);
   }
-  for (int64_t pair = 0; pair < pairs; ++pair) {
-    model.rotary_scales.push_back(std::lerp(1.0, 1 / factor, share(static_cast<double>(pair))));
+  for (int64_t pair = 0; pair < pairs; ++pair)
+    scaling.rates.push_back(std::lerp(1.0, 1 / factor, share(static_cast<double>(pair))));
+  return scaling;
+}
+
+void ValidateRotaryScaling(const ModelConfig& model) {
+  if (model.rotary_scaling == "{}") return;
+  if (RotaryScalingText(ParseJson(model.rotary_scaling, "the rotary scaling")) !=
+      model.rotary_scaling) {
+    throw BadInput("the rotary scaling has a parameter that its rope_type does not take");
   }
+  if (model.has_python()) throw BadInput("rotary scaling is not implemented for a Python variant");
+  RotaryScalingOf(model);
 }
 
 }  // namespace ablate
