@@ -19,17 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Refuses the keys that do not go with the choice of data, unless an option has replaced the
-// file's choice that they were written for.
-void RefuseBeside(const Setting& choice, const Settings& settings,
-                  std::initializer_list<std::string_view> keys, std::string_view reason) {
-  for (const std::string_view key : keys) {
-    const Setting* setting = settings.Find(key);
-    if (setting == nullptr || (choice.where.line == 0 && setting->where.line > 0)) continue;
-    setting->where.Fail(std::format("{} does not go with {}, {}", key, choice.key, reason));
-  }
-}
-
 // Whole steps make 15B tokens 15,000,403,968.
 int64_t ToThreeDigits(int64_t count) {
   int64_t unit = 1;
@@ -75,6 +64,19 @@ DataChoice SweepData::Choose(const Settings& settings, const Location& file, int
     choice.fixed_text_where = fixed->where;
   }
   return choice;
+}
+
+void SweepData::RefuseBeside(const Setting& choice, const Settings& settings,
+                             std::initializer_list<std::string_view> keys,
+                             std::string_view reason) {
+  for (const std::string_view key : keys) {
+    const Setting* setting = settings.Find(key);
+    if (setting == nullptr) continue;
+    if (choice.where.line > 0 || setting->where.line == 0) {
+      setting->where.Fail(std::format("{} does not go with {}, {}", key, choice.key, reason));
+    }
+    notes_.LeaveOut(setting->where);
+  }
 }
 
 void SweepData::ChooseProbe(const Setting& origin, const Settings& settings, Request& request) {

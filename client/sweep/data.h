@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -79,6 +80,10 @@ class SweepData {
   };
 
   static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
+  // Refuses the keys that do not go with the choice of data, unless an option has replaced the
+  // file's choice that they were written for.
+  void RefuseBeside(const Setting& choice, const Settings& settings,
+                    std::initializer_list<std::string_view> keys, std::string_view reason);
   void ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                   Request& request);
   void ChooseTokenizer(const Settings& settings, const Location& file, DatasetRequest& text) const;
