@@ -7,6 +7,7 @@ endif()
 install(DIRECTORY deploy docs examples proto python DESTINATION share/ablate COMPONENT data
   USE_SOURCE_PERMISSIONS
   REGEX "/(CMakeLists.txt|cmake-manual|ablate-runs|__pycache__)$" EXCLUDE
+  PATTERN .build EXCLUDE PATTERN *.egg-info EXCLUDE  # What pip leaves in python/.
   # These work only in a checkout.
   REGEX "/deploy/(Dockerfile|compose|conda|grafana/generator)$" EXCLUDE)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/ablate COMPONENT data)

@@ -10,6 +10,7 @@ _FOLDERS = tuple(
     os.path.join(os.path.abspath(folder), "")
     for folder in (
         os.path.dirname(__file__),
+        os.path.join(os.path.dirname(__file__), os.pardir, "ablate"),
         os.path.dirname(os.__file__),
         sysconfig.get_config_var("DESTSHARED"),
         *site.getsitepackages(),

@@ -62,4 +62,5 @@ endif()
 # The engine finds its Python library from its own place, in a build folder as in an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/ablate)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/ablate/python SYMBOLIC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/ablate PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/ablate
+  PATTERN __pycache__ EXCLUDE PATTERN .build EXCLUDE PATTERN *.egg-info EXCLUDE)
