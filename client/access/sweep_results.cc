@@ -192,11 +192,12 @@ std::string SweepResults::ChooseMetric(const std::string& named) const {
 }
 
 std::string SweepResults::MetricNamed(const std::string& named) const {
-  std::string usual = design_.seed_rule ? design_.seed_rule->metric : "val_loss";
+  const std::string own = UsualMetric(facts_.empty() ? CellLabels() : facts_.begin()->first);
+  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric : own;
   if (named.empty() || named == usual || IsLossInSeveralUnits(named))
     return named.empty() ? usual : named;
   std::vector<std::string> known = TrainingMetrics();
-  if (std::ranges::count(known, named) > 0) return named;
+  if (named == own || std::ranges::count(known, named) > 0) return named;
   for (std::string& name : Metrics()) {
     if (name == named) return named;
     if (std::ranges::count(known, name) == 0 && !IsAuxiliary(name)) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/columns.h"
@@ -194,6 +195,10 @@ void NoteTotals(const sweep::SweepPlan& plan, const RunCosts& costs) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",
                      WithCommas(dataset.train_tokens), WithCommas(dataset.validation_tokens),
                      WithCommas(dataset.vocabulary)));
+  }
+  if (const std::optional<Probe>& probe = submission.runs.front().spec.probe) {
+    Note(std::format("data: fresh examples of {} at every step, and {} held out for {}",
+                     probe->name, WithCommas(kHeldOutExamples), AccuracyMetric(probe->name)));
   }
   if (const auto& evaluations = submission.runs.back().evaluations; !evaluations.empty()) {
     Note(std::format("eval: {} after each run", Counted(std::ssize(evaluations), "evaluation")));

@@ -7,6 +7,7 @@
 #include "ablate/version.h"
 #include "client/sweep/budget.h"
 #include "client/sweep/estimate.h"
+#include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
@@ -80,7 +81,8 @@ Recipe RecipeOf(const SweepFile& sweep, const std::string& arm, Settings setting
   const ModelConfig& model = candidate.run.spec.model;
   if (const Setting* flops = settings.Find("train.flops")) {
     const int64_t steps =
-        StepsFor(flops->value, model, BatchOf(settings), candidate.facts.python_flops.value_or(0));
+        StepsFor(flops->value, model, BatchOf(settings), candidate.facts.python_flops.value_or(0),
+                 candidate.run.spec.probe);
     candidate.facts.has_length = candidate.facts.has_size;
     if (steps == 0 && candidate.facts.has_length) {
       flops->where.Fail(std::format(
@@ -113,6 +115,7 @@ Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& dra
   RunSpec& spec = candidate.run.spec;
   spec = {.model = draft.shape, .dataset = dataset.digest, .numerics_version = kNumericsVersion};
   spec.model.vocabulary = dataset.vocabulary;
+  spec.probe = ResolveProbe(draft.settings);
   AddMixers(sweep, draft, trials, candidate, notes);
   if (sweep.match && candidate.facts.has_size) {
     try {
