@@ -6,18 +6,6 @@
 #include "common/base/error.h"
 
 namespace ablate {
-namespace {
-
-void WithMember(auto& spec, std::string_view name, const auto& use) {
-  if (!SpecKey(name).decides_result) throw Error(std::format("{} is not in a run's spec", name));
-  const auto visit = [&](const Key& key, auto& member, const auto& /*fallback*/) {
-    if (key.name == name) use(member);
-  };
-  ForEachKey(spec.model, visit);
-  ForEachKey(spec.recipe, visit);
-}
-
-}  // namespace
 
 bool Range::Contains(double number) const {
   return (excludes_low ? number > low : number >= low) &&
@@ -60,16 +48,6 @@ const Key& SpecKey(std::string_view name) {
   const auto found = std::ranges::find(SpecKeys(), name, &Key::name);
   if (found == SpecKeys().end()) throw Error(std::format("{} is no key of a spec", name));
   return *found;
-}
-
-Json ValueOf(const RunSpec& spec, std::string_view name) {
-  Json value;
-  WithMember(spec, name, [&](const auto& member) { value = member; });
-  return value;
-}
-
-void SetValue(RunSpec& spec, std::string_view name, const Json& value) {
-  WithMember(spec, name, [&](auto& member) { value.get_to(member); });
 }
 
 }  // namespace ablate

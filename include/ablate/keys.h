@@ -59,11 +59,6 @@ struct Key {
 const std::vector<Key>& SpecKeys();
 const Key& SpecKey(std::string_view name);
 
-// For a key of the model or the recipe, and a value of its type. Setting one leaves alone the keys
-// whose default came from it.
-Json ValueOf(const RunSpec& spec, std::string_view name);
-void SetValue(RunSpec& spec, std::string_view name, const Json& value);
-
 // Calls visit(key, member, default) for each key of a ModelConfig, a Recipe or an Execution, in
 // order. A default sees what the calls before it have assigned.
 template <typename Part>

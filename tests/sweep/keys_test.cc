@@ -220,17 +220,6 @@ TEST_F(SpecKeyRows, KeepTheDecayAfterTheWarmUp) {
   EXPECT_THROW(Validate(Recipe{.steps = 9, .decay = 1}), BadInput);
 }
 
-TEST_F(SpecKeyRows, AreSetAndReadByName) {
-  RunSpec spec = Runs(kSweep).at(0).spec;
-  EXPECT_EQ(ValueOf(spec, "model.ffn"), 64);
-  EXPECT_EQ(ValueOf(spec, "train.precision"), "float32");
-  SetValue(spec, "train.lr", 0.5);
-  SetValue(spec, "model.tie_embeddings", false);
-  EXPECT_EQ(spec, Runs(kSweep, {"train.lr=0.5", "model.tie_embeddings=no"}).at(0).spec);
-  EXPECT_THROW(ValueOf(spec, "train.micro_batch"), Error);
-  EXPECT_THROW(ValueOf(spec, "train.rate"), Error);
-}
-
 TEST_F(SpecKeyRows, TakeTheLargeValuesThatAStoredSpecMayHave) {
   RunSpec spec = Runs(kSweep).at(0).spec;
   spec.recipe.warmup = INT64_MAX;
