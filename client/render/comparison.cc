@@ -42,13 +42,6 @@ SheetEntry Estimate(const Summary& summary, int decimals) {
   return entry;
 }
 
-std::string PValue(std::optional<double> p) {
-  if (!p) return "-";
-  if (*p < 0.001) return "<0.001";
-  // Rounding must not carry it across the threshold.
-  return Rounded(*p < kAlpha ? std::min(*p, kAlpha - 0.001) : *p, 3);
-}
-
 // The columns, each with its entry for one finding. A sheet takes the longest heading that came
 // with an entry that is not empty, and leaves out a column that has none.
 std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparison,
@@ -59,11 +52,18 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
   SheetEntry mean = Estimate(cell.summary, decimals);
   if (squeeze >= Squeeze::kMeanIntervals) mean.spread.clear();
   SheetEntry difference;
+  SheetEntry range;  // The sign-flip test's interval is not symmetric.
   SheetEntry p;
   if (finding.verdict != Verdict::kNone && finding.verdict != Verdict::kBaseline) {
     difference = Estimate(finding.test.difference, decimals);
     if (finding.test.difference.mean > 0) difference.text.insert(0, "+");
-    p.text = PValue(finding.p_adjusted);
+    const std::optional<Interval>& interval = finding.test.difference.interval;
+    if (finding.test.by_sign_flips && interval) {
+      difference.spread.clear();
+      range.text = std::format("[{:+.{}f}, {:+.{}f}]", interval->low, std::min(decimals, 3),
+                               interval->high, std::min(decimals, 3));
+    }
+    p.text = PValueText(finding.p_adjusted);
   }
   const auto count = [](size_t seeds) { return SheetEntry{seeds ? std::to_string(seeds) : ""}; };
   const bool brief = squeeze >= Squeeze::kHeadings;
@@ -84,6 +84,7 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
           {{brief ? "mis" : "missing", Kind::kNumber}, count(cell.missing.size())},
           {{mean.spread.empty() ? "mean" : "mean ±95%", Kind::kNumber}, mean},
           {{difference.spread.empty() ? "diff" : "diff ±95%", Kind::kNumber}, difference},
+          {{"95% interval", Kind::kNumber}, range},
           {{"adj. p", Kind::kNumber}, p},
           {{"verdict"}, {VerdictPhrase(finding)}}};
 }
@@ -126,11 +127,7 @@ Sheet RowsOf(const Comparison& comparison, const Equality& equality, Squeeze squ
 
 Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze squeeze) {
   Sheet sheet = RowsOf(comparison, equality, squeeze);
-  const int64_t tests = std::ranges::count_if(comparison.findings, [&](const Finding& finding) {
-    return comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
-                                : finding.p_adjusted.has_value();
-  });
-  if (tests > 0) {
+  if (const int64_t tests = CountTests(comparison); tests > 0) {
     sheet.notes.push_back(
         std::format("diff: from {} of the same seed; adj. p: its {}, "
                     "Holm-adjusted over {}",

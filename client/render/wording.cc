@@ -6,10 +6,37 @@
 
 #include "client/render/equality.h"
 #include "client/render/labels.h"
+#include "client/render/text.h"
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate {
+namespace {
+
+void AddSignFlipNotes(const Comparison& comparison, std::vector<std::string>& notes) {
+  int64_t cells = 0;
+  bool has_too_few = false;
+  std::optional<int64_t> fewest_in_draw;
+  for (const Finding& finding : comparison.findings) {
+    cells += IsCompared(finding.cell, comparison.metric) ? 1 : 0;
+    has_too_few |= finding.reason == Reason::kTooFewSeeds || finding.reason == Reason::kOnePair;
+    if (finding.verdict != Verdict::kEquivalent) continue;
+    const int64_t pairs = finding.test.difference.count;
+    fewest_in_draw = std::min(fewest_in_draw.value_or(pairs), pairs);
+  }
+  if (has_too_few) {
+    notes.push_back(std::format(
+        "too few seeds for better or worse: with {}, the sign-flip test needs at least {}",
+        Counted(cells, "comparison"),
+        FewestSeeds(comparison.metric, cells, LooksOf(comparison.seed_rule))));
+  }
+  if (!fewest_in_draw) return;
+  notes.push_back(std::format(
+      "equivalent is about the usual seed: {} seeds can miss a failure that hits {:.0f}% of them",
+      *fewest_in_draw, 100 * (1 - std::pow(kAlpha, 1 / static_cast<double>(*fewest_in_draw)))));
+}
+
+}  // namespace
 
 std::string TitleOf(const Comparison& comparison) {
   return std::format(
@@ -21,8 +48,8 @@ std::string ReferenceName(const Comparison& comparison) {
   return comparison.against == Reference() ? "the baseline" : "the reference";
 }
 
-std::string VerdictPhrase(const Finding& finding) {
-  switch (finding.reason) {
+std::string ReasonPhrase(Reason reason) {
+  switch (reason) {
     case Reason::kNone:
       break;
     case Reason::kNotMeasured:
@@ -33,7 +60,10 @@ std::string VerdictPhrase(const Finding& finding) {
       return "other unit";
     case Reason::kTuning:
       return "unresolved: tuning";
+    case Reason::kSearching:
+      return "unresolved: searching";
     case Reason::kTuningStopped:
+    case Reason::kSearchStopped:
       return "unresolved: a trial is missing";
     case Reason::kAtEdge:
       return "unresolved: at the edge";
@@ -52,18 +82,43 @@ std::string VerdictPhrase(const Finding& finding) {
     case Reason::kUnfinished:
       return "unresolved: unfinished";
     case Reason::kSeedNoise:
-      return finding.seeds_needed ? std::format("unresolved: ~{} seeds", *finding.seeds_needed)
-                                  : std::format("unresolved: >{} seeds", kMaxSeedsNeeded);
+      return "unresolved";
+    case Reason::kTooFewSeeds:
+      return "unresolved: too few seeds";
+    case Reason::kTooFewRungs:
+      return "unresolved: too few rungs";
   }
-  return std::string(NameOf(finding.verdict));
+  return "";
+}
+
+std::string VerdictPhrase(const Finding& finding) {
+  if (finding.reason == Reason::kNone) return std::string(NameOf(finding.verdict));
+  if (!finding.lacks_seeds()) return ReasonPhrase(finding.reason);
+  return finding.seeds_needed ? std::format("unresolved: ~{} seeds", *finding.seeds_needed)
+                              : std::format("unresolved: >{} seeds", kMaxSeedsNeeded);
 }
 
 std::string MethodName(const Comparison& comparison) {
+  if (TraitsOf(comparison.metric).by_sign_flips) {
+    return comparison.seed_rule ? "group_sequential_sign_flip_holm" : "sign_flip_holm";
+  }
   return comparison.seed_rule ? "group_sequential_t_holm" : "paired_t_holm";
 }
 
 std::string TestName(const Comparison& comparison) {
-  return comparison.seed_rule ? "group-sequential paired t test" : "paired t test";
+  return std::format("{}{} test", comparison.seed_rule ? "group-sequential " : "",
+                     TraitsOf(comparison.metric).by_sign_flips ? "sign-flip" : "paired t");
+}
+
+const Looks* LooksOf(const std::optional<SeedRule>& rule) {
+  return rule ? &Looks::Between(rule->min, rule->max) : nullptr;
+}
+
+int64_t CountTests(const Comparison& comparison) {
+  return std::ranges::count_if(comparison.findings, [&](const Finding& finding) {
+    return comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
+                                : finding.p_adjusted.has_value();
+  });
 }
 
 std::string SeedRuleNote(const SeedRule& rule) {
@@ -161,15 +216,16 @@ std::vector<std::string> FindingNotes(const Comparison& comparison) {
     notes.push_back(std::format("equivalent: within ±{:g} of {}, by two one-sided tests",
                                 comparison.margin, reference));
   }
+  if (TraitsOf(comparison.metric).by_sign_flips) AddSignFlipNotes(comparison, notes);
   note_if(
-      [](const Finding& f) { return f.reason == Reason::kSeedNoise; },
+      [](const Finding& f) { return f.lacks_seeds(); },
       comparison.margin > 0
           ? "~N seeds: that many in all would probably settle it"
           : "~N seeds: that many in all would probably settle it; --margin X tests equivalence");
   note_if(
       [](const Finding& f) { return f.cell.values.size() == 1 || f.test.difference.count == 1; },
       "one seed gives no interval and no test");
-  note_if([](const Finding& f) { return f.test.tied && f.test.p > 0; },
+  note_if([](const Finding& f) { return f.test.tied && f.test.p > 0 && !f.test.by_sign_flips; },
           "where every seed has the same difference, p is the sign test's");
   note_if(
       [](const Finding& f) { return !f.cell.diverged.empty(); },
@@ -195,6 +251,13 @@ std::vector<std::string> LayerMapNotes(const Comparison& comparison) {
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
   return notes;
+}
+
+std::string PValueText(std::optional<double> p) {
+  if (!p) return "-";
+  if (*p < 0.001) return "<0.001";
+  // Rounding must not carry it across the threshold.
+  return Rounded(*p < kAlpha ? std::min(*p, kAlpha - 0.001) : *p, 3);
 }
 
 std::string Rounded(double number, int decimals, int most_digits) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,10 +20,18 @@ std::string ReferenceName(const Comparison& comparison);
 
 // Such as "worse" or "unresolved: ~12 seeds".
 std::string VerdictPhrase(const Finding& finding);
+// Such as "unresolved: diverged". Empty for kNone.
+std::string ReasonPhrase(Reason reason);
 
 // How the verdicts were reached: for scripts, and as in "paired t test".
 std::string MethodName(const Comparison& comparison);
 std::string TestName(const Comparison& comparison);
+
+// Null for a fixed number of seeds.
+const Looks* LooksOf(const std::optional<SeedRule>& rule);
+
+// The cells that Holm's adjustment covers.
+int64_t CountTests(const Comparison& comparison);
 
 // What adaptive seeds mean for a table.
 std::string SeedRuleNote(const SeedRule& rule);
@@ -46,6 +56,9 @@ std::vector<std::string> Caveats(const Comparison& comparison);
 
 // A line for each placement, such as ".S.S  even".
 std::vector<std::string> LayerMapNotes(const Comparison& comparison);
+
+// As in "0.012" or "<0.001", or a dash.
+std::string PValueText(std::optional<double> p);
 
 // With so many decimals, or as in "2.1e6" if it has more than `most_digits` before the point.
 std::string Rounded(double number, int decimals, int most_digits = 6);

@@ -22,6 +22,9 @@ class Looks {
   // Needs 2 <= first <= last. Each pair is worked out once, and kept. Thread-safe.
   static const Looks& Between(int first, int last);
 
+  int first() const { return first_; }
+  int last() const { return last_; }
+
   // The least error rate, over all looks, at which this look's one-sided t test would pass. Empty
   // where there is no look.
   std::optional<double> Adjust(double one_sided_p, int64_t count) const;

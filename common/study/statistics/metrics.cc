@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ablate/probes.h"
+
 namespace ablate {
 namespace {
 
@@ -46,6 +48,9 @@ std::string MeasureOf(std::string_view metric) {
 }  // namespace
 
 MetricTraits TraitsOf(std::string_view metric) {
+  if (IsProbeAccuracy(metric)) {
+    return {.direction = Direction::kHigher, .unit = "share of answers", .by_sign_flips = true};
+  }
   const auto* known = std::ranges::find(kMeasures, MeasureOf(metric), &KnownMeasure::name);
   return known == kMeasures.end() ? MetricTraits() : known->traits;
 }

@@ -15,6 +15,8 @@ struct MetricTraits {
   bool exact = false;  // No seed can change it.
   // It rests on the run's own tokenizer or validation text, and so is in the run's own unit.
   bool per_token = false;
+  // It is often near chance for one seed and near 1 for the next, which misleads a t test.
+  bool by_sign_flips = false;
 };
 
 MetricTraits TraitsOf(std::string_view metric);

@@ -18,17 +18,18 @@ double OneSidedSignTest(double count) { return std::exp2(-count); }
 bool WouldSettle(const PairedTest& test, double count, double level, double margin,
                  double equivalence_level) {
   const double size = std::abs(*test.difference.mean);
-  if (test.tied) {
-    return (size > 0 && 2 * OneSidedSignTest(count) < level) ||
-           (size < margin && OneSidedSignTest(count) < equivalence_level);
-  }
+  // A test of signs can do no better than when all pairs agree.
+  const double least_p = test.tied || test.by_sign_flips ? OneSidedSignTest(count) : 0;
+  const bool may_differ = size > 0 && 2 * least_p < level;
+  const bool may_draw = size < margin && least_p < equivalence_level;
+  if (test.tied) return may_differ || may_draw;
   // A shifted t distribution stands in for the noncentral one.
   const double error = *test.difference.deviation / std::sqrt(count);
   const auto power = [&](double distance, double tail) {
     return StudentCdf(distance / error + StudentQuantile(tail, count - 1), count - 1);
   };
-  if (power(size, level / 2) >= kPower) return true;
-  return size < margin &&
+  if (may_differ && power(size, level / 2) >= kPower) return true;
+  return may_draw &&
          power(margin - size, equivalence_level) + power(margin + size, equivalence_level) - 1 >=
              kPower;
 }

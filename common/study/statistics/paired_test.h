@@ -20,6 +20,7 @@ struct PairedTest {
   // Every pair has the same difference, up to rounding. A t test would be certain of it, though two
   // accuracies often tie by chance. So the p values are then those of the exact sign test.
   bool tied = false;
+  bool by_sign_flips = false;           // Or else it is the t test.
   std::optional<double> p;              // Two-sided, against no difference. Needs two pairs.
   std::optional<double> p_equivalence;  // The larger of two one-sided tests. Needs a margin too.
 };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/study/statistics/metrics.h"
+#include "common/study/statistics/sign_flips.h"
 
 namespace ablate {
 namespace {
@@ -24,6 +25,11 @@ void AllowForLooks(PairedTest& test, const Looks& looks) {
   if (test.p) test.p = looks.Adjust(*test.p / 2, count);
   if (test.p) test.p = std::min(1.0, 2 * *test.p);
   if (test.p_equivalence) test.p_equivalence = looks.Adjust(*test.p_equivalence, count);
+}
+
+std::optional<LookRange> RangeOf(const Looks* looks) {
+  if (looks == nullptr) return std::nullopt;
+  return LookRange{looks->first(), looks->last()};
 }
 
 // Adjusts one family of tests, which is filled up to `least_size` with tests that cannot pass.
@@ -91,10 +97,8 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
     Cell& cell = finding.cell;
     if (looks != nullptr) cell.summary.interval = looks->IntervalOf(cell.summary);
     if (!IsCompared(cell, metric)) continue;
-    finding.test = TestPairs(PairsOf(cell, findings[*cell.baseline].cell), margin, traits.exact);
-    if (looks == nullptr) continue;
-    AllowForLooks(finding.test, *looks);
-    ++family_size;
+    finding.test = TestMetric(PairsOf(cell, findings[*cell.baseline].cell), metric, margin, looks);
+    if (looks != nullptr) ++family_size;
   }
   Adjust(findings, family_size, &PairedTest::p, &Finding::p_adjusted);
   Adjust(findings, family_size, &PairedTest::p_equivalence, &Finding::p_equivalence_adjusted);
@@ -148,8 +152,27 @@ std::string_view NameOf(Reason reason) {
                                  "tuning",
                                  "tuning_stopped",
                                  "at_edge",
-                                 "baseline_at_edge"};
+                                 "baseline_at_edge",
+                                 "too_few_seeds",
+                                 "too_few_rungs",
+                                 "searching",
+                                 "search_stopped"};
   return kNames.at(static_cast<size_t>(reason));
+}
+
+PairedTest TestMetric(std::span<const Pair> pairs, std::string_view metric, double margin,
+                      const Looks* looks) {
+  const MetricTraits traits = TraitsOf(metric);
+  if (traits.by_sign_flips) return TestBySignFlips(pairs, margin, RangeOf(looks));
+  PairedTest test = TestPairs(pairs, margin, traits.exact);
+  if (looks != nullptr) AllowForLooks(test, *looks);
+  return test;
+}
+
+int64_t FewestSeeds(std::string_view metric, int64_t comparisons, const Looks* looks) {
+  if (!TraitsOf(metric).by_sign_flips) return 2;
+  return FewestSignFlipPairs(kAlpha / static_cast<double>(std::max<int64_t>(comparisons, 1)),
+                             RangeOf(looks));
 }
 
 bool IsCompared(const Cell& cell, std::string_view metric) {
@@ -159,7 +182,7 @@ bool IsCompared(const Cell& cell, std::string_view metric) {
 
 std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, double margin) {
   std::vector<Finding> findings = FindingsOf(std::move(cells), metric, margin, nullptr);
-  EstimateSeedsNeeded(findings, margin);
+  AddDetails(findings, margin, nullptr);
   return findings;
 }
 
@@ -168,12 +191,19 @@ std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metri
   return FindingsOf(std::move(cells), metric, margin, &looks);
 }
 
-void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin) {
+void AddDetails(std::vector<Finding>& findings, double margin, const Looks* looks) {
   const double level = NextLevel(findings, &Finding::p_adjusted);
   const double equivalence_level = NextLevel(findings, &Finding::p_equivalence_adjusted);
   for (Finding& finding : findings) {
-    if (finding.reason == Reason::kSeedNoise) {
-      finding.seeds_needed = SeedsNeeded(finding.test, level, margin, equivalence_level);
+    PairedTest& test = finding.test;
+    if (test.by_sign_flips) {
+      const Cell& reference = findings[*finding.cell.baseline].cell;
+      test.difference.interval = SignFlipInterval(PairsOf(finding.cell, reference), RangeOf(looks));
+    }
+    if (finding.reason != Reason::kSeedNoise) continue;
+    finding.seeds_needed = SeedsNeeded(test, level, margin, equivalence_level);
+    if (test.by_sign_flips && test.difference.count < FewestSignFlipPairs(level, RangeOf(looks))) {
+      finding.reason = Reason::kTooFewSeeds;
     }
   }
 }

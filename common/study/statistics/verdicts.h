@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,10 @@ enum class Reason {
   kTuningStopped,  // A trial has failed or was cancelled.
   kAtEdge,         // Its best value is the lowest or the highest that was tried.
   kBaselineAtEdge,
+  kTooFewSeeds,  // The sign-flip test could not pass with so few, whatever their values.
+  kTooFewRungs,  // For a trend.
+  kSearching,
+  kSearchStopped,  // A trial has failed or was cancelled.
 };
 
 // As scripts see them, such as "seed_noise". Empty for kNone.
@@ -46,8 +51,20 @@ struct Finding {
   std::optional<double> p_equivalence_adjusted;
   Verdict verdict = Verdict::kNone;
   Reason reason = Reason::kNone;
-  std::optional<int64_t> seeds_needed;  // In all. Only for kSeedNoise, and up to kMaxSeedsNeeded.
+  std::optional<int64_t> seeds_needed;  // In all, and up to kMaxSeedsNeeded.
+
+  // Whether it is unresolved for want of seeds. Only then may it have `seeds_needed`.
+  bool lacks_seeds() const {
+    return reason == Reason::kSeedNoise || reason == Reason::kTooFewSeeds;
+  }
 };
+
+// By the metric's own test. `looks` is null for a fixed number of seeds, here and below.
+PairedTest TestMetric(std::span<const Pair> pairs, std::string_view metric, double margin,
+                      const Looks* looks);
+
+// With fewer, none of so many comparisons can be better or worse, whatever the values.
+int64_t FewestSeeds(std::string_view metric, int64_t comparisons, const Looks* looks);
 
 // A finding for each of GroupIntoCells' cells. The tests of a difference are one family for Holm's
 // adjustment, and those of equivalence another. A `margin` of 0 is none.
@@ -56,12 +73,17 @@ std::vector<Finding> Judge(std::vector<Cell> cells, std::string_view metric, dou
 // Whether the cell can have a test of this metric. No result changes that.
 bool IsCompared(const Cell& cell, std::string_view metric);
 
-// Like Judge, with p values and intervals that allow for the looks, and without `seeds_needed`.
+// Like Judge, with p values and intervals that allow for the looks, and without AddDetails.
 // Each family is of all cells that are compared, also those that have no test yet. A baseline's
 // seeds beyond a cell's last have no bearing on that cell.
 std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metric, double margin,
                                  const Looks& looks);
 
-void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin);
+// Adds what no verdict rests on, and so no look needs: `seeds_needed`, the intervals of sign-flip
+// tests, and kTooFewSeeds in place of kSeedNoise.
+void AddDetails(std::vector<Finding>& findings, double margin, const Looks* looks);
+inline void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin) {
+  AddDetails(findings, margin, nullptr);
+}
 
 }  // namespace ablate
