@@ -4,6 +4,7 @@
 
 #include "client/access/sweep_results.h"
 #include "client/render/pivot.h"
+#include "client/render/scale.h"
 #include "client/usage/options.h"
 
 namespace ablate {
@@ -24,13 +25,23 @@ void Print(const Pivot& pivot, const ResultsOptions& options) {
   }
 }
 
+void PrintScale(const Comparison& comparison, const ResultsOptions& options) {
+  const std::vector<Scaling> scalings = RequireScalings(comparison);
+  if (options.format == Format::kTable) {
+    Print(ScaleSheet(comparison, scalings), options.markup);
+  } else {
+    Print(ScaleTable(comparison, scalings), options.format, std::cout);
+  }
+}
+
 void AddLayoutAndFormat(Arguments& arguments, ResultsOptions& options) {
   const auto take_layout = [&options](const std::string& name) {
     if (name == "grid") options.layout = Layout::kGrid;
     if (name == "paper") options.layout = Layout::kPaper;
+    if (name == "scale") options.layout = Layout::kScale;
   };
-  arguments.AddChoice("--layout", "list (the default), grid or paper", {"list", "grid", "paper"},
-                      take_layout, "NAME");
+  arguments.AddChoice("--layout", "list (the default), grid, paper or scale",
+                      {"list", "grid", "paper", "scale"}, take_layout, "NAME");
   const auto take_format = [&options](const std::string& name) {
     if (name == "json") options.format = Format::kJson;
     if (name == "csv") options.format = Format::kCsv;
@@ -47,7 +58,8 @@ constexpr CommandHelp kResultsHelp = {
 the baseline of the same seed, with 95% t intervals. A verdict is better or
 worse by a paired t test with Holm's adjustment, equivalent if the difference
 lies within --margin, and else unresolved, with the number of seeds that would
-probably settle it. The sweep need not have ended.
+probably settle it. A probe's accuracy has the sign-flip test in place of the t
+test. The sweep need not have ended.
 
 An arm is baseline, VARIANT/PLACEMENT or a name under `arms`. With --against
 KEY=VALUE, each arm is judged against itself at that value of the grid.
@@ -56,11 +68,13 @@ With adaptive seeds the test is group-sequential, and the metric and the margin
 are by default those of the sweep file.
 
 The grid layout is variants by placements. The paper layout is uniform, hybrid
-and skipped variants by tasks.)",
+and skipped variants by tasks. The scale layout says how each arm's difference
+changes up the sweep's ladder.)",
     R"(  ablate results quickstart --margin 0.05
   ablate results quickstart --against mlp/even
   ablate results rates --against train.lr=1e-3
   ablate results quickstart --metric val_loss_skip --format csv
+  ablate results ladder --layout scale
   ablate results quickstart --layout paper --format latex)"};
 
 void ResultsCommand(Arguments& arguments) {
@@ -75,6 +89,9 @@ void ResultsCommand(Arguments& arguments) {
   if (options.layout == Layout::kPaper && (!question.metric.empty() || question.margin)) {
     throw BadInput("--layout paper shows every task; leave out --metric and --margin");
   }
+  if (options.layout == Layout::kScale && question.margin) {
+    throw BadInput("--layout scale tests no equivalence; leave out --margin");
+  }
   PrintResults(options);
 }
 
@@ -84,7 +101,7 @@ const Subcommand kResultsCommand(Group::kSweeps, 6, kResultsHelp, ResultsCommand
 
 void AddQuestion(Arguments& arguments, Question& question) {
   constexpr double kMaxMargin = 1e15;
-  arguments.Add({"--metric", "NAME", "What to compare; val_loss unless the sweep names one"},
+  arguments.Add({"--metric", "NAME", "What to compare; by default val_loss, or a probe's accuracy"},
                 question.metric);
   arguments.AddNumber({"--margin", "X", "A difference in it too small to matter"}, question.margin,
                       0, kMaxMargin);
@@ -107,10 +124,15 @@ void PrintResults(const ResultsOptions& options) {
       results.Compare(results.ChooseMetric(options.question.metric), options.question.margin);
   if (options.layout == Layout::kGrid) {
     Print(GridPivot(comparison), options);
+  } else if (options.layout == Layout::kScale) {
+    PrintScale(comparison, options);
   } else if (options.format != Format::kTable) {
     Print(ListTable(comparison), options.format, std::cout);
   } else if (options.markup == Markup::kTerminal) {
-    Print(NarrowListSheet(comparison), options.markup);
+    Sheet sheet = NarrowListSheet(comparison);
+    if (HasLadder(comparison))
+      sheet.notes.emplace_back("ablate results --layout scale has the trends up the ladder");
+    Print(sheet, options.markup);
   } else {
     Print(ListSheet(comparison), options.markup);
   }

@@ -10,7 +10,7 @@
 
 namespace ablate {
 
-enum class Layout { kList, kGrid, kPaper };
+enum class Layout { kList, kGrid, kPaper, kScale };
 
 // What a table for people is written in.
 enum class Markup { kTerminal, kMarkdown, kLatex };

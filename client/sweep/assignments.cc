@@ -7,6 +7,7 @@
 
 #include "client/sweep/eval_section.h"
 #include "client/sweep/file_keys.h"
+#include "client/sweep/ladder.h"
 #include "client/sweep/scope.h"
 #include "client/sweep/seed_rule.h"
 #include "common/base/text/spelling.h"
@@ -26,7 +27,8 @@ bool IsWithin(std::string_view key, std::string_view section) {
 // Whether a key or a section of this name may stand in the scope.
 bool Takes(std::string_view scope, std::string_view name) {
   if (scope.empty() || IsWithin(name, "options")) return true;
-  if (scope == kGridScope) return InSettings(std::string(name) + ".");
+  if (scope == kGridScope || scope.starts_with(kLadderScope))
+    return InSettings(std::string(name) + ".");
   return IsWithin(name, "model") || IsWithin(name, "train");
 }
 
@@ -173,8 +175,45 @@ void FlattenArm(Entry arm, std::vector<Entry>& entries) {
   }
 }
 
+void FlattenRung(Entry rung, std::vector<Entry>& entries) {
+  const std::string scope = rung.key + ".";
+  if (SplitScope(scope).scope != scope) {
+    rung.where.Fail(std::format(
+        "unknown key {}; a key of the ladder has its rung's number, as in ladder.1.train.lr",
+        Quote(rung.key)));
+  }
+  if (rung.value.entries.empty()) {
+    FailExpected(rung.value, "a rung of the ladder", "a map of the keys that it sets",
+                 "write {model.hidden: 64, train.tokens: 2M}");
+  }
+  for (Entry& inner : rung.value.entries) {
+    inner.key = scope + inner.key;
+    Flatten(std::move(inner), entries);
+  }
+}
+
+void FlattenLadder(Node ladder, std::vector<Entry>& entries) {
+  if (!ladder.is_list() && !ladder.is_empty()) {
+    FailExpected(ladder, kLadderKey, "a list of rungs",
+                 "write [{model.hidden: 64, train.tokens: 2M}, {model.hidden: 128, ...}, ...]");
+  }
+  size_t number = 0;
+  for (Node& rung : ladder.items) {
+    const Location where = rung.where;
+    FlattenRung({std::format("{}{}", kLadderScope, ++number), where, std::move(rung)}, entries);
+  }
+}
+
 void Flatten(Entry entry, std::vector<Entry>& entries) {
   const ScopedKey key = SplitScope(entry.key);
+  if (entry.key == kLadderKey) {
+    FlattenLadder(std::move(entry.value), entries);
+    return;
+  }
+  if (entry.key.starts_with(kLadderScope) && !key.in_rung()) {
+    FlattenRung(std::move(entry), entries);
+    return;
+  }
   if (key.scope == kArmsScope) {
     FlattenArm(std::move(entry), entries);
     return;
@@ -236,7 +275,10 @@ void OverrideOne(std::string_view text, std::vector<Entry>& entries, Notes& note
       if (!key.scope.empty() || old.scope.empty() || old.in_arm()) return old.scope == key.scope;
       ends_tuning |= old.scope == kTuneScope;
       notes.Add(std::format("{} replaces the {} {}", option.where.Text(),
-                            old.scope == kGridScope ? "grid's axis" : "tuning of", old.name));
+                            old.scope == kGridScope ? "grid's axis"
+                            : old.in_rung()         ? "ladder's"
+                                                    : "tuning of",
+                            old.name));
       return true;
     });
     if (ends_tuning)

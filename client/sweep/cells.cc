@@ -160,7 +160,10 @@ std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) 
 
 Settings SettingsAt(const SweepFile& sweep, const GridPoint& point) {
   Settings given = sweep.settings;
-  for (const Setting* value : point) given.Set(*value);
+  for (const Setting* value : point) {
+    given.Set(*value);
+    for (const Setting& part : value->parts) given.Set(part);
+  }
   if (sweep.tune) given.Set(sweep.tune->values[sweep.tune->tuning.first]);
   return given;
 }
@@ -175,6 +178,9 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
               const Cell& cell, const Setting* tuned, Notes& notes) {
   Settings changed = given;
   GridPoint options = cell.options;
+  for (const Setting* value : point) {
+    for (const Setting& part : value->parts) options.push_back(&part);
+  }
   if (cell.named != nullptr) {
     for (const Setting& setting : cell.named->settings) changed.Set(setting);
     for (const Setting& option : cell.named->options) options.push_back(&option);

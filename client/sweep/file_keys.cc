@@ -114,6 +114,8 @@ std::vector<FileKey> PlanningKeys() {
         "0"}},
       {{"format", Range::Size(1, 1), "The version of the file's format", "1"}},
       {{"grid", {kSection}, "[Further axes](#the-grid), as in `train.lr: [1e-3, 3e-3]`"}},
+      {{"ladder", any,
+        "[Rungs](#ladders) that each set several keys, such as a width and a length"}},
       {{"model", {kSection}, "The decoder", "required"}},
       {{"data", {kSection}, "The text and its tokenizer, or a probe", "required"}},
       {{"train", {kSection}, "The recipe", Key::kRequired}},

@@ -38,7 +38,13 @@ GridPoint PointAt(const Axes& grid, int64_t index) {
 
 std::string GridLabel(const GridPoint& point) {
   Json label = Json::object();
-  for (const Setting* setting : point) label[setting->key] = setting->value;
+  for (const Setting* setting : point) {
+    if (setting->parts.empty()) {
+      label[setting->key] = setting->value;
+    } else {
+      label.update(setting->value);
+    }
+  }
   return DumpJson(label);
 }
 

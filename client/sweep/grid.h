@@ -25,7 +25,8 @@ int64_t CountPoints(const Axes& grid, int64_t most);
 // In the order of the axes' values, with the last axis changing fastest.
 GridPoint PointAt(const Axes& grid, int64_t index);
 
-// A JSON object with sorted keys, whose text does not depend on how numbers were spelled.
+// A JSON object with sorted keys, whose text does not depend on how numbers were spelled. A
+// rung stands in it with its own keys.
 std::string GridLabel(const GridPoint& point);
 
 }  // namespace ablate::sweep

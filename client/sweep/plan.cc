@@ -10,8 +10,10 @@
 #include "client/sweep/cells.h"
 #include "client/sweep/data.h"
 #include "client/sweep/distinct_runs.h"
+#include "client/sweep/enough_seeds.h"
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/ladder.h"
 #include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_size.h"
@@ -31,6 +33,8 @@ constexpr double kManyEpochs = 4;
 struct Point {
   GridPoint values;
   const std::vector<Cell>* cells = nullptr;
+  int64_t longest = 0;  // In tokens.
+  bool reads_fixed_text = false;
   DataChoice data;
 };
 
@@ -52,6 +56,7 @@ class Planner {
     probe_ = ProbeOfSweep(sweep_);
     if (sweep_.eval) evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     for (int64_t index = 0; index < count; ++index) points_.push_back(Check(PointAt(axes, index)));
+    ChooseData();
     if (sweep_.adaptive) CheckAdaptiveSeeds();
   }
 
@@ -70,6 +75,7 @@ class Planner {
         .missing = missing_.requests()};
     if (sweep_.tune) AddRuns(kTuneStage, sweep_.tune->seeds, plan);
     AddRuns(kVerdictStage, sweep_.seeds, plan);
+    NoteTooFewSeeds(plan.submission, notes_);
     return plan;
   }
 
@@ -98,8 +104,6 @@ class Planner {
     point.cells = &cells->second;
     size_.RequireRoomFor(std::ssize(*point.cells));
 
-    int64_t longest = 0;
-    bool reads_fixed_text = false;
     for (const Cell& cell : *point.cells) {
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
         // Only the amount of a public corpus depends on the length.
@@ -107,8 +111,8 @@ class Planner {
             draft.settings.Find("train.flops") && given.Find("data.source");
         const int64_t vocabulary = needs_vocabulary ? data_.Vocabulary(given, sweep_.where) : 1;
         const int64_t tokens = TokensOfDraft(sweep_, draft, vocabulary, notes);
-        if (IsAskedFor(sweep_, tuned)) longest = std::max(longest, tokens);
-        reads_fixed_text = reads_fixed_text || draft.ReadsFixedText();
+        if (IsAskedFor(sweep_, tuned)) point.longest = std::max(point.longest, tokens);
+        point.reads_fixed_text = point.reads_fixed_text || draft.ReadsFixedText();
         for (const Part& part : draft.parts) {
           if (part.is_standard()) continue;
           const Trial& trial = trials_.Of(draft, part);
@@ -117,12 +121,21 @@ class Planner {
         size_.Add(draft, tuned != nullptr);
       });
     }
-    // All arms read one text, which is enough for the longest.
-    point.data = data_.Choose(given, sweep_.where, longest);
-    if (!point.data.fixed_text.empty() && !reads_fixed_text) {
-      notes_.Add("data.fixed_text has no effect on variants without a fixed text");
-    }
     return point;
+  }
+
+  // All arms at a point read one text, which is enough for the longest. So do all rungs of a
+  // ladder, since a trend needs one validation text.
+  void ChooseData() {
+    const int64_t longest = std::ranges::max_element(points_, {}, &Point::longest)->longest;
+    for (Point& point : points_) {
+      const Settings given = SettingsAt(sweep_, point.values);
+      point.data =
+          data_.Choose(given, sweep_.where, given.Find(kLadderKey) ? longest : point.longest);
+      if (!point.data.fixed_text.empty() && !point.reads_fixed_text) {
+        notes_.Add("data.fixed_text has no effect on variants without a fixed text");
+      }
+    }
   }
 
   std::string UsualMetricOfSweep() const { return UsualMetric({.probe = probe_}); }
@@ -179,6 +192,7 @@ class Planner {
         if (draft.ReadsFixedText()) AddFixedText(point, run.spec);
         run.labels.point = pairing;
         run.labels.unit = unit;
+        if (const Setting* rung = given.Find(kLadderKey)) run.labels.rung = DumpJson(rung->value);
         run.evaluations = evaluations;
         size_.AddModules(run.spec.model, tuned != nullptr);
         if (candidate.facts.has_size && missing_.empty()) run.id = RunId(run.spec);

@@ -6,10 +6,21 @@
 
 namespace ablate::sweep {
 
+size_t ScopedKey::rung() const {
+  return std::stoul(std::string(scope.substr(kLadderScope.size())));
+}
+
 ScopedKey SplitScope(std::string_view key) {
   const auto at = [&](size_t size) { return ScopedKey{key.substr(0, size), key.substr(size)}; };
   if (key.starts_with(kGridScope)) return at(kGridScope.size());
   if (key.starts_with(kTuneScope) && FindKey(key) == nullptr) return at(kTuneScope.size());
+  if (key.starts_with(kLadderScope)) {
+    constexpr size_t kMostDigits = 4;
+    const size_t end = key.find_first_not_of("0123456789", kLadderScope.size());
+    const bool has_number = end > kLadderScope.size() && end <= kLadderScope.size() + kMostDigits &&
+                            key[end] == '.' && key[kLadderScope.size()] != '0';
+    return at(has_number ? end + 1 : 0);
+  }
   if (!key.starts_with(kArmsScope)) return at(0);
   for (size_t dot = key.find('.', kArmsScope.size()); dot != key.npos;
        dot = key.find('.', dot + 1)) {

@@ -20,7 +20,8 @@ struct Setting {
   std::string key;
   Json value;  // Of the type and in the range that the key allows.
   Location where;
-  UserPaths paths;  // If the value names files.
+  UserPaths paths;             // If the value names files.
+  std::vector<Setting> parts;  // If it is a rung of the ladder.
 };
 
 // The values that one key takes across the grid.

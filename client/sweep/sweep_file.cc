@@ -9,6 +9,7 @@
 #include "client/sweep/assignments.h"
 #include "client/sweep/file_keys.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/ladder.h"
 #include "client/sweep/options.h"
 #include "client/sweep/scope.h"
 #include "common/base/text/spelling.h"
@@ -136,25 +137,31 @@ void AddAxis(Axis axis, const Location& where, SweepFile& sweep, Notes& notes) {
   sweep.settings.Set(std::move(axis.front()));
 }
 
-// The grid, tuning, an arm and `match` each decide a key over the sweep's own value, so two of them
+std::string RoleOf(const ScopedKey& key) {
+  if (key.in_arm()) return std::format("set by arm {}", key.arm());
+  if (key.in_rung()) return "on the ladder";
+  return key.scope == kGridScope ? "on the grid" : "tuned";
+}
+
+// An axis, tuning, an arm and `match` each decide a key over the sweep's own value, so two of them
 // cannot have one key. Only an arm's option wins over an axis, which is for the other arms.
 void RefuseRivals(const std::vector<Entry>& entries, const SweepFile& sweep) {
   for (const Entry& entry : entries) {
     const ScopedKey key = SplitScope(entry.key);
     if (key.scope.empty() || key.scope == kGridScope) continue;
-    if (sweep.match && key.name == "model.ffn") {
+    if (sweep.match && !key.in_rung() && key.name == "model.ffn") {
       entry.where.Fail(
           std::format("match: parameters (at {}) sets each arm's model.ffn; remove one of the two",
                       sweep.match->Text()));
     }
     for (const Entry& rival : entries) {
-      const bool is_axis = rival.key.starts_with(kGridScope);
+      const bool is_axis = rival.key.starts_with(kGridScope) ||
+                           (rival.key.starts_with(kLadderScope) && !key.in_rung());
       if (!is_axis && !(key.in_arm() && rival.key.starts_with(kTuneScope))) continue;
       if (is_axis && key.in_arm() && key.name.starts_with(kOptionsPrefix)) continue;
       if (!Overlap(key.name, SplitScope(rival.key).name)) continue;
       entry.where.Fail(std::format("{} is both {} and {} (at {}); remove one of the two", key.name,
-                                   key.in_arm() ? std::format("set by arm {}", key.arm()) : "tuned",
-                                   is_axis ? "on the grid" : "tuned", rival.where.Text()));
+                                   RoleOf(key), RoleOf(SplitScope(rival.key)), rival.where.Text()));
     }
   }
 }
@@ -211,6 +218,7 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
   RefuseRivals(entries, sweep);
 
   bool names_tuned_key = false;
+  Axis ladder;
   for (const Entry& entry : entries) {
     const ScopedKey key = SplitScope(entry.key);
     const bool is_option = key.name.starts_with(kOptionsPrefix);
@@ -222,6 +230,11 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
     if (is_option && variant == nullptr) continue;
     if (key.scope.empty()) {
       variant->options.push_back(ReadOption(key.name, entry.value, *variant));
+    } else if (key.in_rung()) {
+      AddToRung(entry,
+                is_option ? ReadOption(key.name, entry.value, *variant)
+                          : ReadSetting(key.name, entry.value),
+                ladder);
     } else if (key.scope == kTuneScope) {
       sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes),
                                    is_option ? LargestSize(key.name, *variant) : std::nullopt,
@@ -231,6 +244,10 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
     } else {
       AddAxis(ReadValues(entry, nullptr, notes), entry.where, sweep, notes);
     }
+  }
+  if (!ladder.empty()) {
+    FinishLadder(ladder, notes);
+    sweep.grid.insert(sweep.grid.begin(), std::move(ladder));
   }
   if (const Setting* count = sweep.settings.Find("tune.seeds"); count && !names_tuned_key) {
     count->where.Fail("tune needs a key and its values, as in {train.lr: [1e-3, 3e-3, 1e-2]}");

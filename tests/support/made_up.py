@@ -105,6 +105,7 @@ class MadeUp:
         tuned=None,
         changes=None,
         pattern=None,
+        labels=None,
     ):
         """`changes` and `pattern` are a named arm's, and leave its point alone."""
         grid = grid or {}
@@ -142,10 +143,10 @@ class MadeUp:
         counts["step"] = ended * steps
         blanks = dict.fromkeys(("asked", "settled", "device_model", "message"), "")
         self._insert("_run", run=run, state=state, steps=steps, **counts, **blanks)
-        labels = {"variant": variant, "placement": placement, "grid": json.dumps(grid)}
+        columns = {"variant": variant, "placement": placement, "grid": json.dumps(grid)}
         suite = position + 1
         member = {"sweep": sweep, "position": position, "suite": suite, "cell": position}
-        self._insert("_member", run=run, seed=seed, **member, **labels)
+        self._insert("_member", run=run, seed=seed, **member, **columns)
         is_baseline = variant == "standard"
         planned = {
             "layer_mixers": json.dumps([variant if name == "python" else name for name in mixers]),
@@ -156,7 +157,8 @@ class MadeUp:
             "unit": dataset,
             "has_skip": not is_baseline and "standard" in mixers,
         }
-        self._insert("_cell", sweep=sweep, cell=position, labels=json.dumps(labels | planned))
+        cell = columns | planned | (labels or {})
+        self._insert("_cell", sweep=sweep, cell=position, labels=json.dumps(cell))
         if ended:
             self._attempt(run, state, host)
 

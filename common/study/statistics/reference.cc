@@ -72,6 +72,10 @@ std::string PairingKey(const CellLabels& cell, const Reference& against) {
   if (against.axis.empty()) return cell.point;
   Json others = AxesOf(cell);
   others.erase(against.axis);
+  // One of a rung's keys names the whole rung.
+  if (const Json rung = ParseJson(cell.rung, "a rung"); rung.contains(against.axis)) {
+    for (const auto& [key, value] : rung.items()) others.erase(key);
+  }
   return DumpJson(others) + cell.arm;
 }
 
