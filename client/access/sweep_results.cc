@@ -192,11 +192,12 @@ std::string SweepResults::ChooseMetric(const std::string& named) const {
 }
 
 std::string SweepResults::MetricNamed(const std::string& named) const {
-  std::string usual = design_.seed_rule ? design_.seed_rule->metric : "val_loss";
+  const std::string own = UsualMetric(facts_.empty() ? CellLabels() : facts_.begin()->first);
+  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric : own;
   if (named.empty() || named == usual || IsLossInSeveralUnits(named))
     return named.empty() ? usual : named;
   std::vector<std::string> known = TrainingMetrics();
-  if (std::ranges::count(known, named) > 0) return named;
+  if (named == own || std::ranges::count(known, named) > 0) return named;
   for (std::string& name : Metrics()) {
     if (name == named) return named;
     if (std::ranges::count(known, name) == 0 && !IsAuxiliary(name)) {
@@ -213,12 +214,14 @@ std::string SweepResults::MetricNamed(const std::string& named) const {
 
 Results SweepResults::Stored() const {
   return [this](const std::string& metric) {
-    // A Python variant's run from an earlier release has three costs, but of a stand-in.
+    // A Python variant's run has three costs of a stand-in if it is from a release that did not yet
+    // report `shared_initial_values`.
     const Table table = read_(R"(
         SELECT run, value, state, evaluation FROM results WHERE sweep = ?1 AND metric = ?2
         AND (metric NOT IN ('cache_bytes', 'decode_tokens_per_second', 'peak_share') OR run NOT IN (
             SELECT run FROM runs
-            WHERE sweep = ?1 AND instr(json_extract(spec, '$.model.layer_mixers'), '"python"'))))",
+            WHERE sweep = ?1 AND instr(json_extract(spec, '$.model.layer_mixers'), '"python"')
+            EXCEPT SELECT run FROM results WHERE sweep = ?1 AND metric = 'shared_initial_values')))",
                               {sweep_, metric});
     Scores scores;
     for (const auto& row : table.rows) {
