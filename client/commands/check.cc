@@ -8,7 +8,6 @@
 #include "client/render/text.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
-#include "client/sweep/options.h"
 #include "client/usage/options.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
@@ -30,6 +29,14 @@ std::string ParameterRemark(const TrialResult& result) {
 std::string PairingRemark(double share) {
   return std::format("it shares {:.0f}% of standard attention's initial values{}", 100 * share,
                      share < kFewSharedValues ? std::format("\n{}", kFewSharedRemark) : "");
+}
+
+std::string CacheRemark(const TrialResult& result) {
+  if (const std::optional<double> bytes = result.python.cache_bytes)
+    return ReadableBytes(*bytes) + " in its layers for one sequence, in half precision";
+  if (result.cache_fault.empty())
+    return "not known; give the Mixer a method decode_step(self, x, cache)";
+  return "not known until a run measures it\n" + result.cache_fault;
 }
 
 // It has none if the variant could not be built.
@@ -62,6 +69,7 @@ void PrintTrial(const sweep::Trial& trial, const TrialResult& result) {
         {"flops", "",
          "not known; give the Mixer a method flops(self, length)\n" + result.flops_fault});
   }
+  if (result.passed && !trial.file.empty()) rows.push_back({"cache", "", CacheRemark(result)});
   if (!result.python.modules.empty()) {
     std::vector<std::string> paths;
     paths.reserve(result.python.modules.size());
@@ -91,9 +99,9 @@ Table ChecksTable(const std::vector<sweep::Trial>& trials,
 constexpr CommandHelp kCheckHelp = {
     "check", "Test a variant for leaks, wrong gradients and other faults",
     R"(Tests that no position sees a later one or another sequence, the gradients,
-determinism and bf16, and counts the parameters. The exit code is 1 if a check
-fails; `run` and `submit` refuse such a variant. A .py file is run as it is.
-The model is a small one, unless --sweep or --set gives another.)",
+determinism, bf16 and decoding, and counts the parameters. The exit code is 1 if
+a check fails; `run` and `submit` refuse such a variant. A .py file is run as it
+is. The model is a small one, unless --sweep or --set gives another.)",
     R"(  ablate check nonapprox --set model.preset=70m
   ablate check examples/mixers/sliding_window.py --option window=8
   ablate check my_mixer.py --sweep sweep.yaml)"};
@@ -117,10 +125,9 @@ int CheckCommand(Arguments& arguments) {
       throw BadInput(
           std::format("--option needs NAME=VALUE, as in window=8, not {}", Quote(option)));
     }
-    overrides.push_back(
-        std::format("{}{}.{}", sweep::kOptionsPrefix, sweep::NameOfVariant(variant), option));
   }
-  const std::vector<sweep::Trial> trials = sweep::TrialsOfVariant(variant, sweep_file, overrides);
+  const std::vector<sweep::Trial> trials =
+      sweep::TrialsOfVariant(variant, sweep_file, overrides, variant_options);
   const std::vector<TrialResult> results = RunTrials(trials);
   const int64_t failed = std::ranges::count(results, false, &TrialResult::passed);
   if (format == Format::kTable) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/columns.h"
@@ -77,7 +78,7 @@ void PrintData(const Submission& submission, const RunCosts& costs, Format forma
                           work(cost.prefill_flops),
                           memory(cost.activation_bytes),
                           memory(cost.memory_bytes),
-                          memory(cost.cache_bytes),
+                          cost.has_cache() ? Bytes(cost.whole_cache_bytes()) : Value(),
                           size(Bytes(cost.disk_bytes)),
                           size(Bytes(cost.model_bytes)),
                           size(MicroBatch(run.spec, run.execution)),
@@ -123,7 +124,7 @@ std::vector<PlanColumn> ReadableRow(const SweepRun& run, const sweep::RunCost& c
            micro_batch * run.execution.ranks < run.spec.recipe.batch},
           {"activations", memory(cost.activation_bytes)},
           {"memory", memory(cost.memory_bytes)},
-          {"cache", memory(cost.cache_bytes)},
+          {"cache", cost.has_cache() ? ReadableBytes(cost.whole_cache_bytes()) : "-"},
           {"disk", size(ReadableBytes(cost.disk_bytes))}};
 }
 
@@ -185,12 +186,19 @@ void NoteDesign(const Design& design) {
 void NoteTotals(const sweep::SweepPlan& plan, const RunCosts& costs) {
   const Submission& submission = plan.submission;
   if (!std::ranges::all_of(costs, &sweep::RunCost::has_memory)) {
-    Note("a Python variant states no memory or cache, so none are shown");
+    Note(std::ranges::all_of(costs, &sweep::RunCost::has_cache)
+             ? "a Python variant states no memory, so none is shown"
+             : "a Python variant states no memory, and has a cache only if `ablate check` shows "
+               "one");
   }
   for (const Dataset& dataset : plan.datasets) {
     Note(std::format("data: {} training and {} validation tokens, in a vocabulary of {}",
                      WithCommas(dataset.train_tokens), WithCommas(dataset.validation_tokens),
                      WithCommas(dataset.vocabulary)));
+  }
+  if (const std::optional<Probe>& probe = submission.runs.front().spec.probe) {
+    Note(std::format("data: fresh examples of {} at every step, and {} held out for {}",
+                     probe->name, WithCommas(kHeldOutExamples), AccuracyMetric(probe->name)));
   }
   if (const auto& evaluations = submission.runs.back().evaluations; !evaluations.empty()) {
     Note(std::format("eval: {} after each run", Counted(std::ssize(evaluations), "evaluation")));

@@ -7,6 +7,7 @@
 #include "ablate/version.h"
 #include "client/sweep/budget.h"
 #include "client/sweep/estimate.h"
+#include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
@@ -31,11 +32,15 @@ void NoteRemainder(const Part& part, const MixerConfig& mixer, const ModelConfig
                     WithCommas(layers * standard)));
     return;
   }
-  const int64_t own = CostOf(VariantNamed(mixer.variant), model, 1).parameters;
+  const int64_t own = CostOf(VariantNamed(mixer.variant), model, 1, mixer.options).parameters;
   if (own == standard) return;
   notes.Add(std::format(
       "each {} layer has a remainder of {:+} parameters: {} against standard attention's {}",
       mixer.variant, own - standard, WithCommas(own), WithCommas(standard)));
+}
+
+void AddIfKnown(std::optional<double> cost, std::optional<double>& sum) {
+  sum = cost && sum ? std::optional(*sum + *cost) : std::nullopt;
 }
 
 void AddMixers(const SweepFile& sweep, const Draft& draft, TrialList& trials, Candidate& candidate,
@@ -55,11 +60,8 @@ void AddMixers(const SweepFile& sweep, const Draft& draft, TrialList& trials, Ca
         facts.has_size = false;
         candidate.python_files += part.variant->file + '\n';
       }
-      if (found && found->flops && facts.python_flops) {
-        *facts.python_flops += *found->flops;
-      } else {
-        facts.python_flops.reset();
-      }
+      AddIfKnown(found ? found->flops : std::nullopt, facts.python_flops);
+      AddIfKnown(found ? found->cache_bytes : std::nullopt, facts.python_cache_bytes);
       if (const Setting* flops = draft.settings.Find("train.flops");
           flops && found && !found->flops) {
         flops->where.Fail(std::format(
@@ -79,7 +81,8 @@ Recipe RecipeOf(const SweepFile& sweep, const std::string& arm, Settings setting
   const ModelConfig& model = candidate.run.spec.model;
   if (const Setting* flops = settings.Find("train.flops")) {
     const int64_t steps =
-        StepsFor(flops->value, model, BatchOf(settings), candidate.facts.python_flops.value_or(0));
+        StepsFor(flops->value, model, BatchOf(settings), candidate.facts.python_flops.value_or(0),
+                 candidate.run.spec.probe);
     candidate.facts.has_length = candidate.facts.has_size;
     if (steps == 0 && candidate.facts.has_length) {
       flops->where.Fail(std::format(
@@ -112,6 +115,7 @@ Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& dra
   RunSpec& spec = candidate.run.spec;
   spec = {.model = draft.shape, .dataset = dataset.digest, .numerics_version = kNumericsVersion};
   spec.model.vocabulary = dataset.vocabulary;
+  spec.probe = ResolveProbe(draft.settings);
   AddMixers(sweep, draft, trials, candidate, notes);
   if (sweep.match && candidate.facts.has_size) {
     try {

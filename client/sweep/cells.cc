@@ -160,7 +160,10 @@ std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) 
 
 Settings SettingsAt(const SweepFile& sweep, const GridPoint& point) {
   Settings given = sweep.settings;
-  for (const Setting* value : point) given.Set(*value);
+  for (const Setting* value : point) {
+    given.Set(*value);
+    for (const Setting& part : value->parts) given.Set(part);
+  }
   if (sweep.tune) given.Set(sweep.tune->values[sweep.tune->tuning.first]);
   return given;
 }
@@ -175,6 +178,9 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
               const Cell& cell, const Setting* tuned, Notes& notes) {
   Settings changed = given;
   GridPoint options = cell.options;
+  for (const Setting* value : point) {
+    for (const Setting& part : value->parts) options.push_back(&part);
+  }
   if (cell.named != nullptr) {
     for (const Setting& setting : cell.named->settings) changed.Set(setting);
     for (const Setting& option : cell.named->options) options.push_back(&option);
@@ -189,7 +195,8 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
   draft.parts = PartsOf(cell, draft.shape.layers(), notes);
   std::vector<std::string> names;
   for (Part& part : draft.parts) {
-    part.mixer.options = OptionsAt(*part.variant, options, DeclaredOptions(part.mixer.variant));
+    part.mixer.options =
+        OptionsAt(*part.variant, options, OptionsOf(part.mixer.variant, draft.shape));
     if (!part.is_standard()) names.push_back(part.variant->name);
   }
   if (names.empty() && cell.named != nullptr && cell.placement != nullptr) {

@@ -5,9 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include "ablate/variants.h"
 #include "client/sweep/assignments.h"
 #include "client/sweep/file_keys.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/ladder.h"
 #include "client/sweep/options.h"
 #include "client/sweep/scope.h"
 #include "common/base/text/spelling.h"
@@ -53,6 +55,13 @@ void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, Sw
   }
   sweep.listed = sweep.variants.size();
   sweep.arms = ReadArms(entries, paths, sweep.variants);
+  for (const VariantChoice& variant : sweep.variants) {
+    if (!variant.is_python() || std::ranges::count(Variants(), variant.name, &Variant::name) == 0)
+      continue;
+    notes.Add(std::format(
+        "in this sweep {} means {}, and not the built-in variant; to have both, rename the file",
+        variant.name, variant.file));
+  }
 }
 
 // Null if an override of the list of variants has left it out.
@@ -64,6 +73,7 @@ VariantChoice* OwnerOfOption(const Entry& entry, const std::vector<Entry>& entri
   const auto list = std::ranges::find(entries, "variants", &Entry::key);
   if (entry.where.line > 0 && list != entries.end() && list->where.line == 0) {
     notes.Add(std::format("{} leaves out {}, and so its options", list->where.Text(), Quote(name)));
+    notes.LeaveOut(entry.value.where);
     return nullptr;
   }
   std::vector<std::string> names;
@@ -127,25 +137,31 @@ void AddAxis(Axis axis, const Location& where, SweepFile& sweep, Notes& notes) {
   sweep.settings.Set(std::move(axis.front()));
 }
 
-// The grid, tuning, an arm and `match` each decide a key over the sweep's own value, so two of them
+std::string RoleOf(const ScopedKey& key) {
+  if (key.in_arm()) return std::format("set by arm {}", key.arm());
+  if (key.in_rung()) return "on the ladder";
+  return key.scope == kGridScope ? "on the grid" : "tuned";
+}
+
+// An axis, tuning, an arm and `match` each decide a key over the sweep's own value, so two of them
 // cannot have one key. Only an arm's option wins over an axis, which is for the other arms.
 void RefuseRivals(const std::vector<Entry>& entries, const SweepFile& sweep) {
   for (const Entry& entry : entries) {
     const ScopedKey key = SplitScope(entry.key);
     if (key.scope.empty() || key.scope == kGridScope) continue;
-    if (sweep.match && key.name == "model.ffn") {
+    if (sweep.match && !key.in_rung() && key.name == "model.ffn") {
       entry.where.Fail(
           std::format("match: parameters (at {}) sets each arm's model.ffn; remove one of the two",
                       sweep.match->Text()));
     }
     for (const Entry& rival : entries) {
-      const bool is_axis = rival.key.starts_with(kGridScope);
+      const bool is_axis = rival.key.starts_with(kGridScope) ||
+                           (rival.key.starts_with(kLadderScope) && !key.in_rung());
       if (!is_axis && !(key.in_arm() && rival.key.starts_with(kTuneScope))) continue;
       if (is_axis && key.in_arm() && key.name.starts_with(kOptionsPrefix)) continue;
       if (!Overlap(key.name, SplitScope(rival.key).name)) continue;
       entry.where.Fail(std::format("{} is both {} and {} (at {}); remove one of the two", key.name,
-                                   key.in_arm() ? std::format("set by arm {}", key.arm()) : "tuned",
-                                   is_axis ? "on the grid" : "tuned", rival.where.Text()));
+                                   RoleOf(key), RoleOf(SplitScope(rival.key)), rival.where.Text()));
     }
   }
 }
@@ -190,16 +206,19 @@ const Node* ReadPlainKeys(const std::vector<Entry>& entries, SweepFile& sweep, N
 SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::path& file,
                     Notes& notes) {
   SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
+  sweep.entries = entries;
+  sweep.paths = PathFinder(file);
   const Node* seeds = ReadPlainKeys(entries, sweep, notes);
   sweep.adaptive = ReadSeedSection(sweep.settings, seeds);
   if (sweep.adaptive) {
     sweep.seeds.resize(sweep.adaptive->rule.max);
     std::iota(sweep.seeds.begin(), sweep.seeds.end(), 0);
   }
-  ReadVariants(entries, PathFinder(file), sweep, notes);
+  ReadVariants(entries, sweep.paths, sweep, notes);
   RefuseRivals(entries, sweep);
 
   bool names_tuned_key = false;
+  Axis ladder;
   for (const Entry& entry : entries) {
     const ScopedKey key = SplitScope(entry.key);
     const bool is_option = key.name.starts_with(kOptionsPrefix);
@@ -211,14 +230,24 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
     if (is_option && variant == nullptr) continue;
     if (key.scope.empty()) {
       variant->options.push_back(ReadOption(key.name, entry.value, *variant));
+    } else if (key.in_rung()) {
+      AddToRung(entry,
+                is_option ? ReadOption(key.name, entry.value, *variant)
+                          : ReadSetting(key.name, entry.value),
+                ladder);
     } else if (key.scope == kTuneScope) {
-      sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes), entry.where, sweep.settings,
-                                   sweep.seeds);
+      sweep.tune = MakeTuneSection(ReadValues(entry, variant, notes),
+                                   is_option ? LargestSize(key.name, *variant) : std::nullopt,
+                                   entry.where, sweep.settings, sweep.seeds);
     } else if (is_option) {
       variant->option_axes.push_back(ReadValues(entry, variant, notes));
     } else {
       AddAxis(ReadValues(entry, nullptr, notes), entry.where, sweep, notes);
     }
+  }
+  if (!ladder.empty()) {
+    FinishLadder(ladder, notes);
+    sweep.grid.insert(sweep.grid.begin(), std::move(ladder));
   }
   if (const Setting* count = sweep.settings.Find("tune.seeds"); count && !names_tuned_key) {
     count->where.Fail("tune needs a key and its values, as in {train.lr: [1e-3, 3e-3, 1e-2]}");

@@ -19,6 +19,12 @@ struct PythonFacts {
   int version = 1;  // For RunSpec::variant_versions.
   // No part of the identity: the `python_flops` of ablate/costs.h, unless they cannot be counted.
   std::optional<double> flops;
+  // Nor is this: what its layers keep to decode one sequence of the full context in half precision.
+  std::optional<double> cache_bytes;
+  // The terms of those three sums, one for each of its layers. Empty where the sum is not known.
+  std::vector<int64_t> layer_parameters;
+  std::vector<double> layer_flops;
+  std::vector<double> layer_cache_bytes;
 };
 
 // A variant in one model, for the engine to test before any run of it is trained.
@@ -39,8 +45,9 @@ using TrialJudge = std::function<void(std::vector<Trial>&)>;
 
 // The trials of a variant, given by its name or its path, in each model of a sweep file. The sweep
 // need not list the variant, and its data need not exist. Without a file there is one small model,
-// which the overrides change. Throws BadInput.
+// which the overrides change. `options` are the variant's, as NAME=VALUE. Throws BadInput.
 std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesystem::path& file,
-                                   const std::vector<std::string>& overrides);
+                                   const std::vector<std::string>& overrides,
+                                   const std::vector<std::string>& options = {});
 
 }  // namespace ablate::sweep

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <limits>
 #include <map>
-#include <ranges>
 #include <set>
 #include <tuple>
 
+#include "ablate/probes.h"
 #include "ablate/variants.h"
 #include "common/core/formula.h"
 #include "common/core/manifest.h"
@@ -15,7 +15,7 @@
 namespace ablate {
 namespace {
 
-// The layers of one variant that get the same sequences cost the same.
+// The layers of one design that get the same sequences cost the same.
 struct LayerKind {
   double count;
   double tokens;  // That pass the feed-forward part of one of them.
@@ -26,19 +26,21 @@ struct LayerKind {
 std::vector<LayerKind> LayerKinds(const ModelConfig& model, int64_t sequences) {
   // A fixed stream is one more sequence below the last layer that reads it.
   std::set<FixedStream> streams;
-  std::map<std::tuple<std::string_view, int64_t, int64_t>, double> counts;
-  for (const std::string& mixer : std::views::reverse(model.layer_mixers)) {
+  std::map<std::tuple<std::string_view, std::string_view, int64_t, int64_t>, double> counts;
+  for (int64_t layer = model.layers() - 1; layer >= 0; --layer) {
+    const std::string& mixer = model.layer_mixers[layer];
     const FixedStream own = VariantNamed(mixer).fixed_stream;
     const int64_t passing = sequences + std::ssize(streams);
     // A variant's formulas already count the stream that it reads.
-    counts[{mixer, passing, passing - (streams.contains(own) ? 1 : 0)}] += 1;
+    counts[{mixer, OptionsOfLayer(model, layer), passing,
+            passing - (streams.contains(own) ? 1 : 0)}] += 1;
     if (own != FixedStream::kNone) streams.insert(own);
   }
   std::vector<LayerKind> kinds;
   for (const auto& [kind, count] : counts) {
-    const auto& [mixer, passing, mixed] = kind;
+    const auto& [mixer, options, passing, mixed] = kind;
     kinds.push_back({count, static_cast<double>(passing * model.context),
-                     CostOf(VariantNamed(mixer), model, mixed), mixer == kPythonVariant});
+                     CostOf(VariantNamed(mixer), model, mixed, options), mixer == kPythonVariant});
   }
   return kinds;
 }
@@ -73,7 +75,7 @@ double StepFlops(const RunSpec& run, const Execution& execution,
   const ModelConfig& model = run.model;
   const int64_t micro_batch = MicroBatch(run, execution);
   const auto [full_passes, rest] = std::div(run.recipe.batch, micro_batch);
-  const double head = 2 * static_cast<double>(run.recipe.batch * model.context) *
+  const double head = 2 * static_cast<double>(run.recipe.batch * TargetsInSequence(run)) *
                       static_cast<double>(model.hidden * model.vocabulary);
   return kTrainingOverForward *
          (head + static_cast<double>(full_passes) * ForwardFlops(model, micro_batch, python_flops) +
@@ -101,7 +103,7 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
       {"n", half ? 2 : 4},
       {"half", half},
       {"gpu", on_gpu},
-      {"T", sequences * model.context}};
+      {"T", sequences * TargetsInSequence(run)}};
   const auto cost = [&](std::string_view part, const char* term) {
     return EvaluateFormula(EngineManifest().at("costs").at(part).at(term).get<std::string>(),
                            sizes);
@@ -111,16 +113,18 @@ MemoryEstimate EstimateMemory(const RunSpec& run, const Execution& execution) {
 
   sizes["logits"] = cost("head", "logits");
   const double loss = cost("head", "loss") + cost(kernels, "loss");
+  sizes["T"] = static_cast<double>(sequences * model.context);
   double kept = cost(kernels, "norm");
   double largest_layer = 0;
   double backward = 0;
   for (const LayerKind& kind : LayerKinds(model, sequences)) {
     sizes["T"] = kind.tokens;
-    sizes["activations"] = kind.mixer.activations;
+    sizes["activations"] = on_gpu ? kind.mixer.gpu_activations : kind.mixer.activations;
     const double layer = cost(kernels, "layer");
     kept += kind.count * (execution.recompute ? cost("recomputation", "layer") : layer);
     largest_layer = std::max(largest_layer, layer);
-    backward = std::max(backward, cost(kernels, "backward"));
+    const double working = on_gpu || half ? sizeof(float) * kind.mixer.working : 0;
+    backward = std::max({backward, cost(kernels, "backward"), working});
   }
   if (execution.recompute) backward += largest_layer;
 

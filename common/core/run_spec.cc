@@ -5,10 +5,13 @@
 #include <type_traits>
 
 #include "ablate/keys.h"
+#include "ablate/probes.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/json_fields.h"
+#include "common/base/strings.h"
 #include "common/core/mixer_fields.h"
+#include "common/core/rotary_scaling.h"
 
 namespace ablate {
 
@@ -34,12 +37,24 @@ struct FieldsOf<ModelConfig> {
   static void Visit(auto& model, auto& field) {
     VisitKeys(model, field);
     VisitMixers(model, field);
+    field.Omitted("head_size", model.head_size, 0);
+    field.Omitted("norm_epsilon", model.norm_epsilon, 1e-6);
+    field.AnyObject("rotary_scaling", model.rotary_scaling);
+    field.Omitted("init_from", model.init_from, {});
   }
 };
 
 template <>
 struct FieldsOf<Recipe> {
   static void Visit(auto& recipe, auto& field) { VisitKeys(recipe, field); }
+};
+
+template <>
+struct FieldsOf<Probe> {
+  static void Visit(auto& probe, auto& field) {
+    field("name", probe.name);
+    field("answers", probe.answers);
+  }
 };
 
 template <>
@@ -52,6 +67,7 @@ struct FieldsOf<RunSpec> {
     field("fixed_tokens", run.fixed_tokens);
     field("variant_versions", run.variant_versions);
     field("numerics_version", run.numerics_version);
+    field.Omitted("probe", run.probe, {});
   }
 };
 
@@ -72,6 +88,7 @@ struct FieldsOf<AttemptSpec> {
     field.Optional("dataset_dir", spec.dataset_dir);
     field.Optional("run_dir", spec.run_dir);
     field.Optional("evaluations", spec.evaluations);
+    field.Omitted("initial_weights", spec.initial_weights, {});
   }
 };
 
@@ -99,6 +116,8 @@ void ValidateKeys(const auto& part) {
 void Validate(const RunSpec& spec) {
   Validate(spec.model);
   Validate(spec.recipe);
+  if (spec.probe) Validate(*spec.probe, spec.model);
+  Require(!spec.probe || spec.dataset.empty(), "a run has a dataset or a probe, not both");
   Require(spec.fixed_tokens.empty() || std::ssize(spec.fixed_tokens) == spec.model.context,
           "the fixed text must have as many tokens as the context");
   for (const int64_t id : spec.fixed_tokens) {
@@ -161,6 +180,9 @@ void Validate(const ModelConfig& model) {
       std::format("heads ({}) must be a multiple of kv_heads ({})", model.heads, model.kv_heads));
   Require(model.norm_epsilon > 0 && model.norm_epsilon < 1,
           "the norms' epsilon must be between 0 and 1");
+  ValidateRotaryScaling(model);
+  Require(model.init_from.empty() || IsHex(model.init_from, 64),
+          "in a spec, model.init_from must be the digest of the initial weights");
   int64_t without_source = std::ranges::count(model.layer_mixers, kPythonVariant);
   for (const MixerConfig& mixer : model.mixer_configs)
     without_source -= mixer.variant == kPythonVariant ? std::ssize(mixer.layers) : 0;

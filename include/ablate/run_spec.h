@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,11 +26,13 @@ struct ModelConfig {
   // Those mixers that have options or code, as PlaceMixer keeps them.
   std::vector<MixerConfig> mixer_configs;
 
-  // Only a folder from Hugging Face sets these; no run does.
+  // Only a folder from Hugging Face sets these three, for itself and the runs that start from it.
   int64_t head_size = 0;  // 0 for hidden / heads.
   double norm_epsilon = 1e-6;
-  std::vector<double> rotary_scales;  // A factor on each pair of channels' rate; empty for none.
-  double rotary_gain = 1;             // A factor on the turned Q and K.
+  std::string rotary_scaling = "{}";  // As RotaryScalingText gives it.
+  // The digest of the run's initial weights (common/core/initial_weights.h). Empty if all its
+  // tensors start from the seed.
+  std::string init_from;
 
   int64_t layers() const { return static_cast<int64_t>(layer_mixers.size()); }
   int64_t head_dim() const { return head_size > 0 ? head_size : hidden / heads; }
@@ -45,6 +48,16 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
+// A task of ablate/probes.h. Its examples have the model's context and vocabulary.
+struct Probe {
+  static constexpr int64_t kMostAnswers = 1 << 20;
+
+  std::string name;
+  int64_t answers = 0;  // In each example.
+
+  bool operator==(const Probe&) const = default;
+};
+
 // All that decides a run's result, and nothing else.
 struct RunSpec {
   ModelConfig model;
@@ -56,6 +69,7 @@ struct RunSpec {
   std::vector<int64_t> fixed_tokens;
   std::map<std::string, int> variant_versions;  // Of each variant in `model.layer_mixers`.
   int numerics_version = 0;
+  std::optional<Probe> probe;  // In place of text, and then `dataset` is empty.
 
   bool operator==(const RunSpec&) const = default;
 };
@@ -85,6 +99,8 @@ struct AttemptSpec {
   std::filesystem::path run_dir;
   // Files of ablate/evaluation.h to carry out on the trained model.
   std::vector<std::filesystem::path> evaluations;
+  // The file that `run.model.init_from` stands for. Only rank 0 reads it.
+  std::filesystem::path initial_weights;
 
   bool operator==(const AttemptSpec&) const = default;
 };

@@ -112,6 +112,7 @@ CellLabels LabelsOf(const v1::SweepRun& wire, const RunSpec& spec) {
   CheckName("arm", labels.arm, 2 * kMaxLabelBytes);
   CheckObject("grid", labels.grid);
   CheckObject("tuned", labels.tuned);
+  CheckObject("rung", labels.rung);
   return labels;
 }
 
@@ -213,20 +214,24 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   if (!std::in_range<int64_t>(spec.seed)) {
     throw BadInput("its seed must be below 2^63, as SQL's integers are");
   }
-  if (!datasets_.Add(spec.dataset)) {
+  if (!spec.probe && !datasets_.Add(spec.dataset)) {
     throw BadInput(std::format("its dataset {} has not been sent", spec.dataset));
+  }
+  if (const std::string& weights = spec.model.init_from;
+      !weights.empty() && !datasets_.Add(weights, Datasets::Kind::kInitialWeights)) {
+    throw BadInput(std::format("its initial weights {} have not been sent", weights));
   }
 
   auto& [like, labels] = cells_[{wire.variant(), wire.placement(), wire.grid(), wire.labels()}];
   like.seed = spec.seed;
   if (like != spec) {
-    labels = LabelsOf(wire, spec);
+    labels = std::make_shared<CellLabels>(LabelsOf(wire, spec));
     like = spec;
   }
   RunDefinition run = DefineRun(labels, spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
   if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
-  if (!seeds_[run.labels].insert(spec.seed).second) {
+  if (!seeds_[*labels].insert(spec.seed).second) {
     throw BadInput("it has the labels and the seed of an earlier one; tell them apart in `grid`");
   }
   return run;

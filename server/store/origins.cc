@@ -18,7 +18,7 @@ int64_t CountDropped(Database& database, const std::string& sweep,
   std::vector<RunResult> queued;
   for (const RunDefinition& run : runs) {
     is_sure_to_run[run.id] = false;
-    queued.push_back({run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
+    queued.push_back({*run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
   }
   const Design change = design == DesignOf(database, sweep) ? Design() : design;
   for (const RunResult& run : Replay(change, std::move(queued)).runs) is_sure_to_run[run.id] = true;
@@ -57,6 +57,10 @@ void RecordOrigin(Database& database, const std::string& sweep, const Origin& or
     database.Write("DELETE FROM _origin WHERE sweep = ?1", {sweep});
   } else {
     RefuseToDropOthersRuns(database, sweep, origin, runs, design);
+  }
+  database.Write("DELETE FROM _sweep_file WHERE sweep = ?1", {sweep});
+  for (const auto& [path, text] : origin.files) {
+    database.Write("INSERT INTO _sweep_file VALUES (?1, ?2, ?3)", {sweep, path, text});
   }
   if (origin.user.empty()) return;
   database.Write("INSERT OR IGNORE INTO _origin VALUES (?1, ?2, ?3)",

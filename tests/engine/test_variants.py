@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
-from dense_reference import VARIANTS, model_config, write_random_model
+from dense_reference import VARIANTS, DenseModel, model_config, write_random_model
 
 
 def assert_matches(got, expected, score_error=1e-4, gradient_error=1e-3):
@@ -33,6 +33,15 @@ def random_sequences(rng, config, lengths):
     return [rng.choices(range(config["vocab_size"]), k=length + 1) for length in lengths]
 
 
+def random_options(rng, variant):
+    most = {
+        "sliding_window": {"window": 70},
+        "mamba2": {"expand": 3, "state": 40},
+        "gated_deltanet": {"key_dim": 40, "value_dim": 40},
+    }
+    return {name: rng.randint(1, size) for name, size in most.get(variant, {}).items()}
+
+
 def test_every_variant_has_a_reference():
     sources = (Path(__file__).parents[2] / "worker/engine/mixers").glob("*.cc")
     assert {source.stem for source in sources} == set(VARIANTS)
@@ -54,6 +63,7 @@ def test_random_shapes(score, tmp_path, kernels, variant, seed):
         context=context,
         qk_norm=seed == 1,
         tied=rng.random() < 0.5,
+        options=random_options(rng, variant) if seed > 0 else None,
     )
     model = write_random_model(tmp_path / "model", config, seed)
     sequences = random_sequences(rng, config, [context] * 3 + [rng.randint(1, context), 1])
@@ -94,6 +104,21 @@ def test_scores_in_the_thousands_over_a_long_context(score, tmp_path, kernels, v
     assert_matches(got, dense_score(model, sequences), score_error=3e-3, gradient_error=1e-2)
 
 
+def with_keys_near_queries(folder, config):
+    """Rewrites Gated DeltaNet's first layer so that q · k stays away from 0.
+
+    With little in its state, a head gives about (q · k) v, and its norm turns that into a jump from
+    -v to v. Near that jump even the float64 form moves by 0.2 once its projections are rounded.
+    """
+    file, prefix = folder / "model.safetensors", "model.layers.0.self_attn."
+    tensors = {name: tensor.clone() for name, tensor in load_file(file).items()}
+    q, k, taps = (tensors[f"{prefix}{name}.weight"] for name in ("q_proj", "k_proj", "conv1d"))
+    k.mul_(0.5).add_(q)
+    taps[len(q) : 2 * len(q)] = taps[: len(q)]
+    save_file(tensors, file)
+    return DenseModel(config, tensors)
+
+
 @pytest.mark.parametrize("head_dim", [20, 128])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
@@ -105,8 +130,11 @@ def test_bf16_stays_close(score, tmp_path, bf16_kernels, variant, head_dim):
         vocabulary=333,
         context=211,
         qk_norm=head_dim == 128,
+        options={"window": 50} if variant == "sliding_window" else None,
     )
     model = write_random_model(tmp_path / "model", config, seed=0)
+    if variant == "gated_deltanet":
+        model = with_keys_near_queries(tmp_path / "model", config)
     sequences = random_sequences(random.Random(0), config, [211] * 3 + [64])
     rows, gradients = score(
         tmp_path / "model", sequences, "--precision", "bf16", "--kernels", bf16_kernels

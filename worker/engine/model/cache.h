@@ -24,8 +24,17 @@ class MixerCache {
   // Adds the step's positions x [B, L, ..., d], and returns all length() + L so far.
   Tensor Append(const std::string& name, const Tensor& x, Sharing sharing = Sharing::kNone);
 
+  // The same, but it keeps only the last `window` positions, and returns at least those that the
+  // step's positions see. For a step of one position, they come in any order.
+  Tensor AppendWithin(int64_t window, const std::string& name, const Tensor& x,
+                      Sharing sharing = Sharing::kNone);
+
   // Float32 numbers [B, ...] that start as zeros, to be changed in place.
   Tensor State(const std::string& name, at::IntArrayRef sizes);
+
+  // For a mixer that makes its own tensors [B, ...], and may replace them at each step.
+  std::map<std::string, Tensor> TakeAll();
+  void Put(const std::string& name, const Tensor& tensor) { entries_[name] = {tensor}; }
 
   // Says that the mixer has no Step of its own, and keeps its inputs here.
   void MarkAsStandIn() { is_stand_in_ = true; }

@@ -8,6 +8,8 @@
 
 #include "ablate/run_spec.h"
 #include "ablate/variants.h"
+#include "common/core/initial_weights.h"
+#include "worker/engine/model/batch.h"
 #include "worker/engine/model/layers.h"
 
 namespace ablate {
@@ -18,8 +20,11 @@ enum class Layers { kAll, kSkipVariants };
 // A Qwen2 decoder (Qwen3 with qk_norm) with a mixer of choice in each layer.
 class Decoder {
  public:
+  // With kNone its parameters have shapes but no values, so that it serves only for Outline.
+  enum class Memory { kAllocated, kNone };
+
   // Its tensors are zeros until they are initialised or loaded. `kernels` must outlive it.
-  Decoder(ModelConfig config, const Kernels& kernels);
+  Decoder(ModelConfig config, const Kernels& kernels, Memory memory = Memory::kAllocated);
 
   // `fixed_tokens` has `context` ids if a fixed stream of the model starts from text.
   void Initialize(uint64_t seed, std::span<const int64_t> fixed_tokens);
@@ -33,13 +38,19 @@ class Decoder {
 
   // Views of all that the model folder holds: the parameters, and the fixed streams' starts.
   NamedTensors Tensors() const;
+  ModelOutline Outline() const;
 
   // ids [B, L] to the input of the head, [B, L, D].
   Tensor Hidden(const Tensor& ids, Layers layers);
 
-  // The log-probabilities [B, L] of the next tokens in windows [B, L + 1]. With a `gradient_scale`
-  // it also adds the gradient of that multiple of their negated sum to the parameters' gradients.
-  Tensor Score(const Tensor& windows, Layers layers, std::optional<float> gradient_scale);
+  // The log-probabilities [B, T] of the batch's targets. With a `gradient_scale` it also adds the
+  // gradient of that multiple of their negated sum to the parameters' gradients.
+  Tensor Score(const Batch& batch, Layers layers, std::optional<float> gradient_scale);
+  Tensor Score(const Tensor& windows, Layers layers, std::optional<float> gradient_scale) {
+    return Score(Batch::OfWindows(windows), layers, gradient_scale);
+  }
+  // The ids [B, T] with the highest logit where the targets are due.
+  Tensor Likeliest(const Batch& batch, Layers layers);
 
   // The parts that Inference (model/inference.h) makes its passes of.
 
@@ -73,6 +84,9 @@ class Decoder {
   // Through the layers before `end`, and the last norm.
   Tensor Pass(const Tensor& embeddings, const RotaryTable& rotary, Layers layers, size_t end,
               const MixInto& mix, bool recompute = false) const;
+
+  // The rows of Hidden that have a target, [B × T, D].
+  Tensor HiddenAtTargets(const Batch& batch, Layers layers);
 
   // Joins the `sequences`, which are embeddings [B, L, D], and after them each stream's start.
   Tensor WithStreams(std::vector<Tensor> sequences, int64_t length) const;
