@@ -34,7 +34,7 @@ target_include_directories(ablate_common_base_text SYSTEM PRIVATE ${ABLATE_BOOST
 ablate_folder(common/base/yaml USES common/base/text PRIVATE yaml-cpp::yaml-cpp)
 ablate_folder(common/core/identity USES common/base/digest common/core)
 
-ablate_folder(common/study USES common/core/identity)
+ablate_folder(common/study USES common/base/text common/core/identity)
 ablate_folder(common/study/statistics USES common/base/yaml common/study)
 target_include_directories(ablate_common_study_statistics SYSTEM PRIVATE ${ABLATE_BOOST_INCLUDE_DIR})
 ablate_folder(common/study/procedures USES common/study/statistics)

@@ -45,6 +45,8 @@ class SweepResults {
   const Design& design() const { return design_; }
   // With tuning, what each arm has tried and chosen at each grid point.
   const std::vector<TunedChoice>& choices() const { return course_.choices; }
+  // With a search, what it has tried and found at each grid point.
+  const std::vector<SearchRecord>& searches() const { return course_.searches; }
 
   // Those that some run has reported, by name, without losses in several units.
   std::vector<std::string> Metrics() const;

@@ -18,6 +18,7 @@
 #include "client/usage/options.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
+#include "common/study/procedures/fewest_layers.h"
 #include "common/study/procedures/procedure.h"
 #include "common/study/statistics/reference.h"
 
@@ -175,6 +176,12 @@ void NoteDesign(const Design& design) {
         "tune: each arm tries {} as listed, and up to {} more values, from {:g} to {:g}, while its "
         "best is at an end. Its runs for the verdict follow, at that value.",
         tuning->key, kOutwardSteps, tuning->values.front(), tuning->values.back()));
+  }
+  if (const std::optional<Search>& search = design.search) {
+    Note(std::format(
+        "search: {} seeks few standard layers with which {} is within {:g} of the baseline, in at "
+        "most {} trials for each layer. Its runs for the verdict follow, on the sweep's own seeds.",
+        search->cells.front().labels.arm, search->metric, search->margin, kTrialsForEachLayer));
   }
   if (const std::optional<SeedRule>& rule = design.seed_rule) {
     Note(std::format("seeds: {} for every cell, and up to {} while its verdict on {} is open{}",

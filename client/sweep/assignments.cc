@@ -9,6 +9,7 @@
 #include "client/sweep/file_keys.h"
 #include "client/sweep/ladder.h"
 #include "client/sweep/scope.h"
+#include "client/sweep/search_section.h"
 #include "client/sweep/seed_rule.h"
 #include "common/base/text/spelling.h"
 #include "common/base/yaml/yaml.h"
@@ -79,7 +80,8 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
                                                               {"beta2", "train.betas"},
                                                               {"worldsize", "resources.ranks"},
                                                               {"gpus", "resources.ranks"},
-                                                              {"seed", "seeds"}};
+                                                              {"variant", "variants"},
+{"seed", "seeds"}};
   const std::string folded = Fold(name);
   if (const auto found = synonyms.find(folded); found != synonyms.end()) return found->second;
   for (const FileKey& key : FileKeys()) {
@@ -124,7 +126,7 @@ void RefuseInScope(const ScopedKey& key, const Location& where) {
   }
   const std::vector<std::string> choices = KeysIn(scoped.scope, section);
   // `context` under eval is a slip for `contexts`, though the model has that key.
-  const bool prefers_near = section == kEvalPrefix || (scoped.in_arm() && FindKey(name) != nullptr);
+  const bool prefers_near = section == kEvalPrefix || section == kSearchPrefix || (scoped.in_arm() && FindKey(name) != nullptr);
   std::optional<std::string> meant = prefers_near ? Nearest(name, choices) : std::nullopt;
   if (!meant) meant = KeyElsewhere(name);
   if (!meant) meant = Nearest(name, choices);

@@ -5,12 +5,12 @@
 
 #include "ablate/variants.h"
 #include "ablate/version.h"
-#include "client/sweep/budget.h"
 #include "client/sweep/estimate.h"
 #include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
+#include "common/study/placed_run.h"
 
 namespace ablate::sweep {
 namespace {
@@ -105,6 +105,26 @@ CellLabels LabelsOf(const std::string& arm, const Draft& draft, const RunSpec& s
   return labels;
 }
 
+void AddBudget(const SweepFile& sweep, const Draft& draft, TrialList& trials, Candidate& candidate) {
+  const Settings& settings = draft.settings;
+  Budget& budget = candidate.budget;
+  if (sweep.match && candidate.facts.has_size) {
+    budget.parameters = candidate.facts.baseline_parameters;
+  }
+  budget.flops = settings.Get<double>("train.flops").value_or(0);
+  budget.names_warmup = settings.Find("train.warmup") != nullptr;
+  budget.names_decay = settings.Find("train.decay") != nullptr &&
+                       candidate.run.spec.recipe.schedule == "wsd";
+  if (settings.Find("train.micro_batch") == nullptr) {
+    budget.memory_bytes = settings.Get<double>("resources.memory").value_or(0);
+  }
+  if (const std::optional<PythonFacts>& found = trials.Of(draft, draft.parts.front()).python) {
+    budget.python_parameters = found->layer_parameters;
+    budget.python_flops = found->layer_flops;
+    candidate.python_cache_bytes = found->layer_cache_bytes;
+  }
+}
+
 }  // namespace
 
 Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& draft,
@@ -131,6 +151,7 @@ Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& dra
   const std::optional<double> memory = draft.settings.Get<double>("resources.memory");
   if (memory && candidate.facts.has_size) FitToMemory(spec, execution, *memory, notes);
   candidate.run.labels = LabelsOf(arm, draft, spec);
+  if (IsSearched(candidate.run.labels)) AddBudget(sweep, draft, trials, candidate);
   return candidate;
 }
 

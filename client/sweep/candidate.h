@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "client/data/dataset.h"
 #include "client/sweep/cells.h"
 #include "client/sweep/notes.h"
 #include "client/sweep/plan.h"
 #include "client/sweep/trial_list.h"
+#include "common/study/budget.h"
 
 namespace ablate::sweep {
 
@@ -17,6 +19,9 @@ struct Candidate {
   RunFacts facts;
   const Setting* tuned = nullptr;
   std::string python_files;  // Of the parts that were not run. With the spec, they tell it apart.
+  // These two only for a search's pattern.
+  Budget budget;
+  std::vector<double> python_cache_bytes;  // For each layer, as in the budget.
 };
 
 // Finishes a draft with what its trials have found and with the dataset's vocabulary: its mixers,

@@ -155,6 +155,9 @@ std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) 
     if (cell.pattern.empty()) cell.pattern = {StandardChoice()};
     AddAtEachOption({cell}, cells);
   }
+  if (const std::optional<SearchSection>& search = sweep.search) {
+    AddAtEachOption({{.pattern = {&sweep.variants[search->variant]}, .placement = &search->placement}}, cells);
+  }
   return cells;
 }
 

@@ -25,8 +25,8 @@ struct Cell {
 Cell BaselineCell();
 
 // The cells for a model of this depth: the baseline, each variant with each choice of options in
-// each placement, and the named arms. It stops soon after kMaxRunsInSweep of them. Throws BadInput
-// for a placement that needs a deeper model.
+// each placement, the named arms, and a search's patterns. It stops soon after kMaxRunsInSweep of
+// them. Throws BadInput for a placement that needs a deeper model.
 std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes);
 
 // The sweep's settings at a point of its grid, with the first listed value of a tuned key.

@@ -4,13 +4,16 @@
 #include <format>
 
 #include "common/core/identity/identity.h"
+#include "common/study/placed_run.h"
 
 namespace ablate::sweep {
 namespace {
 
 std::string KeyOfCandidate(const Candidate& candidate) {
   const SweepRun& run = candidate.run;
-  return run.id.empty() ? RunId(run.spec) + candidate.python_files : run.id;
+  const std::string key = run.id.empty() ? RunId(run.spec) + candidate.python_files : run.id;
+  // A search has its row even where it comes to the runs of another arm.
+  return IsSearched(run.labels) ? key + run.labels.placement : key;
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ std::vector<FileKey> PlanningKeys() {
   return {
       {{"name", any, "One line of any text, up to 200 bytes", "the file's, without its extension"}},
       {{"variants", Named(variants), "[Built-in variants](variants.md), or .py files",
-        "required without `arms`"}},
+        "required without `arms` or `search`"}},
       {{"options", {kSection}, "Each variant's options, under its name"}},
       {{"placements", Named(PlacementNames()), "Which layers stay standard", "`uniform`"}},
       {{"arms", {kSection}, "[Named designs](#arms), as in `nope: {model.positions: none}`"}},
@@ -105,6 +105,7 @@ std::vector<FileKey> PlanningKeys() {
         "[The arm, or the grid's `KEY=VALUE`](#against), that the verdicts refer to",
         "`baseline`"}},
       {{"tune", {kSection}, "[A key and its values](#tuning), of which each arm gets its best"}},
+      {{"search", {kSection}, "[Finds few standard layers](search.md) that a variant needs"}},
       {{"match", Range::OneOf({{"none"}, {"parameters"}}),
         "[Sets each arm's `ffn`](#budgets) to give the baseline's count", "`none`"}},
       {{"seeds", any, "A count (`3` is 0, 1 and 2), a list (`[7]`), or `{min: 3, max: 12}`", "1"}},
@@ -129,6 +130,11 @@ std::vector<FileKey> PlanningKeys() {
         "`val_loss`, or a probe's accuracy"}},
 
       {{"tune.seeds", Range::Count(1, 100), "The seeds that each value is tried on", "2"}},
+
+      {{"search.variant", Named(variants), "A built-in variant, or a .py file", "required"}},
+      {{"search.margin", Range::Above(0), "How much worse than the baseline a placement may be",
+        "required"}},
+      {{"search.metric", any, "As `seeds.metric`", "`val_loss`, or a probe's accuracy"}},
 
       {{"model.preset", Named(PresetNames(), kChoice), "[One of the paper's sizes](#presets)"},
        {.before = "model.hidden"}},

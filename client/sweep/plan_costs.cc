@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "common/base/text/spelling.h"
+#include "common/study/placed_run.h"
+#include "common/study/procedures/fewest_layers.h"
 #include "common/study/procedures/procedure.h"
 #include "common/study/surplus.h"
 
@@ -16,7 +18,7 @@ namespace {
 // What may become of one cell. Tuning goes outward on one side at most, and one value gets
 // verdicts.
 struct CellCosts {
-  TotalCost listed;
+  TotalCost search;  // The most that its trials take.
   TotalCost below;
   TotalCost above;
   std::map<std::string, CostRange> verdicts_by_value;
@@ -39,6 +41,31 @@ struct Spread {
 
 std::string Percentage(double share) {
   return share == 0 ? "0" : std::format("{:+.{}f}%", 100 * share, std::abs(share) < 0.01 ? 2 : 1);
+}
+
+// For each of a search's cells, one run in the cheapest and in the dearest placement. A cost rises
+// or falls with the number of standard layers, except that a fixed stream passes all the layers
+// below its last reader, so it is enough to try the first layers as the standard ones.
+std::map<CellLabels, CostRange> CostsOfPlacements(const Submission& submission) {
+  std::map<CellLabels, CostRange> ranges;
+  if (!submission.design.search) return ranges;
+  for (const SearchedCell& cell : submission.design.search->cells) {
+    const SweepRun& pattern = *std::ranges::find(submission.runs, cell.labels, &SweepRun::labels);
+    LayerSet standard(pattern.spec.model.layers());
+    for (size_t kept = 0; kept <= standard.size(); ++kept) {
+      if (kept > 0) standard[kept - 1] = true;
+      RunSpec spec = pattern.spec;
+      Execution execution = pattern.execution;
+      KeepStandard(standard, cell.budget, spec, execution);
+      const RunEstimate estimate =
+          Estimate(spec, execution, SumOverVariant(cell.budget.python_flops, standard));
+      const TotalCost cost{1, estimate.flops, estimate.model_bytes};
+      auto& [least, most] = ranges.try_emplace(cell.labels, cost, cost).first->second;
+      least = {1, std::min(least.flops, cost.flops), std::min(least.model_bytes, cost.model_bytes)};
+      most = {1, std::max(most.flops, cost.flops), std::max(most.model_bytes, cost.model_bytes)};
+    }
+  }
+  return ranges;
 }
 
 }  // namespace
@@ -71,32 +98,50 @@ TotalCost& TotalCost::operator+=(const TotalCost& other) {
 
 CostRange CostRangeOf(const Submission& submission, const std::vector<RunCost>& costs) {
   const Design& design = submission.design;
+  const std::map<CellLabels, CostRange> placed = CostsOfPlacements(submission);
   std::map<CellLabels, CellCosts> cells;
+  CostRange range;
   for (size_t i = 0; i < costs.size(); ++i) {
     const SweepRun& run = submission.runs[i];
-    const TotalCost cost{1, costs[i].flops, costs[i].model_bytes};
+    const TotalCost own{1, costs[i].flops, costs[i].model_bytes};
+    if (run.labels.stage == kSearchStage) {
+      if (!costs[i].in_reserve) range.least += own;
+      continue;
+    }
     CellCosts& cell = cells[Untuned(run.labels)];
+    CostRange cost{own, own};
+    if (IsSearched(run.labels)) {
+      CellLabels pattern = run.labels;
+      pattern.stage = kVerdictStage;
+      cost = placed.at(pattern);
+      const int64_t trials = kTrialsForEachLayer * run.spec.model.layers();
+      const auto times = static_cast<double>(trials);
+      cell.search = std::max(cell.search, {trials, times * cost.most.flops, times * cost.most.model_bytes});
+    }
     if (run.labels.stage == kTuneStage) {
       const Tuning& tuning = *design.tuning;
       const double value = TunedValue(run.labels, tuning);
-      (value < tuning.values[tuning.first]  ? cell.below
-       : value > tuning.values[tuning.last] ? cell.above
-                                            : cell.listed) += cost;
+      const bool is_below = value < tuning.values[tuning.first];
+      if (is_below || value > tuning.values[tuning.last]) {
+        (is_below ? cell.below : cell.above) += cost.most;
+      } else {
+        range.least += cost.least;
+        range.most += cost.most;
+      }
       continue;
     }
     CostRange& verdicts = cell.verdicts_by_value[run.labels.tuned];
-    verdicts.most += cost;
+    verdicts.most += cost.most;
     if (!design.seed_rule || std::cmp_less(run.spec.seed, design.seed_rule->min))
-      verdicts.least += cost;
+      verdicts.least += cost.least;
   }
-  CostRange range;
   for (const auto& [labels, cell] : cells) {
     CostRange verdicts = cell.verdicts_by_value.begin()->second;
     for (const auto& [value, at_value] : cell.verdicts_by_value) {
       verdicts = {std::min(verdicts.least, at_value.least), std::max(verdicts.most, at_value.most)};
     }
-    (range.least += cell.listed) += verdicts.least;
-    ((range.most += cell.listed) += std::max(cell.below, cell.above)) += verdicts.most;
+    range.least += verdicts.least;
+    ((range.most += cell.search) += std::max(cell.below, cell.above)) += verdicts.most;
   }
   return range;
 }

@@ -31,7 +31,7 @@ struct TotalCost {
   auto operator<=>(const TotalCost&) const = default;
 };
 
-// They are equal unless the sweep tunes or has adaptive seeds.
+// They are equal unless the sweep has a procedure.
 struct CostRange {
   TotalCost least;
   TotalCost most;

@@ -25,20 +25,18 @@ std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node*
                 .max = *settings.Get<int>("seeds.max"),
                 .margin = settings.ValueOrDefault("seeds.margin")};
   if (plain && !settings.Find("seeds.min")) ReadSetting("seeds.min", *plain).value.get_to(rule.min);
-  last->where.Blame([&] { Validate(rule); });  // Without the metric, which CheckSeedMetric knows.
-  const Setting* metric = settings.Find("seeds.metric");
-  if (metric != nullptr) metric->value.get_to(rule.metric);
-  return SeedSection{rule, last->where, (metric != nullptr ? metric : last)->where};
+  last->where.Blame([&] { Validate(rule); });  // Without the metric, which planning sets.
+  return SeedSection{rule, last->where};
 }
 
-void CheckSeedMetric(const SeedSection& seeds, const std::vector<std::string>& task_metrics) {
+void CheckMetric(const Setting& setting, const std::vector<std::string>& task_metrics) {
   std::vector<std::string> known = {"val_loss", "train_loss"};
   known.insert(known.end(), task_metrics.begin(), task_metrics.end());
-  const std::string& metric = seeds.rule.metric;
+  const auto metric = setting.value.get<std::string>();
   if (std::ranges::count(known, metric) > 0) return;
-  seeds.metric_where.Fail(std::format(
+  setting.where.Fail(std::format(
       "{}\nThe metric must be one that every run has; a task's needs the task in eval.tasks.",
-      UnknownName("seeds.metric", metric, Nearest(metric, known), known)));
+      UnknownName(setting.key, metric, Nearest(metric, known), known)));
 }
 
 }  // namespace ablate::sweep

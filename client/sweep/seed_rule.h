@@ -16,14 +16,14 @@ inline constexpr std::string_view kSeedsPrefix = "seeds.";
 struct SeedSection {
   SeedRule rule;
   Location where;
-  Location metric_where;
 };
 
 // From the settings of seeds.min and the like, if there are any. A `plain` count of seeds beside
 // them, as an override leaves it, is the default of `min`. Throws BadInput.
 std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node* plain);
 
-// Throws BadInput unless the rule's metric is one of training's or of `task_metrics`.
-void CheckSeedMetric(const SeedSection& seeds, const std::vector<std::string>& task_metrics);
+// Throws BadInput unless the metric that a procedure goes by is one of training's or of
+// `task_metrics`.
+void CheckMetric(const Setting& metric, const std::vector<std::string>& task_metrics);
 
 }  // namespace ablate::sweep

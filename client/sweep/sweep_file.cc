@@ -29,11 +29,11 @@ std::string ReadName(const Node& node) {
   return name;
 }
 
-// With arms, the list may be empty.
+// With arms or a search, the list may be empty.
 void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, SweepFile& sweep,
                   Notes& notes) {
   const bool has_arms = std::ranges::any_of(
-      entries, [](const Entry& entry) { return entry.key.starts_with(kArmsScope); });
+      entries, [](const Entry& entry) { return entry.key.starts_with(kArmsScope) || entry.key.starts_with(kSearchPrefix); });
   const auto list = std::ranges::find(entries, "variants", &Entry::key);
   if (list == entries.end() && !has_arms) {
     sweep.where.Fail(
@@ -54,7 +54,13 @@ void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, Sw
     }
   }
   sweep.listed = sweep.variants.size();
+  // A file comes first, so that an arm may call it by its name.
+  const auto searched = std::ranges::find(entries, kSearchVariantKey, &Entry::key);
+  if (searched != entries.end() && IsPythonPath(searched->value.text)) {
+    AddVariant(searched->value, paths, sweep.variants);
+  }
   sweep.arms = ReadArms(entries, paths, sweep.variants);
+  sweep.search = ReadSearchSection(entries, sweep.settings, paths, sweep.seeds, sweep.variants);
   for (const VariantChoice& variant : sweep.variants) {
     if (!variant.is_python() || std::ranges::count(Variants(), variant.name, &Variant::name) == 0)
       continue;
@@ -180,7 +186,7 @@ const Node* ReadPlainKeys(const std::vector<Entry>& entries, SweepFile& sweep, N
       seeds = &entry.value;
     } else if (entry.key.starts_with(kEvalPrefix)) {
       ReadEvalKey(entry, sweep.eval ? *sweep.eval : sweep.eval.emplace());
-    } else if (entry.key != "variants") {
+    } else if (entry.key != "variants" && entry.key != kSearchVariantKey) {
       sweep.settings.Set(ReadSetting(entry.key, entry.value));
     }
   }

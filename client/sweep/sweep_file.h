@@ -10,6 +10,7 @@
 #include "client/sweep/eval_section.h"
 #include "client/sweep/notes.h"
 #include "client/sweep/placement.h"
+#include "client/sweep/search_section.h"
 #include "client/sweep/seed_rule.h"
 #include "client/sweep/settings.h"
 #include "client/sweep/tune_section.h"
@@ -22,12 +23,13 @@ namespace ablate::sweep {
 struct SweepFile {
   Location where;  // The file as a whole.
   std::string name;
-  std::vector<VariantChoice> variants;  // Those under `variants`, and then those of arms alone.
+  std::vector<VariantChoice> variants;  // Those under `variants`, and then the others.
   size_t listed = 0;                    // The number of the former.
   std::vector<Placement> placements;
   std::vector<Arm> arms;
   std::optional<Setting> against;  // As typed, since only the cells can confirm it.
   std::optional<TuneSection> tune;
+  std::optional<SearchSection> search;
   std::optional<Location> match;  // Of `match: parameters`.
   std::vector<uint64_t> seeds;    // Ascending. If they are adaptive, all that a cell may get.
   std::optional<SeedSection> adaptive;

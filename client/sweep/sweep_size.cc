@@ -3,6 +3,7 @@
 #include <format>
 
 #include "common/base/text/spelling.h"
+#include "common/study/procedures/fewest_layers.h"
 #include "common/study/submission.h"
 
 namespace ablate::sweep {
@@ -18,7 +19,8 @@ int64_t SweepSize::Seeds(bool is_tuned) const {
 }
 
 void SweepSize::Add(const Draft& draft, bool is_tuned) {
-  const int64_t seeds = Seeds(is_tuned);
+  const int64_t trials = kSearchSeeds + kTrialsForEachLayer * draft.shape.layers();
+  const int64_t seeds = Seeds(is_tuned) + (draft.placement == kSearchPlacement ? trials : 0);
   const bool has_tokens = draft.ReadsFixedText() && draft.settings.Find("data.fixed_text");
   runs_ += seeds;
   layers_and_tokens_ += seeds * (draft.shape.layers() + (has_tokens ? draft.shape.context : 0));

@@ -48,11 +48,11 @@ struct LiveLosses {
   std::vector<double> validation;
 };
 
-// Trials are left out, since their mean would mix good values of the tuned key with bad ones.
+// Trials are left out, since their mean would mix good values or placements with bad ones.
 std::map<CellKey, LiveLosses> LossesOfRunning(const v1::SweepStatus& sweep) {
   std::map<CellKey, LiveLosses> losses;
   for (const v1::RunStatus& run : sweep.runs()) {
-    if (run.stage() == kTuneStage) continue;
+    if (run.stage() == kTuneStage || run.stage() == kSearchStage) continue;
     if (run.has_train_loss()) losses[KeyOf(run)].training.push_back(run.train_loss());
     if (run.has_val_loss()) losses[KeyOf(run)].validation.push_back(run.val_loss());
   }

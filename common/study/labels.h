@@ -10,6 +10,8 @@ namespace ablate {
 inline constexpr std::string_view kBaselineArm = "baseline";
 inline constexpr std::string_view kVerdictStage = "verdict";
 inline constexpr std::string_view kTuneStage = "tune";
+inline constexpr std::string_view kSearchStage = "search";
+inline constexpr std::string_view kSearchPlacement = "search";
 
 // What a sweep's plan says of a run, besides its seed. Runs with equal labels are one cell. Labels
 // are sent and stored as JSON, so a new one takes a member here and a line in submission.cc.

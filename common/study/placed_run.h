@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <cstddef>
 #include <vector>
 
 #include "ablate/run_spec.h"
@@ -19,6 +19,14 @@ LayerSet StandardLayersOf(const CellLabels& labels);
 // With the variant in all the other layers.
 CellLabels WithStandardLayers(CellLabels labels, const LayerSet& standard);
 CellLabels PatternOf(const CellLabels& labels);
+
+// Of the numbers, one for each layer or none, of the layers that have the variant.
+template <typename Number>
+Number SumOverVariant(const std::vector<Number>& numbers, const LayerSet& standard) {
+  Number sum = 0;
+  for (size_t layer = 0; layer < numbers.size(); ++layer) sum += standard[layer] ? 0 : numbers[layer];
+  return sum;
+}
 
 // Turns a pattern into the run that planning would give for that placement. It cannot fail once
 // CheckBudget has passed: a size that would leave its key's range stays at the end of it.

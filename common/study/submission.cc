@@ -58,11 +58,51 @@ struct FieldsOf<Tuning> {
 };
 
 template <>
+struct FieldsOf<Budget> {
+  static void Visit(auto& budget, auto& field) {
+    field.Omitted("parameters", budget.parameters, 0);
+    field.Omitted("flops", budget.flops, 0);
+    field.Omitted("names_warmup", budget.names_warmup, false);
+    field.Omitted("names_decay", budget.names_decay, false);
+    field.Omitted("memory_bytes", budget.memory_bytes, 0);
+    field.Omitted("python_parameters", budget.python_parameters, {});
+    field.Omitted("python_flops", budget.python_flops, {});
+  }
+};
+
+template <>
+struct FieldsOf<SearchedCell> {
+  static void Visit(auto& cell, auto& field) {
+    field("labels", cell.labels);
+    field.Omitted("budget", cell.budget, {});
+  }
+};
+
+template <>
+struct FieldsOf<Search> {
+  static void Visit(auto& search, auto& field) {
+    field("margin", search.margin);
+    field("metric", search.metric);
+    field("seeds", search.seeds);
+    VisitCells(search.cells, field);
+  }
+  static void VisitCells(std::vector<SearchedCell>& cells, FieldReader& field) {
+    field("cells", cells);
+  }
+  static void VisitCells(const std::vector<SearchedCell>& cells, FieldWriter& field) {
+    Json list = Json::array();
+    for (const SearchedCell& cell : cells) list.push_back(FieldWriter::ToJson(cell));
+    field("cells", list);
+  }
+};
+
+template <>
 struct FieldsOf<Design> {
   static void Visit(auto& design, auto& field) {
     field.Omitted("seed_rule", design.seed_rule, {});
     field.Omitted("against", design.against, {});
     field.Omitted("tuning", design.tuning, {});
+    field.Omitted("search", design.search, {});
   }
 };
 

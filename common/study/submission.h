@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ablate/run_spec.h"
+#include "common/study/budget.h"
 #include "common/study/labels.h"
 
 namespace ablate {
@@ -51,14 +52,36 @@ struct Tuning {
   bool operator==(const Tuning&) const = default;
 };
 
+// A search's arm at one grid point and tuned value.
+struct SearchedCell {
+  CellLabels labels;  // Of its patterns for verdicts.
+  Budget budget;
+
+  bool operator==(const SearchedCell&) const = default;
+};
+
+// Finds few standard layers with which a variant is within the margin of the baseline. The
+// submission lists the patterns of placed_run.h for each cell and stage.
+struct Search {
+  double margin = 0;
+  std::string metric = "val_loss";
+  std::vector<uint64_t> seeds;  // Of its trials, in the order in which it comes to use them.
+  std::vector<SearchedCell> cells;
+
+  bool operator==(const Search&) const = default;
+};
+
+inline constexpr int64_t kMaxSearchLayers = 128;
+
 // What a sweep's runs are judged against, and which procedures choose among them. It is sent and
 // stored as JSON.
 struct Design {
   std::optional<SeedRule> seed_rule;
   Reference against;
   std::optional<Tuning> tuning;
+  std::optional<Search> search;
 
-  bool has_procedure() const { return seed_rule || tuning; }
+  bool has_procedure() const { return seed_rule || tuning || search; }
   bool operator==(const Design&) const = default;
 };
 
@@ -74,7 +97,8 @@ struct Origin {
   std::map<std::string, std::string> files;
 };
 
-// A sweep as the coordinator takes it. No id repeats, and runs start in this order.
+// A sweep as the coordinator takes it. Runs start in this order. Only a search's arm may have a run
+// that another cell has too.
 struct Submission {
   std::string name;
   std::vector<SweepRun> runs;

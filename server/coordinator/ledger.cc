@@ -36,7 +36,9 @@ Store::Journal JournalFor(const std::filesystem::path& dir, std::string_view net
 
 Ledger::Memory::Memory(const SchedulerPolicy& policy, Store& store, Time now)
     : scheduler(policy, store.Load(), now), board(scheduler) {
-  for (const auto& [sweep, runs] : RunsInReserve(store.database())) board.SetReserve(sweep, runs);
+  for (const auto& [name, sweep] : scheduler.sweeps()) {
+    board.SetReserve(name, RunsInReserve(store.database(), name));
+  }
 }
 
 Ledger::Ledger(const Folder& folder, SchedulerPolicy policy, Observer observer)
@@ -80,7 +82,7 @@ SweepDefined Ledger::Submit(const std::string& sweep, int priority,
       priority});
   auto counts = std::get<SweepDefined>(*std::ranges::find_if(
       effects, [](const Effect& effect) { return std::holds_alternative<SweepDefined>(effect); }));
-  counts.in_reserve = std::ssize(runs) - counts.reused - counts.added;
+  counts.in_reserve = RunsInReserve(Write(), sweep);
   board.RecountSweep(sweep);
   board.SetReserve(sweep, counts.in_reserve);
   news_.log.push_back(std::format("sweep {} submitted: {} reused, {} new, {} dropped", sweep,
@@ -93,7 +95,7 @@ void Ledger::Advance(const std::string& sweep) {
   const std::vector<RunDefinition> runs = TakeUpRuns(Write(), sweep);
   if (runs.empty()) return;
   Apply(SweepExtended{sweep, WantedOf(runs)});
-  memory().board.CountRunsFromReserve(sweep);
+  memory().board.CountRunsFromReserve(sweep, RunsInReserve(Write(), sweep));
   news_.log.push_back(std::format("sweep {} takes up {} more of its runs, for the open verdicts",
                                   sweep, runs.size()));
 }

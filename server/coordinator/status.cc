@@ -105,11 +105,9 @@ void StatusBoard::RecountSweep(const std::string& name) {
   CountNewMembers(tally);
 }
 
-void StatusBoard::CountRunsFromReserve(const std::string& name) {
-  Tally& tally = tallies_.at(name);
-  const int64_t before = std::ssize(tally.members);
-  CountNewMembers(tally);
-  SetReserve(name, tally.summary.runs_in_reserve() + before - std::ssize(tally.members));
+void StatusBoard::CountRunsFromReserve(const std::string& name, int64_t left) {
+  CountNewMembers(tallies_.at(name));
+  SetReserve(name, left);
   stirred_.insert(name);  // They may have ended already, as those of a cancelled arm have.
 }
 

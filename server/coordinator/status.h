@@ -47,7 +47,7 @@ class StatusBoard {
 
   void RecountSweep(const std::string& name);
   void RemoveSweep(const std::string& name);
-  void CountRunsFromReserve(const std::string& name);  // After a SweepExtended.
+  void CountRunsFromReserve(const std::string& name, int64_t left);  // After a SweepExtended.
   void RecountRun(const std::string& id);
 
   // Due after RecountSweep, unless there are none.

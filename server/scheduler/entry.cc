@@ -15,10 +15,6 @@ bool Entry::MayStart() const {
   return std::ranges::any_of(claims, &LiveSweep::may_start, &Claim::sweep);
 }
 
-bool Entry::IsClaimedBy(const LiveSweep& sweep) const {
-  return std::ranges::count(claims, &sweep, &Claim::sweep) > 0;
-}
-
 RunState Entry::RevivedState() const {
   return std::ranges::all_of(claims, &Claim::paused) ? RunState::kPaused : RunState::kQueued;
 }

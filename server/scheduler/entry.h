@@ -30,13 +30,14 @@ struct LiveSweep {
   std::vector<const Hold*> arm_of;
 };
 
-// A sweep's wish for a run.
+// A sweep's wish for a run. Where two of its arms have the run, each has its own.
 struct Claim {
   const LiveSweep* sweep = nullptr;
   int64_t position = 0;
 
   const Suite& wanted() const { return sweep->suites[position]; }
   bool paused() const { return sweep->arm_of[position]->paused; }
+  bool operator==(const Claim&) const = default;
 };
 
 // A run, and what the scheduler knows of it that does not outlive the coordinator.
@@ -52,7 +53,6 @@ struct Entry {
 
   int Priority() const;
   bool MayStart() const;
-  bool IsClaimedBy(const LiveSweep& sweep) const;
   // Paused if all its claims are, and else queued.
   RunState RevivedState() const;
   // A paused claim's have to wait, unless the run was resumed for their sake.

@@ -197,10 +197,20 @@ void SubmissionReader::Check(const Design& design) const {
   for (const auto& [labels, seeds] : seeds_) {
     for (const uint64_t seed : seeds) {
       if (stages.try_emplace(seed, labels.stage).first->second == labels.stage) continue;
+      const bool tunes = labels.stage != kSearchStage && stages.at(seed) != kSearchStage;
       throw BadInput(std::format(
-          "seed {} is used for tuning and for verdicts, which would flatter the chosen values",
-          seed));
+          "seed {} is used {}, which would flatter the chosen {}", seed,
+          tunes ? "for tuning and for verdicts" : "for a search and in another stage",
+          tunes ? "values" : "placement"));
     }
+  }
+  if (!design.search) return;
+  const std::set<uint64_t> of_search(design.search->seeds.begin(), design.search->seeds.end());
+  for (const SearchedCell& cell : design.search->cells) {
+    CellLabels trials = cell.labels;
+    trials.stage = kSearchStage;
+    if (seeds_.contains(trials) && seeds_.at(trials) == of_search) continue;
+    throw BadInput("each cell of a search needs a run of stage search on each of its seeds");
   }
 }
 
@@ -230,7 +240,9 @@ RunDefinition SubmissionReader::Define(const v1::SweepRun& wire) {
   }
   RunDefinition run = DefineRun(labels, spec, execution_);
   run.id = DigestOf(run.spec).substr(0, kRunIdDigits);  // As RunId, which would serialize it again.
-  if (!ids_.insert(run.id).second) throw BadInput("it is the same as an earlier one");
+  if (!IsSearched(*labels) && !ids_.insert(run.id).second) {
+    throw BadInput("it is the same as an earlier one");
+  }
   if (!seeds_[*labels].insert(spec.seed).second) {
     throw BadInput("it has the labels and the seed of an earlier one; tell them apart in `grid`");
   }

@@ -1,11 +1,15 @@
 #include "server/store/definition.h"
 
+#include <algorithm>
 #include <format>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "ablate/variants.h"
+#include "common/core/identity/identity.h"
+#include "common/study/placed_run.h"
 #include "common/study/procedures/procedure.h"
 #include "server/scheduler/model.h"
 #include "server/store/cells.h"
@@ -23,29 +27,35 @@ void AddSpec(Database& database, const RunDefinition& run) {
 // A sweep's candidates, as the procedures see them.
 class Reserve {
  public:
-  Reserve(Database& database, std::string sweep) : database_(database), sweep_(std::move(sweep)) {
-    Cells cells(database);
+  Reserve(Database& database, std::string sweep)
+      : database_(database),
+        sweep_(std::move(sweep)),
+        design_(DesignOf(database, sweep_)),
+        cells_(database) {
     auto row = database.Select(
         "SELECT run, cell, seed, in_reserve FROM _candidate WHERE sweep = ?1 ORDER BY position",
         {sweep_});
     while (row.Next()) {
-      (row.Integer(3) != 0 ? in_reserve_ : members_)[row.Text(0)] = runs_.size();
-      runs_.push_back({.labels = cells.Numbered(sweep_, row.Integer(1)),
-                       .seed = static_cast<uint64_t>(row.Integer(2)),
-                       .state = "queued",
-                       .id = row.Text(0)});
+      Remember({.labels = cells_.Numbered(sweep_, row.Integer(1)),
+                .seed = static_cast<uint64_t>(row.Integer(2)),
+                .state = "queued",
+                .id = row.Text(0)},
+               row.Integer(1), row.Integer(3) != 0);
     }
     scheduled_ = std::ssize(members_);
   }
 
   // False if no more are wanted for now. The results come from the views, as those of the tables
   // do. They have nothing of a run in reserve, whatever other sweeps have made of it.
-  bool TakeUpWanted(const Design& design, std::vector<RunDefinition>& taken) {
+  bool TakeUpWanted(std::vector<RunDefinition>& taken) {
     auto listed = database_.Select(R"(
-        SELECT run, state FROM _listed
+        SELECT l.run, cell, state FROM _listed AS l CROSS JOIN _member USING (sweep, position)
         WHERE sweep = ?1 AND (position < ?2 OR state != 'cancelled'))",
                                    {sweep_, scheduled_});
-    while (listed.Next()) runs_[members_.at(listed.Text(0))].state = listed.Text(1);
+    while (listed.Next()) {
+      const std::string key = KeyOf(listed.Text(0), cells_.Numbered(sweep_, listed.Integer(1)));
+      runs_[members_.at(key)].state = listed.Text(2);
+    }
     const auto results = [&](const std::string& metric) {
       Scores scores;
       auto row = database_.Select(
@@ -55,15 +65,68 @@ class Reserve {
       return scores;
     };
     const size_t before = taken.size();
-    for (const RunResult& run : Replay(design, runs_, results).runs) {
-      if (in_reserve_.contains(run.id)) taken.push_back(TakeUp(run));
+    for (RunResult& run : Replay(design_, runs_, results).runs) {
+      if (run.is_unlisted()) run.id = MakeCandidate(run);
+      if (in_reserve_.contains(KeyOf(run.id, run.labels))) taken.push_back(TakeUp(run));
     }
     return taken.size() > before;
   }
 
  private:
+  bool IsOfSearch(const CellLabels& labels) const { return design_.search && IsSearched(labels); }
+
+  // A search's arm may have a run that another cell has too.
+  std::string KeyOf(const std::string& run, const CellLabels& labels) const {
+    return IsOfSearch(labels) ? run + Serialize(labels) : run;
+  }
+
+  void Remember(RunResult run, int64_t cell, bool is_in_reserve) {
+    (is_in_reserve ? in_reserve_ : members_)[KeyOf(run.id, run.labels)] = runs_.size();
+    if (IsOfSearch(run.labels)) {
+      searched_[{run.labels, run.seed}] = std::ssize(runs_);
+      searched_cells_[run.labels] = cell;
+    }
+    next_cell_ = std::max(next_cell_, cell + 1);
+    runs_.push_back(std::move(run));
+  }
+
+  std::pair<RunSpec, Execution> CandidateAt(int64_t position) {
+    auto row = database_.Select(
+        "SELECT spec, execution FROM _candidate WHERE sweep = ?1 AND position = ?2",
+        {sweep_, position});
+    row.Only();
+    return {ParseRunSpec(row.Text(0)), ParseExecution(row.Text(1))};
+  }
+
+  // Puts a run that the submission did not list in reserve, and returns its id.
+  std::string MakeCandidate(RunResult run) {
+    CellLabels pattern = PatternOf(run.labels);
+    const int64_t position = searched_.at({pattern, run.seed});
+    pattern.stage = kVerdictStage;
+    const Budget& budget =
+        std::ranges::find(design_.search->cells, pattern, &SearchedCell::labels)->budget;
+    auto [spec, execution] = CandidateAt(position);
+    KeepStandard(StandardLayersOf(run.labels), budget, spec, execution);
+    run.id = RunId(spec);
+
+    const auto [cell, is_new] = searched_cells_.try_emplace(run.labels, next_cell_);
+    if (is_new) {
+      database_.Write("INSERT INTO _cell VALUES (?1, ?2, ?3)",
+                      {sweep_, cell->second, Serialize(run.labels)});
+    }
+    database_.Write(R"(
+        INSERT INTO _candidate
+        SELECT sweep, ?3, ?4, 1, variant, placement, seed, grid, suite, ?5, ?6, ?7
+        FROM _candidate WHERE sweep = ?1 AND position = ?2)",
+                    {sweep_, position, std::ssize(runs_), run.id, Serialize(execution),
+                     Serialize(spec), cell->second});
+    Remember(run, cell->second, /*is_in_reserve=*/true);
+    return run.id;
+  }
+
   RunDefinition TakeUp(const RunResult& wanted) {
-    const auto position = static_cast<int64_t>(in_reserve_.at(wanted.id));
+    const std::string key = KeyOf(wanted.id, wanted.labels);
+    const auto position = static_cast<int64_t>(in_reserve_.at(key));
     auto row = database_.Select(
         "SELECT spec, execution, suite FROM _candidate WHERE sweep = ?1 AND position = ?2",
         {sweep_, position});
@@ -79,7 +142,7 @@ class Reserve {
                     {sweep_, position, std::ssize(members_)});
     database_.Write("UPDATE _candidate SET in_reserve = 0 WHERE sweep = ?1 AND position = ?2",
                     {sweep_, position});
-    members_.insert(in_reserve_.extract(run.id));
+    members_.insert(in_reserve_.extract(key));
     return run;
   }
 
@@ -95,9 +158,14 @@ class Reserve {
 
   Database& database_;
   std::string sweep_;
+  Design design_;
+  Cells cells_;
   std::vector<RunResult> runs_;
-  std::unordered_map<std::string, size_t> members_;  // Their places in `runs_`, by id.
+  std::unordered_map<std::string, size_t> members_;  // Their places in `runs_`, by KeyOf.
   std::unordered_map<std::string, size_t> in_reserve_;
+  std::map<std::pair<CellLabels, uint64_t>, int64_t> searched_;  // Likewise, with the seed.
+  std::map<CellLabels, int64_t> searched_cells_;
+  int64_t next_cell_ = 0;
   std::map<int64_t, Suite> suites_;
   // The members that the scheduler knows of. A later one that was cancelled, for this sweep or
   // another, is about to be queued.
@@ -181,16 +249,15 @@ void DeleteSweep(Database& database, const std::string& name) {
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name) {
   Reserve reserve(database, name);
   std::vector<RunDefinition> taken;
-  for (const Design design = DesignOf(database, name); reserve.TakeUpWanted(design, taken);) {
+  while (reserve.TakeUpWanted(taken)) {
   }
   return taken;
 }
 
-std::map<std::string, int64_t> RunsInReserve(Database& database) {
-  std::map<std::string, int64_t> counts;
-  auto row = database.Select("SELECT sweep, runs_in_reserve FROM sweeps WHERE runs_in_reserve > 0");
-  while (row.Next()) counts[row.Text(0)] = row.Integer(1);
-  return counts;
+int64_t RunsInReserve(Database& database, const std::string& name) {
+  return database.Select("SELECT runs_in_reserve FROM sweeps WHERE sweep = ?1", {name})
+      .Only()
+      .Integer(0);
 }
 
 }  // namespace ablate::server

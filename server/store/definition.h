@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -40,9 +39,9 @@ void DeleteSweep(Database& database, const std::string& name);
 
 // Moves from the reserve to the end of the sweep all that its procedures want, given the stored
 // results, and returns them. Where those have results already, it goes on to what is wanted then.
+// It makes those that the submission did not list.
 std::vector<RunDefinition> TakeUpRuns(Database& database, const std::string& name);
 
-// By sweep, for those that have any.
-std::map<std::string, int64_t> RunsInReserve(Database& database);
+int64_t RunsInReserve(Database& database, const std::string& name);
 
 }  // namespace ablate::server

@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/study/procedures/procedure.h"
+#include "server/store/cells.h"
 
 namespace ablate::server {
 namespace {
@@ -20,14 +21,21 @@ int64_t CountDropped(Database& database, const std::string& sweep,
     is_sure_to_run[run.id] = false;
     queued.push_back({*run.labels, static_cast<uint64_t>(run.seed), "queued", {}, "", run.id});
   }
-  const Design change = design == DesignOf(database, sweep) ? Design() : design;
+  const bool is_same_design = design == DesignOf(database, sweep);
+  const Design change = is_same_design ? Design() : design;
   for (const RunResult& run : Replay(change, std::move(queued)).runs) is_sure_to_run[run.id] = true;
   int64_t dropped = 0;
   auto row = database.Select(R"(
-      SELECT run, 0 FROM _member WHERE sweep = ?1
-      UNION ALL SELECT run, 1 FROM _candidate WHERE sweep = ?1 AND in_reserve)",
+      SELECT run, 0, cell FROM _member WHERE sweep = ?1
+      UNION ALL SELECT run, 1, cell FROM _candidate WHERE sweep = ?1 AND in_reserve)",
                              {sweep});
+  Cells cells(database);
   while (row.Next()) {
+    // The same search makes the same runs again if its patterns stay, and those are counted.
+    if (is_same_design && design.search) {
+      const CellLabels& labels = cells.Numbered(sweep, row.Integer(2));
+      if (IsSearched(labels) && labels != PatternOf(labels)) continue;
+    }
     const std::string run = row.Text(0);
     const auto found = is_sure_to_run.find(run);
     if (found == is_sure_to_run.end() || (!found->second && row.Integer(1) == 0)) ++dropped;

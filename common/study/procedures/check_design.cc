@@ -4,6 +4,7 @@
 #include <functional>
 #include <iterator>
 #include <set>
+#include <utility>
 
 #include "common/base/error.h"
 #include "common/study/procedures/fewest_layers.h"
@@ -59,7 +60,11 @@ void CheckSearch(const Search& search, const std::vector<CellLabels>& cells) {
       throw BadInput("a search's cells must be different cells of the sweep, of stage verdict, "
                      "with the placement search and with their variant in every layer");
     }
-    CheckBudget(cell.budget, StandardLayersOf(cell.labels).size());
+    const size_t layers = StandardLayersOf(cell.labels).size();
+    if (std::cmp_greater(layers, kMaxSearchLayers)) {
+      throw BadInput(std::format("a search takes at most {} layers", kMaxSearchLayers));
+    }
+    CheckBudget(cell.budget, layers);
   }
   for (CellLabels cell : cells) {
     if (!IsSearched(cell) && cell.stage != kSearchStage) continue;
@@ -91,6 +96,9 @@ void CheckDesign(const Design& design, std::vector<CellLabels> cells) {
   for (const CellLabels& cell : cells) {
     if (cell.stage != kVerdictStage && (cell.stage != kTuneStage || !cell.is_tuned())) {
       throw BadInput("a run's stage must be verdict, tune with a tuned value, or search in a search");
+    }
+    if (IsSearched(cell) && !design.search) {
+      throw BadInput("a run has the placement search, but the sweep's design has no search");
     }
     if (cell.is_tuned() && !design.tuning) {
       throw BadInput("a run has a tuned value, but the sweep's design has no tuning");

@@ -57,7 +57,7 @@ std::vector<Finding> Conclude(const Design& design, const Course& course,
       finding.verdict = look.verdict;
     }
   }
-  EstimateSeedsNeeded(findings, margin);
+  AddDetails(findings, margin, &Looks::Between(rule->min, rule->max));
   return findings;
 }
 

@@ -30,6 +30,7 @@ struct RunResult {
 
   // It is no run, but keeps the place of a cell that has none.
   bool is_stand_in() const { return IsUndecided(doubt); }
+  bool is_unlisted() const { return id.empty() && !is_stand_in(); }  // See Course::runs.
   bool counts_for_verdicts() const { return labels.stage == kVerdictStage && !is_stand_in(); }
   // If it has no value, whether it may yet get one without a user's help.
   bool is_awaited() const {

@@ -80,6 +80,22 @@ std::pair<Verdict, Reason> Decide(const Finding& finding, bool baseline_diverged
   return {Verdict::kUnresolved, differs ? Reason::kNoDirection : Reason::kSeedNoise};
 }
 
+// A search may end at the design of another arm, and then no further seed could tell them apart.
+bool HasTheRunsOf(const Cell& cell, const Cell& reference) {
+  const CellLabels& own = cell.labels;
+  const CellLabels& other = reference.labels;
+  const bool is_plain = other.is_baseline() || other.arm == other.variant + "/" + other.placement;
+  return own.placement == kSearchPlacement && is_plain && own.point == other.point &&
+         own.layer_mixers == other.layer_mixers && (other.is_baseline() || own.grid == other.grid) &&
+         (!other.is_tuned() || own.tuned == other.tuned);
+}
+
+Reason ReasonWhileUndecided(Doubt doubt) {
+  if (doubt == Doubt::kSearching) return Reason::kSearching;
+  if (doubt == Doubt::kSearchStopped) return Reason::kSearchStopped;
+  return doubt == Doubt::kTuning ? Reason::kTuning : Reason::kTuningStopped;
+}
+
 // `looks` is null for a fixed number of seeds.
 std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric, double margin,
                                 const Looks* looks) {
@@ -97,7 +113,10 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
     Cell& cell = finding.cell;
     if (looks != nullptr) cell.summary.interval = looks->IntervalOf(cell.summary);
     if (!IsCompared(cell, metric)) continue;
-    finding.test = TestMetric(PairsOf(cell, findings[*cell.baseline].cell), metric, margin, looks);
+    const Cell& reference = findings[*cell.baseline].cell;
+    finding.test = HasTheRunsOf(cell, reference)
+                       ? TestPairs(PairsOf(cell, reference), margin, /*exact=*/true)
+                       : TestMetric(PairsOf(cell, reference), metric, margin, looks);
     if (looks != nullptr) ++family_size;
   }
   Adjust(findings, family_size, &PairedTest::p, &Finding::p_adjusted);
@@ -107,9 +126,9 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
     const Cell& cell = finding.cell;
     if (cell.is_reference) {
       finding.verdict = Verdict::kBaseline;
-    } else if (cell.doubt == Doubt::kTuning || cell.doubt == Doubt::kTuningStopped) {
+    } else if (IsUndecided(cell.doubt)) {
       finding.verdict = Verdict::kUnresolved;
-      finding.reason = cell.doubt == Doubt::kTuning ? Reason::kTuning : Reason::kTuningStopped;
+      finding.reason = ReasonWhileUndecided(cell.doubt);
     } else if (cell.values.empty() && ((cell.diverged.empty() && cell.missing.empty()) ||
                                        (under_skip && !cell.labels.has_skip))) {
       finding.reason = Reason::kNotMeasured;

@@ -82,8 +82,5 @@ std::vector<Finding> JudgeAtLook(std::vector<Cell> cells, std::string_view metri
 // Adds what no verdict rests on, and so no look needs: `seeds_needed`, the intervals of sign-flip
 // tests, and kTooFewSeeds in place of kSeedNoise.
 void AddDetails(std::vector<Finding>& findings, double margin, const Looks* looks);
-inline void EstimateSeedsNeeded(std::vector<Finding>& findings, double margin) {
-  AddDetails(findings, margin, nullptr);
-}
 
 }  // namespace ablate

@@ -1,4 +1,4 @@
-#include "client/sweep/budget.h"
+#include "common/study/budget.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,19 +10,24 @@
 #include "common/base/error.h"
 #include "common/base/text/spelling.h"
 
-namespace ablate::sweep {
+namespace ablate {
 
-int64_t FfnFor(ModelConfig model, int64_t parameters) {
+int64_t ClosestFfn(ModelConfig model, int64_t parameters) {
   model.ffn = 0;
   const int64_t rest = CountParameters(model);
   model.ffn = 1;
   const int64_t each = CountParameters(model) - rest;
-  const int64_t ffn = (2 * (parameters - rest) + each) / (2 * each);
+  return (2 * (parameters - rest) + each) / (2 * each);
+}
+
+int64_t FfnFor(ModelConfig model, int64_t parameters) {
+  const int64_t ffn = ClosestFfn(model, parameters);
   if (SpecKey("model.ffn").range.Contains(ffn)) return ffn;
+  model.ffn = 0;
   throw BadInput(std::format(
       "it has {} parameters outside its feed-forward parts, and no model.ffn brings that to the "
       "baseline's {}; change the sizes, or remove match",
-      WithCommas(rest), WithCommas(parameters)));
+      WithCommas(CountParameters(model)), WithCommas(parameters)));
 }
 
 int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double python_flops,
@@ -33,4 +38,4 @@ int64_t StepsFor(double flops, const ModelConfig& model, int64_t batch, double p
   return std::llround(std::min(flops / step, kPastAnyLimit));
 }
 
-}  // namespace ablate::sweep
+}  // namespace ablate
