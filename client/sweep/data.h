@@ -79,7 +79,7 @@ class SweepData {
     bool is_probe = false;
   };
 
-  static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
+  void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
   // Refuses the keys that do not go with the choice of data, unless an option has replaced the
   // file's choice that they were written for.
   void RefuseBeside(const Setting& choice, const Settings& settings,

@@ -15,6 +15,7 @@
 #include "client/sweep/grid.h"
 #include "client/sweep/ladder.h"
 #include "client/sweep/probe_section.h"
+#include "client/sweep/record.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
@@ -46,7 +47,7 @@ class Planner {
           const std::function<void(std::string_view)>& note)
       : notes_(note),
         sweep_(ReadSweepFile(file, overrides, notes_)),
-        paths_(file),
+        paths_(sweep_.paths),
         data_(paths_, missing_, notes_, note),
         size_(sweep_),
         trials_(sweep_.eval) {
@@ -61,6 +62,10 @@ class Planner {
   }
 
   const Missing& missing() const { return missing_; }
+
+  std::map<std::string, std::string> Record(const SweepPlan& plan) {
+    return RecordSweep(sweep_, trials_.trials(), plan, notes_);
+  }
 
   SweepPlan Plan(const TrialJudge& judge) {
     judge(trials_.trials());
@@ -298,12 +303,17 @@ SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::st
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
   Planner planner(file, overrides, note);
   planner.missing().Refuse();
-  return planner.Plan(judge);
+  SweepPlan plan = planner.Plan(judge);
+  plan.submission.origin.files = planner.Record(plan);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                        const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
-  return Planner(file, overrides, note).Plan(judge);
+  SweepPlan plan = Planner(file, overrides, note).Plan(judge);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 std::vector<hub::Request> MissingDownloads(const std::filesystem::path& file,

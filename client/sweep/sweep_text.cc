@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include <optional>
 #include <utility>
 
+#include "client/sweep/ladder.h"
 #include "client/sweep/scope.h"
 #include "common/base/json.h"
 #include "common/base/strings.h"
@@ -41,6 +41,23 @@ void MergeSeeds(std::vector<Entry>& entries) {
   } else {
     count->key = "seeds.min";
   }
+}
+
+// Makes the ladder a list again, from keys such as ladder.1.model.hidden.
+void GatherRungs(std::vector<Entry>& entries) {
+  std::map<size_t, std::vector<Entry>> rungs;
+  for (Entry& entry : std::exchange(entries, {})) {
+    if (const ScopedKey key = SplitScope(entry.key); key.in_rung()) {
+      rungs[key.rung()].push_back({std::string(key.name), entry.where, std::move(entry.value)});
+    } else {
+      entries.push_back(std::move(entry));
+    }
+  }
+  Node ladder{.kind = Node::Kind::kList};
+  for (auto& [number, keys] : rungs) {
+    ladder.items.push_back({.kind = Node::Kind::kMap, .entries = std::move(keys)});
+  }
+  if (!rungs.empty()) entries.push_back({std::string(kLadderKey), {}, std::move(ladder)});
 }
 
 // The keys of the maps that an entry is written in, and then its own.
@@ -159,6 +176,7 @@ SweepText WriteSweepText(const std::string& name, std::vector<Entry> entries,
     if (entry.key != "name" && DropLeftOut(entry.value, notes)) kept.push_back(std::move(entry));
   }
   MergeSeeds(kept);
+  GatherRungs(kept);
   std::ranges::stable_partition(kept, [](const Entry& entry) { return entry.key != "against"; });
   std::vector<SweepTextWriter::Line> lines;
   lines.reserve(kept.size());
