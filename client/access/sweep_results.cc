@@ -145,15 +145,19 @@ std::vector<CellLabels> SweepResults::Cells() const {
 }
 
 void SweepResults::KeepOnly(const std::string& grid_value) {
-  const Reference kept =
-      grid_value.find('=') == std::string::npos ? Reference() : ParseReference(grid_value, Cells());
-  if (kept.axis.empty()) {
+  if (grid_value.find('=') == std::string::npos) {
     throw BadInput(
         std::format("--only takes a value of the grid, as KEY=VALUE, not {}", Quote(grid_value)));
   }
+  const std::vector<CellLabels> cells = Cells();
+  const Reference kept = ParseGridValue(grid_value, cells);
+  const bool names_rungs = std::ranges::any_of(cells, [&](const CellLabels& cell) {
+    return ParseJson(cell.rung, "a rung").contains(kept.axis);
+  });
   // A cell that the axis does not bear on, such as the baseline under a variant's option, stays.
   const auto is_other = [&](const CellLabels& cell) {
-    return ParseJson(cell.grid, "a grid point").contains(kept.axis) && !IsReference(cell, kept);
+    return (names_rungs || ParseJson(cell.grid, "a grid point").contains(kept.axis)) &&
+           !IsReference(cell, kept);
   };
   std::erase_if(course_.runs, [&](const RunResult& run) { return is_other(run.labels); });
   std::erase_if(course_.choices, [&](const TunedChoice& choice) { return is_other(choice.cell); });

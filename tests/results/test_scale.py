@@ -184,3 +184,13 @@ def test_a_question_without_an_answer_is_refused(ablate, tmp_path):
     ):
         done = ablate("results", *options, "--dir", tmp_path, "--layout", "scale", check=False)
         assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_only_keeps_the_rungs_that_set_the_value(ablate, tmp_path):
+    rungs = [{"model.hidden": 32}, *({"model.hidden": w, "model.layers": 8} for w in (64, 96))]
+    with made_up(tmp_path) as database:
+        for rung in rungs:
+            labels = {"rung": json.dumps(rung)}
+            database.cell("s", "standard", "uniform", [3.0, 3.1], grid=rung, labels=labels)
+    done = ablate("results", "s", "--dir", tmp_path, "--only", "model.layers=8", "--format", "json")
+    assert [row["grid"] for row in json.loads(done.stdout)] == rungs[1:]

@@ -110,13 +110,17 @@ std::string ParseArm(std::string_view text, const std::vector<CellLabels>& cells
   throw BadInput(UnknownName("arm", text, Nearest(text, arms), arms));
 }
 
-Reference ParseReference(std::string_view text, const std::vector<CellLabels>& cells) {
+Reference ParseGridValue(std::string_view text, const std::vector<CellLabels>& cells) {
   const size_t equals = text.find('=');
-  const bool is_arm =
-      equals == std::string_view::npos || std::ranges::count(cells, text, &CellLabels::arm) > 0;
-  Reference against = is_arm ? Reference{.arm = ParseArm(text, cells)}
-                             : GridValueNamed(std::string(Trim(text.substr(0, equals))),
-                                              Trim(text.substr(equals + 1)), cells);
+  return GridValueNamed(std::string(Trim(text.substr(0, equals))), Trim(text.substr(equals + 1)),
+                        cells);
+}
+
+Reference ParseReference(std::string_view text, const std::vector<CellLabels>& cells) {
+  const bool is_arm = text.find('=') == std::string_view::npos ||
+                      std::ranges::count(cells, text, &CellLabels::arm) > 0;
+  Reference against =
+      is_arm ? Reference{.arm = ParseArm(text, cells)} : ParseGridValue(text, cells);
   CheckReference(against, cells);
   return against;
 }

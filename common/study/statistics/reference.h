@@ -12,8 +12,11 @@ namespace ablate {
 // Reads an arm, or the name of a variant with one placement. Throws BadInput, which lists them.
 std::string ParseArm(std::string_view text, const std::vector<CellLabels>& cells);
 
-// Reads an arm as ParseArm does, or KEY=VALUE with a value of the grid.
-// Throws BadInput, which lists the choices, or as CheckReference does.
+// Reads KEY=VALUE with a value of the grid. Throws BadInput, which lists the choices.
+Reference ParseGridValue(std::string_view text, const std::vector<CellLabels>& cells);
+
+// Reads an arm as ParseArm does, or a grid's value. Throws BadInput as those and
+// CheckReference do.
 Reference ParseReference(std::string_view text, const std::vector<CellLabels>& cells);
 
 // Throws BadInput if none of the cells is the reference, or if several could be one cell's.
