@@ -33,6 +33,7 @@ def plan(ablate, tmp_path):
         ("switches", ["baseline", "qk-norm", "untied", "both"]),
         ("tuned", ["baseline", "nonapprox/even"]),
         ("equal-flops", ["baseline", "shallow", "wide", "hybrid"]),
+        ("ladder", ["baseline", "mlp/even", "nonapprox/even"]),
         ("patterns", ["baseline", "two-kinds", "three-kinds"]),
     ],
 )
