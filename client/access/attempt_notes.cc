@@ -35,10 +35,7 @@ std::vector<std::string> MissingSpeedNotes(const Reader& read, const std::string
                              {sweep, metric});
   const int64_t runs = IntegerOf(lacking.rows.at(0).at(0));
   if (runs == 0) return {};
-  return {std::format(
-      "no speed for {} that shared a GPU: to measure it, train the sweep in a new --dir with "
-      "--slots set to the number of GPUs",
-      Counted(runs, "run"))};
+  return {std::format("no speed for {} that shared a GPU", Counted(runs, "run"))};
 }
 
 }  // namespace ablate

@@ -1,8 +1,11 @@
 #include "client/commands/results.h"
 
+#include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "client/access/sweep_results.h"
+#include "client/render/excerpt.h"
 #include "client/render/pivot.h"
 #include "client/render/scale.h"
 #include "client/usage/options.h"
@@ -10,27 +13,80 @@
 namespace ablate {
 namespace {
 
-void Print(const Sheet& sheet, Markup markup) {
-  if (markup == Markup::kTerminal) std::cout << ToTerminal(sheet);
-  if (markup == Markup::kMarkdown) std::cout << ToMarkdown(sheet);
-  if (markup == Markup::kLatex) std::cout << ToLatex(sheet);
+void Print(const Sheet& sheet, const ResultsOptions& options) {
+  if (options.markup == Markup::kTerminal) std::cout << ToTerminal(sheet);
+  if (options.markup == Markup::kMarkdown) std::cout << ToMarkdown(sheet);
+  if (options.markup == Markup::kLatex) std::cout << ToLatex(sheet, options.label);
   std::cout.flush();
 }
 
 void Print(const Pivot& pivot, const ResultsOptions& options) {
   if (options.format == Format::kTable) {
-    Print(PivotSheet(pivot), options.markup);
+    Print(PivotSheet(pivot, options.markup != Markup::kTerminal), options);
   } else {
     Print(PivotTable(pivot), options.format, std::cout);
   }
 }
 
-void PrintScale(const Comparison& comparison, const ResultsOptions& options) {
-  const std::vector<Scaling> scalings = RequireScalings(comparison);
+// With the arms and the names that the user has chosen.
+Comparison AsShown(Comparison whole, const ResultsOptions& options,
+                   std::vector<Scaling>* scalings = nullptr) {
+  whole.advises = options.markup != Markup::kLatex;
+  NameArms(whole, options.names);
+  const auto is_chosen = OfArms(whole, options.arms);
+  return Excerpt(std::move(whole), is_chosen, scalings);
+}
+
+void PrintScale(Comparison whole, const ResultsOptions& options) {
+  std::vector<Scaling> scalings = RequireScalings(whole);
+  const Comparison comparison = AsShown(std::move(whole), options, &scalings);
+  if (scalings.empty()) throw BadInput("the reference has no trend; name another arm with --arm");
   if (options.format == Format::kTable) {
-    Print(ScaleSheet(comparison, scalings), options.markup);
+    Print(ScaleSheet(comparison, scalings), options);
   } else {
     Print(ScaleTable(comparison, scalings), options.format, std::cout);
+  }
+}
+
+void PrintPaper(const SweepResults& results, ResultsOptions options) {
+  const std::vector<std::string> metrics = results.Metrics();
+  std::vector<std::pair<std::string, std::string>> headings;
+  std::erase_if(options.names, [&](const std::string& name) {
+    const size_t equals = name.find('=');
+    if (equals == std::string::npos || std::ranges::count(metrics, name.substr(0, equals)) == 0)
+      return false;
+    headings.emplace_back(name.substr(0, equals), name.substr(equals + 1));
+    return true;
+  });
+  const auto compare = [&](const std::string& metric) {
+    return AsShown(results.Compare(metric), options);
+  };
+  Pivot pivot = PaperPivot(metrics, compare, options.with_skip || options.format != Format::kTable);
+  if (pivot.columns.empty()) results.ChooseMetric("val_loss");  // It throws the reason.
+  for (const auto& [metric, heading] : headings) NameColumn(pivot, metric, heading);
+  Print(pivot, options);
+}
+
+void AddTableOptions(Arguments& arguments, ResultsOptions& options) {
+  arguments.Add({"--arm", "ARM", "Shows only these arms or variants, and the reference"},
+                options.arms);
+  arguments.Add({"--name", "ARM=TEXT", "What to call an arm, a variant or a column of paper"},
+                options.names);
+  arguments.Add({"--label", "TEXT", "The LaTeX table's label, for \\ref"}, options.label);
+  arguments.AddSwitch("--skip", "Adds the hybrids under skip to the paper layout",
+                      options.with_skip);
+}
+
+void CheckTableOptions(const ResultsOptions& options) {
+  if (!options.names.empty() && options.format != Format::kTable) {
+    throw BadInput("JSON and CSV keep the sweep's own names; leave out --name");
+  }
+  if (!options.label.empty() && options.markup != Markup::kLatex) {
+    throw BadInput("--label needs --format latex");
+  }
+  CheckLatexLabel(options.label);
+  if (options.with_skip && options.layout != Layout::kPaper) {
+    throw BadInput("--skip needs --layout paper; the others take a metric such as val_loss_skip");
   }
 }
 
@@ -67,21 +123,24 @@ KEY=VALUE, each arm is judged against itself at that value of the grid.
 With adaptive seeds the test is group-sequential, and the metric and the margin
 are by default those of the sweep file.
 
-The grid layout is variants by placements. The paper layout is uniform, hybrid
-and skipped variants by tasks. The scale layout says how each arm's difference
-changes up the sweep's ladder.)",
+The grid layout is variants by placements. The paper layout is uniform and
+hybrid variants by tasks. The scale layout says how each arm's difference
+changes up the sweep's ladder. --arm and --name may be repeated, and change no
+verdict.)",
     R"(  ablate results quickstart --margin 0.05
   ablate results quickstart --against mlp/even
   ablate results rates --against train.lr=1e-3
   ablate results quickstart --metric val_loss_skip --format csv
   ablate results ladder --layout scale
-  ablate results quickstart --layout paper --format latex)"};
+  ablate results quickstart --layout paper --format latex --label tab:main
+  ablate results quickstart --format latex --arm mlp --name mlp="Gated MLP")"};
 
 void ResultsCommand(Arguments& arguments) {
   ResultsOptions options;
   arguments.Add(SweepName(), options.sweep);
   AddQuestion(arguments, options.question);
   AddLayoutAndFormat(arguments, options);
+  AddTableOptions(arguments, options);
   AddSource(arguments, options.source);
   arguments.Parse();
 
@@ -92,6 +151,7 @@ void ResultsCommand(Arguments& arguments) {
   if (options.layout == Layout::kScale && question.margin) {
     throw BadInput("--layout scale tests no equivalence; leave out --margin");
   }
+  CheckTableOptions(options);
   PrintResults(options);
 }
 
@@ -114,27 +174,27 @@ void AddQuestion(Arguments& arguments, Question& question) {
 void PrintResults(const ResultsOptions& options) {
   const SweepResults results(OpenReader(options.source), options.sweep, options.question.selection);
   if (options.layout == Layout::kPaper) {
-    const auto compare = [&](const std::string& metric) { return results.Compare(metric); };
-    const Pivot pivot = PaperPivot(results.Metrics(), compare);
-    if (pivot.columns.empty()) results.ChooseMetric("val_loss");  // It throws the reason.
-    Print(pivot, options);
+    PrintPaper(results, options);
     return;
   }
-  const Comparison comparison =
+  Comparison whole =
       results.Compare(results.ChooseMetric(options.question.metric), options.question.margin);
+  if (options.layout == Layout::kScale) {
+    PrintScale(std::move(whole), options);
+    return;
+  }
+  const Comparison comparison = AsShown(std::move(whole), options);
   if (options.layout == Layout::kGrid) {
     Print(GridPivot(comparison), options);
-  } else if (options.layout == Layout::kScale) {
-    PrintScale(comparison, options);
   } else if (options.format != Format::kTable) {
     Print(ListTable(comparison), options.format, std::cout);
   } else if (options.markup == Markup::kTerminal) {
     Sheet sheet = NarrowListSheet(comparison);
     if (HasLadder(comparison))
       sheet.notes.emplace_back("ablate results --layout scale has the trends up the ladder");
-    Print(sheet, options.markup);
+    Print(sheet, options);
   } else {
-    Print(ListSheet(comparison), options.markup);
+    Print(ListSheet(comparison), options);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/access/source.h"
 #include "client/access/sweep_results.h"
@@ -31,6 +32,10 @@ struct ResultsOptions {
   Format format = Format::kTable;
   Markup markup = Markup::kTerminal;  // For Format::kTable.
   Layout layout = Layout::kList;
+  std::vector<std::string> arms;   // Empty for all.
+  std::vector<std::string> names;  // Each is ARM=TEXT or, in the paper layout, METRIC=TEXT.
+  std::string label;               // For LaTeX.
+  bool with_skip = false;          // JSON and CSV have those rows anyway.
 };
 
 // Prints the sweep's verdicts on standard output, whether or not its runs have ended.

@@ -8,6 +8,7 @@
 #include "client/render/labels.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
+#include "common/study/statistics/reference.h"
 
 namespace ablate {
 namespace {
@@ -74,9 +75,12 @@ bool HasNamedArms(const Comparison& comparison) {
                              [](const Finding& f) { return IsNamedArm(f.cell); });
 }
 
-std::string ArmLabel(const Cell& cell) { return WithOwnAxes(cell.labels.arm, cell); }
+std::string ArmLabel(const Cell& cell) {
+  return WithOwnAxes(cell.arm_name.empty() ? cell.labels.arm : cell.arm_name, cell);
+}
 
 std::string VariantLabel(const Cell& cell) {
+  if (!cell.variant_name.empty()) return WithOwnAxes(cell.variant_name, cell);
   return WithOwnAxes(IsNamedArm(cell) ? cell.labels.arm : cell.labels.variant, cell);
 }
 
@@ -106,12 +110,26 @@ std::vector<std::pair<std::string, std::string>> ByCell(const Comparison& compar
   return named;
 }
 
-std::string ListedInNote(std::vector<std::string> parts) {
+std::string AgainstLabel(const Comparison& comparison) {
+  for (const Finding& finding : comparison.findings) {
+    const Cell& cell = finding.cell;
+    if (cell.is_reference && comparison.against.axis.empty() && !cell.arm_name.empty())
+      return cell.arm_name;
+  }
+  return NameOf(comparison.against);
+}
+
+std::string Advice(const Comparison& comparison, std::string text) {
+  return comparison.advises ? std::move(text) : "";
+}
+
+std::string ListedInNote(const Comparison& comparison, std::vector<std::string> parts) {
   if (parts.size() <= kMostInNote) return Join(parts);
   const size_t more = parts.size() - kMostInNote;
   parts.resize(kMostInNote);
-  return std::format("{} and {} more; the list layout has all in Markdown, LaTeX, JSON and CSV",
-                     Join(parts), more);
+  return std::format(
+      "{} and {} more{}", Join(parts), more,
+      Advice(comparison, "; the list layout has all in Markdown, LaTeX, JSON and CSV"));
 }
 
 std::vector<std::string> ArmNotes(const Comparison& comparison) {
@@ -153,8 +171,9 @@ std::string ChoiceNote(const Comparison& comparison) {
   std::vector<std::string> parts;
   for (const auto& [cell, value] : ByCell(comparison, values))
     parts.push_back(std::format("{} for {}", value, cell));
-  return parts.empty() ? ""
-                       : std::format("chosen {}: {}", comparison.tuned_key, ListedInNote(parts));
+  return parts.empty()
+             ? ""
+             : std::format("chosen {}: {}", comparison.tuned_key, ListedInNote(comparison, parts));
 }
 
 }  // namespace ablate

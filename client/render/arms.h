@@ -24,8 +24,14 @@ std::string TunedLabel(const Cell& cell);
 std::vector<std::pair<std::string, std::string>> ByCell(const Comparison& comparison,
                                                         const std::vector<std::string>& texts);
 
+// As the user has named the reference.
+std::string AgainstLabel(const Comparison& comparison);
+
+// The text if the comparison's tables give advice, and else nothing.
+std::string Advice(const Comparison& comparison, std::string text);
+
 // The first few of the parts, and where to find the rest.
-std::string ListedInNote(std::vector<std::string> parts);
+std::string ListedInNote(const Comparison& comparison, std::vector<std::string> parts);
 
 // A line for each arm that is more than its row says, such as "muon: train.optimizer=muon".
 std::vector<std::string> ArmNotes(const Comparison& comparison);

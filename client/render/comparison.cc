@@ -86,7 +86,7 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
           {{difference.spread.empty() ? "diff" : "diff ±95%", Kind::kNumber}, difference},
           {{"95% interval", Kind::kNumber}, range},
           {{"adj. p", Kind::kNumber}, p},
-          {{"verdict"}, {VerdictPhrase(finding)}}};
+          {{"verdict"}, {VerdictPhrase(comparison, finding)}}};
 }
 
 void DropEmptyColumns(Sheet& sheet) {

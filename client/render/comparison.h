@@ -40,6 +40,10 @@ struct Comparison {
   bool is_own_reference = true;    // Whether that is the one of the sweep's file.
   std::string tuned_key;           // Empty without tuning.
   bool has_several_units = false;  // Of loss, which is therefore not shown.
+  // Of an excerpt: the tests that Holm's adjustment covers besides those of these findings.
+  int64_t tests_left_out = 0;
+  int64_t trend_tests_left_out = 0;
+  bool advises = true;  // Whether its tables say what to do next, which one for a paper does not.
 
   // Null for a cell that is still tuning.
   const CellFacts* FactsOf(const Finding& finding) const;

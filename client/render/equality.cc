@@ -131,7 +131,7 @@ std::string Equality::AmountNote(Amount amount) const {
   }
   if (parts.empty()) return "";
   return std::format("{} against {}'s: {}", kAmountNames[IndexOf(amount)], yardstick_,
-                     ListedInNote(parts));
+                     ListedInNote(comparison_, parts));
 }
 
 std::vector<std::string> Equality::Notes(bool has_columns) const {

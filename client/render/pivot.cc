@@ -4,11 +4,14 @@
 #include <format>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
+#include "common/base/error.h"
+#include "common/base/text/spelling.h"
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
@@ -38,6 +41,15 @@ std::string MarkOf(const Finding& finding, const Reference& against) {
   return mark;
 }
 
+// How a column writes its numbers.
+struct Digits {
+  int decimals = 0;
+  int most_digits = 6;
+  double factor = 1;
+
+  std::string Of(double number) const { return Rounded(factor * number, decimals, most_digits); }
+};
+
 // Gathers entries into rows, which it orders by point, then by rank, then as they came.
 class PivotBuilder {
  public:
@@ -46,11 +58,14 @@ class PivotBuilder {
         against_(comparison.against),
         reference_(ReferenceName(comparison)) {}
 
-  void Add(PivotRow head, int rank, size_t column, const Finding& finding, std::string number) {
+  void Add(PivotRow head, int rank, size_t column, const Finding& finding, const Digits& digits) {
     if (finding.reason == Reason::kNotMeasured) return;
-    if (!finding.cell.summary.mean) number = "-";
-    const std::string mark = MarkOf(finding, against_);
-    marks_ += mark;
+    const Summary& summary = finding.cell.summary;
+    SheetEntry shown = {.text = summary.mean ? digits.Of(*summary.mean) : "-",
+                        .mark = MarkOf(finding, against_)};
+    if (summary.interval && !finding.metric.empty())
+      shown.spread = digits.Of(summary.interval->high - *summary.mean);
+    marks_ += shown.mark;
     one_seed_ |= finding.cell.values.size() == 1 && finding.verdict != Verdict::kNone;
     const size_t point = points_.try_emplace(head.point, points_.size()).first->second;
     const size_t block = blocks_.try_emplace(head.block, blocks_.size()).first->second;
@@ -61,7 +76,7 @@ class PivotBuilder {
       auto& entry =
           rows_.try_emplace({point, rank, block, label, copy}, head).first->second.entries[column];
       if (entry) continue;
-      entry = {.finding = finding, .shown = {.text = std::move(number), .mark = mark}};
+      entry = {.finding = finding, .shown = std::move(shown)};
       return;
     }
   }
@@ -113,6 +128,19 @@ std::vector<PivotColumn> PaperColumns(const std::vector<std::string>& metrics,
   return columns;
 }
 
+// Such as "accuracy in %, validation loss".
+std::string PaperUnits(const std::vector<PivotColumn>& columns) {
+  std::vector<std::string> units;
+  for (const auto& [ending, unit] :
+       {std::pair(".acc", "accuracy in %"), std::pair("perplexity", "perplexity"),
+        std::pair("bits_per_byte", "bits a byte"), std::pair("val_loss", "validation loss")}) {
+    if (std::ranges::any_of(columns,
+                            [&](const PivotColumn& c) { return c.name.ends_with(ending); }))
+      units.emplace_back(unit);
+  }
+  return Join(units);
+}
+
 // The cell's block and its rank. The tasks' own levels come before them all, and skipped cells
 // after.
 std::pair<int, std::string> PaperBlock(const Cell& cell) {
@@ -123,10 +151,9 @@ std::pair<int, std::string> PaperBlock(const Cell& cell) {
 }
 constexpr int kSkipRank = 5;
 
-std::string PaperNumber(const std::string& metric, const Finding& finding) {
-  const double mean = finding.cell.summary.mean.value_or(0);
-  if (metric.ends_with(".acc")) return Rounded(100 * mean, 1);
-  return Rounded(mean, metric.ends_with("perplexity") ? 1 : 3, 4);
+Digits PaperDigits(const std::string& metric) {
+  if (metric.ends_with(".acc")) return {.decimals = 1, .factor = 100};
+  return {.decimals = metric.ends_with("perplexity") ? 1 : 3, .most_digits = 4};
 }
 
 // A task's chance or majority level is the same in every run, so a point shows its first.
@@ -138,8 +165,7 @@ void AddReference(PivotBuilder& builder, const std::string& label, size_t column
     if (!cell.summary.mean || (point != nullptr && *point == cell.point)) continue;
     point = &cell.point;
     const Finding level = {.cell = {.labels = cell.labels, .summary = cell.summary}};
-    builder.Add({.point = cell.point, .label = label}, 0, column, level,
-                PaperNumber(metric, level));
+    builder.Add({.point = cell.point, .label = label}, 0, column, level, PaperDigits(metric));
   }
 }
 
@@ -175,6 +201,7 @@ Pivot GridPivot(const Comparison& comparison) {
   Pivot pivot{.title = TitleOf(comparison),
               .method = MethodName(comparison),
               .notes = {std::format("verdicts are by {}s, Holm-adjusted", TestName(comparison))}};
+  for (std::string& note : SignFlipNotes(comparison)) pivot.notes.push_back(std::move(note));
   AddClosingNotes(pivot, comparison);
   std::map<std::string, size_t> columns;
   for (const Finding& finding : comparison.findings) {
@@ -194,27 +221,37 @@ Pivot GridPivot(const Comparison& comparison) {
   for (const Finding& finding : comparison.findings) {
     const Cell& cell = finding.cell;
     builder.Add({.point = cell.point, .label = VariantLabel(cell)}, 0,
-                columns[cell.labels.placement], finding,
-                Rounded(cell.summary.mean.value_or(0), decimals.Of(cell)));
+                columns[cell.labels.placement], finding, {.decimals = decimals.Of(cell)});
   }
   return builder.Finish();
 }
 
 Pivot PaperPivot(const std::vector<std::string>& metrics,
-                 const std::function<Comparison(const std::string& metric)>& compare) {
+                 const std::function<Comparison(const std::string& metric)>& compare,
+                 bool with_skip) {
   Comparison losses = compare("val_loss");
   const std::vector<PivotColumn> columns = PaperColumns(metrics, losses.has_several_units);
   // Losses in different units are not paired, so they do not tell what was held equal.
   if (losses.has_several_units && !columns.empty()) losses = compare(columns.back().name);
+  std::string tests = TestName(losses) + "s";
+  std::string method = MethodName(losses);
+  std::vector<std::string> notes;
+  if (!columns.empty() && TraitsOf(columns.front().name).by_sign_flips) {
+    const Comparison accuracy = compare(columns.front().name);
+    tests = std::format("{}s for the accuracy and {} for the loss", TestName(accuracy), tests);
+    method = MethodName(accuracy);
+    notes = SignFlipNotes(accuracy);
+  }
   Pivot pivot{
-      .title = losses.sweep + ": means over seeds (accuracy in %, perplexity and validation loss)" +
-               (losses.against == Reference() ? "" : ", against " + NameOf(losses.against)),
-      .method = MethodName(losses),
+      .title =
+          std::format("{}: means over seeds ({}){}", losses.sweep, PaperUnits(columns),
+                      losses.against == Reference() ? "" : ", against " + AgainstLabel(losses)),
+      .method = std::move(method),
       .columns = columns,
-      .notes = {
-          std::format("verdicts are by {}s, Holm-adjusted within each metric", TestName(losses)),
-          "skip: the hybrid, scored without its variant layers"}};
-  if (columns.size() == 1 && !losses.has_several_units)
+      .notes = {std::format("verdicts are by {}, Holm-adjusted within each metric", tests)}};
+  pivot.notes.insert(pivot.notes.end(), notes.begin(), notes.end());
+  if (with_skip) pivot.notes.emplace_back("skip: the hybrid, scored without its variant layers");
+  if (columns.size() == 1 && !losses.has_several_units && losses.advises)
     pivot.notes.emplace_back("no task scores: add eval.tasks to the sweep");
   AddClosingNotes(pivot, losses);
 
@@ -224,15 +261,15 @@ Pivot PaperPivot(const std::vector<std::string>& metrics,
     for (const Finding& finding : compare(metric).findings) {
       const Cell& cell = finding.cell;
       const auto [rank, block] = PaperBlock(cell);
-      builder.Add({cell.point, block, VariantLabel(cell)}, rank, i, finding,
-                  PaperNumber(metric, finding));
+      builder.Add({cell.point, block, VariantLabel(cell)}, rank, i, finding, PaperDigits(metric));
     }
-    for (const Finding& finding : compare(SkipMetric(metric)).findings) {
+    for (const Finding& finding :
+         (with_skip ? compare(SkipMetric(metric)) : Comparison()).findings) {
       const Cell& cell = finding.cell;
       if (!cell.labels.has_skip) continue;
       builder.Add({cell.point, "skip " + (IsNamedArm(cell) ? "arms" : cell.labels.placement),
                    VariantLabel(cell)},
-                  kSkipRank, i, finding, PaperNumber(metric, finding));
+                  kSkipRank, i, finding, PaperDigits(metric));
     }
     if (!metric.ends_with(".acc")) continue;
     for (const std::string level : {"chance", "majority"}) {
@@ -243,6 +280,18 @@ Pivot PaperPivot(const std::vector<std::string>& metrics,
     }
   }
   return builder.Finish();
+}
+
+void NameColumn(Pivot& pivot, const std::string& name, const std::string& heading) {
+  std::vector<std::string> names;
+  for (PivotColumn& column : pivot.columns) {
+    if (column.name == name) {
+      column.heading = heading;
+      return;
+    }
+    names.push_back(column.name);
+  }
+  throw BadInput(UnknownName("column", name, Nearest(name, names), names));
 }
 
 Table PivotTable(const Pivot& pivot) {
@@ -273,7 +322,7 @@ Table PivotTable(const Pivot& pivot) {
   return table;
 }
 
-Sheet PivotSheet(const Pivot& pivot) {
+Sheet PivotSheet(const Pivot& pivot, bool with_intervals) {
   const bool has_blocks =
       std::ranges::any_of(pivot.rows, [](const PivotRow& row) { return !row.block.empty(); });
   Sheet sheet{.title = pivot.title, .notes = pivot.notes};
@@ -282,6 +331,7 @@ Sheet PivotSheet(const Pivot& pivot) {
   for (const PivotColumn& column : pivot.columns) {
     sheet.columns.push_back({column.heading, SheetColumn::Kind::kNumber});
   }
+  bool has_interval = false;
   const PivotRow* last = nullptr;
   for (const PivotRow& row : pivot.rows) {
     const bool new_point = last == nullptr || last->point != row.point;
@@ -290,9 +340,15 @@ Sheet PivotSheet(const Pivot& pivot) {
     std::vector<SheetEntry>& entries = sheet.sections.back().rows.emplace_back();
     if (has_blocks) entries.push_back({new_block ? row.block : ""});
     entries.push_back({row.label});
-    for (const auto& entry : row.entries) entries.push_back(entry ? entry->shown : SheetEntry());
+    for (const auto& entry : row.entries) {
+      SheetEntry& shown = entries.emplace_back(entry ? entry->shown : SheetEntry());
+      if (!with_intervals) shown.spread.clear();
+      has_interval = has_interval || !shown.spread.empty();
+    }
     last = &row;
   }
+  if (has_interval)
+    sheet.notes.insert(sheet.notes.begin(), "±: the mean's 95% t interval over seeds");
   return sheet;
 }
 

@@ -39,14 +39,19 @@ struct Pivot {
 // Variants by placements.
 Pivot GridPivot(const Comparison& comparison);
 
-// The paper's main table: uniform variants, hybrids, named arms and skipped ones by those of
-// `metrics` that are a task's main ones, below chance, the majority class and the baseline.
+// The paper's main table: uniform variants, hybrids, named arms and, `with_skip`, skipped ones by
+// those of `metrics` that are a task's main ones, below chance, the majority class and the
+// baseline.
 Pivot PaperPivot(const std::vector<std::string>& metrics,
-                 const std::function<Comparison(const std::string& metric)>& compare);
+                 const std::function<Comparison(const std::string& metric)>& compare,
+                 bool with_skip);
+
+// Throws BadInput, which lists the columns.
+void NameColumn(Pivot& pivot, const std::string& name, const std::string& heading);
 
 // For each column NAME, the mean in NAME, then NAME_n, _diverged, _missing and _verdict.
 // Then the row's arm and its tuned value, if it has only one. The method comes last.
 Table PivotTable(const Pivot& pivot);
-Sheet PivotSheet(const Pivot& pivot);
+Sheet PivotSheet(const Pivot& pivot, bool with_intervals);
 
 }  // namespace ablate

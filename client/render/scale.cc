@@ -160,13 +160,19 @@ std::string TrendPhrase(const Scaling& scaling) {
                                          : ReasonPhrase(scaling.reason);
 }
 
+int64_t CountTrendTests(const Comparison& comparison, const std::vector<Scaling>& scalings) {
+  return comparison.trend_tests_left_out +
+         std::ranges::count_if(scalings, [&](const Scaling& scaling) {
+           return comparison.seed_rule || scaling.p_adjusted;
+         });
+}
+
 std::vector<std::string> ScaleNotes(const Comparison& comparison,
                                     const std::vector<Scaling>& scalings) {
   const auto has = [&](Reason reason) {
     return std::ranges::count(scalings, reason, &Scaling::reason) > 0;
   };
-  const int64_t tests = std::ranges::count_if(
-      scalings, [&](const Scaling& scaling) { return comparison.seed_rule || scaling.p_adjusted; });
+  const int64_t tests = CountTrendTests(comparison, scalings);
   std::vector<std::string> notes = {
       std::format("slope: the change of the difference from {0} for ten times {0}'s FLOPs, fitted "
                   "to each seed that has all rungs",
@@ -286,7 +292,8 @@ Sheet ScaleSheet(const Comparison& comparison, const std::vector<Scaling>& scali
   if (comparison.seed_rule) add({SeedRuleNote(*comparison.seed_rule)});
   if (std::ranges::any_of(comparison.findings,
                           [](const Finding& f) { return !f.cell.missing.empty(); })) {
-    add({"some seeds have not finished, and may change a trend: ablate status says why"});
+    add({"some seeds have not finished, and may change a trend" +
+         Advice(comparison, ": ablate status says why")});
   }
   return sheet;
 }

@@ -20,6 +20,8 @@ std::vector<Scaling> RequireScalings(const Comparison& comparison);
 std::string ScalingLabel(const Comparison& comparison, const Scaling& scaling);
 // Such as "improves" or "unresolved: too few rungs".
 std::string TrendPhrase(const Scaling& scaling);
+// The arms that Holm's adjustment covers.
+int64_t CountTrendTests(const Comparison& comparison, const std::vector<Scaling>& scalings);
 // How the slopes were measured, and how far they reach.
 std::vector<std::string> ScaleNotes(const Comparison& comparison,
                                     const std::vector<Scaling>& scalings);

@@ -40,7 +40,10 @@ size_t TerminalWidth(const Sheet& sheet);
 // With GitHub's tables.
 std::string ToMarkdown(const Sheet& sheet);
 
-// ASCII for any LaTeX engine, which compiles alone and in a document that loads booktabs.
-std::string ToLatex(const Sheet& sheet);
+// ASCII for any LaTeX engine, which compiles alone and in a document that loads booktabs. `label`
+// is for \ref, and is empty or has passed CheckLatexLabel.
+std::string ToLatex(const Sheet& sheet, const std::string& label = "");
+// Throws BadInput for characters that LaTeX would not take as they are.
+void CheckLatexLabel(const std::string& label);
 
 }  // namespace ablate

@@ -1,11 +1,14 @@
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <format>
 #include <map>
 
 #include "client/render/sheet.h"
 #include "client/render/text.h"
+#include "common/base/error.h"
+#include "common/base/text/spelling.h"
 
 namespace ablate {
 namespace {
@@ -89,7 +92,7 @@ std::string Entry(const SheetEntry& entry, Kind kind) {
   return text;
 }
 
-std::string TableStart(const Sheet& sheet, bool continued) {
+std::string TableStart(const Sheet& sheet, bool continued, const std::string& label = "") {
   std::string alignments;
   std::string headings;
   for (const SheetColumn& column : sheet.columns) {
@@ -97,15 +100,26 @@ std::string TableStart(const Sheet& sheet, bool continued) {
     alignments += column.kind == Kind::kNumber ? 'r' : 'l';
   }
   return std::format(
-      "\\begin{{table}}[htbp]\n\\centering\n\\caption{{{}{}}}\n\\smallskip\\footnotesize"
+      "\\begin{{table}}[htbp]\n\\centering\n\\caption{{{}{}}}{}\n\\smallskip\\footnotesize"
       "\\setlength{{\\tabcolsep}}{{4pt}}\n\\sbox0{{\\begin{{tabular}}{{{}}}\n\\toprule\n{} \\\\\n",
-      Line(sheet.title), continued ? ", continued" : "", alignments, headings);
+      Line(sheet.title), continued ? ", continued" : "",
+      label.empty() ? "" : "\\label{" + label + "}", alignments, headings);
 }
 
 }  // namespace
 
-std::string ToLatex(const Sheet& sheet) {
-  std::string text = std::string(kOpening) + TableStart(sheet, false);
+void CheckLatexLabel(const std::string& label) {
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+           std::string_view(":._-/+").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(label, is_plain)) return;
+  throw BadInput(std::format(
+      "a label takes letters, digits and : . _ - / +, as in tab:main, not {}", Quote(label)));
+}
+
+std::string ToLatex(const Sheet& sheet, const std::string& label) {
+  std::string text = std::string(kOpening) + TableStart(sheet, false, label);
   size_t lines = 0;
   for (const SheetSection& section : sheet.sections) {
     for (const auto& row : section.rows) {

@@ -11,10 +11,11 @@
 #include "common/study/statistics/reference.h"
 
 namespace ablate {
-namespace {
 
-void AddSignFlipNotes(const Comparison& comparison, std::vector<std::string>& notes) {
-  int64_t cells = 0;
+std::vector<std::string> SignFlipNotes(const Comparison& comparison) {
+  if (!TraitsOf(comparison.metric).by_sign_flips) return {};
+  std::vector<std::string> notes;
+  int64_t cells = comparison.tests_left_out;
   bool has_too_few = false;
   std::optional<int64_t> fewest_in_draw;
   for (const Finding& finding : comparison.findings) {
@@ -30,18 +31,17 @@ void AddSignFlipNotes(const Comparison& comparison, std::vector<std::string>& no
         Counted(cells, "comparison"),
         FewestSeeds(comparison.metric, cells, LooksOf(comparison.seed_rule))));
   }
-  if (!fewest_in_draw) return;
+  if (!fewest_in_draw) return notes;
   notes.push_back(std::format(
       "equivalent is about the usual seed: {} seeds can miss a failure that hits {:.0f}% of them",
       *fewest_in_draw, 100 * (1 - std::pow(kAlpha, 1 / static_cast<double>(*fewest_in_draw)))));
+  return notes;
 }
-
-}  // namespace
 
 std::string TitleOf(const Comparison& comparison) {
   return std::format(
       "{}: {} ({}){}", comparison.sweep, comparison.metric, DescribeMetric(comparison.metric),
-      comparison.against == Reference() ? "" : ", against " + NameOf(comparison.against));
+      comparison.against == Reference() ? "" : ", against " + AgainstLabel(comparison));
 }
 
 std::string ReferenceName(const Comparison& comparison) {
@@ -91,9 +91,9 @@ std::string ReasonPhrase(Reason reason) {
   return "";
 }
 
-std::string VerdictPhrase(const Finding& finding) {
+std::string VerdictPhrase(const Comparison& comparison, const Finding& finding) {
   if (finding.reason == Reason::kNone) return std::string(NameOf(finding.verdict));
-  if (!finding.lacks_seeds()) return ReasonPhrase(finding.reason);
+  if (!finding.lacks_seeds() || !comparison.advises) return ReasonPhrase(finding.reason);
   return finding.seeds_needed ? std::format("unresolved: ~{} seeds", *finding.seeds_needed)
                               : std::format("unresolved: >{} seeds", kMaxSeedsNeeded);
 }
@@ -115,10 +115,11 @@ const Looks* LooksOf(const std::optional<SeedRule>& rule) {
 }
 
 int64_t CountTests(const Comparison& comparison) {
-  return std::ranges::count_if(comparison.findings, [&](const Finding& finding) {
-    return comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
-                                : finding.p_adjusted.has_value();
-  });
+  return comparison.tests_left_out +
+         std::ranges::count_if(comparison.findings, [&](const Finding& finding) {
+           return comparison.seed_rule ? IsCompared(finding.cell, comparison.metric)
+                                       : finding.p_adjusted.has_value();
+         });
 }
 
 std::string SeedRuleNote(const SeedRule& rule) {
@@ -140,7 +141,12 @@ std::vector<std::string> PairingNotes(const Comparison& comparison) {
                     VariantLabel(finding.cell), 100 * shared);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
-  if (!notes.empty()) notes.emplace_back(kFewSharedRemark);
+  if (!notes.empty() && comparison.advises) notes.emplace_back(kFewSharedRemark);
+  if (comparison.tests_left_out > 0) {
+    notes.push_back(std::format("the adjustment also covers {} that {} not shown",
+                                Counted(comparison.tests_left_out, "cell"),
+                                comparison.tests_left_out == 1 ? "is" : "are"));
+  }
   if (comparison.by_hardware) {
     notes.emplace_back("the runs had different hardware; each kind has its own rows and pairs");
   }
@@ -155,7 +161,8 @@ std::vector<std::string> DesignNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
   if (const Reference& against = comparison.against; against != Reference()) {
     notes.push_back(std::format("the reference is {}{}",
-                                against.axis.empty() ? "" : "the same arm at ", NameOf(against)));
+                                against.axis.empty() ? "" : "the same arm at ",
+                                AgainstLabel(comparison)));
   }
   if (const std::string& key = comparison.tuned_key; !key.empty()) {
     notes.push_back(
@@ -167,20 +174,19 @@ std::vector<std::string> DesignNotes(const Comparison& comparison) {
     std::vector<std::string> cells;
     for (const auto& [cell, text] : ByCell(comparison, at_edge)) cells.push_back(cell);
     if (!cells.empty()) {
-      notes.push_back(
-          std::format("the best {} of {} is at the edge of those tried, so a better one may lie "
-                      "beyond; widen the list under tune",
-                      key, ListedInNote(cells)));
+      notes.push_back(std::format(
+          "the best {} of {} is at the edge of those tried, so a better one may lie "
+          "beyond{}",
+          key, ListedInNote(comparison, cells), Advice(comparison, "; widen the list under tune")));
     }
     if (any_has(Doubt::kTuning)) notes.emplace_back("an arm without a value is still tuning");
     if (any_has(Doubt::kTuningStopped))
-      notes.emplace_back(
-          "a trial has failed or was cancelled, which stops its arm: ablate status says why");
+      notes.push_back("a trial has failed or was cancelled, which stops its arm" +
+                      Advice(comparison, ": ablate status says why"));
   }
   if (comparison.has_several_units) {
-    notes.emplace_back(
-        "the runs differ in their tokenizer or validation text, so no loss is shown; --only "
-        "KEY=VALUE shows those of one kind");
+    notes.push_back("the runs differ in their tokenizer or validation text, so no loss is shown" +
+                    Advice(comparison, "; --only KEY=VALUE shows those of one kind"));
   }
   return notes;
 }
@@ -197,7 +203,11 @@ std::vector<std::string> FindingNotes(const Comparison& comparison) {
   const auto note_if = [&](bool (*applies)(const Finding&), std::string note) {
     if (std::ranges::any_of(comparison.findings, applies)) notes.push_back(std::move(note));
   };
-  notes.insert(notes.end(), comparison.missing_speeds.begin(), comparison.missing_speeds.end());
+  for (const std::string& note : comparison.missing_speeds) {
+    notes.push_back(note + Advice(comparison,
+                                  ": to measure it, train the sweep in a new --dir with --slots "
+                                  "set to the number of GPUs"));
+  }
   if (const std::optional<SeedRule>& rule = comparison.seed_rule) {
     notes.push_back(SeedRuleNote(*rule));
     if (rule->metric != comparison.metric || rule->margin != comparison.margin ||
@@ -216,12 +226,14 @@ std::vector<std::string> FindingNotes(const Comparison& comparison) {
     notes.push_back(std::format("equivalent: within ±{:g} of {}, by two one-sided tests",
                                 comparison.margin, reference));
   }
-  if (TraitsOf(comparison.metric).by_sign_flips) AddSignFlipNotes(comparison, notes);
-  note_if(
-      [](const Finding& f) { return f.lacks_seeds(); },
-      comparison.margin > 0
-          ? "~N seeds: that many in all would probably settle it"
-          : "~N seeds: that many in all would probably settle it; --margin X tests equivalence");
+  for (std::string& note : SignFlipNotes(comparison)) notes.push_back(std::move(note));
+  if (comparison.advises) {
+    note_if(
+        [](const Finding& f) { return f.lacks_seeds(); },
+        comparison.margin > 0
+            ? "~N seeds: that many in all would probably settle it"
+            : "~N seeds: that many in all would probably settle it; --margin X tests equivalence");
+  }
   note_if(
       [](const Finding& f) { return f.cell.values.size() == 1 || f.test.difference.count == 1; },
       "one seed gives no interval and no test");
@@ -231,7 +243,8 @@ std::vector<std::string> FindingNotes(const Comparison& comparison) {
       [](const Finding& f) { return !f.cell.diverged.empty(); },
       "diverged seeds are in no mean or difference, so their side can lose, but not win or draw");
   note_if([](const Finding& f) { return !f.cell.missing.empty(); },
-          "missing seeds have not finished, and may change a verdict: ablate status says why");
+          "missing seeds have not finished, and may change a verdict" +
+              Advice(comparison, ": ablate status says why"));
   note_if([](const Finding& f) { return f.reason == Reason::kNoBaseline; },
           std::format("no baseline: the sweep has no {} with the same data, budget and {}",
                       comparison.against == Reference() ? "standard runs" : "runs of the reference",
@@ -247,7 +260,7 @@ std::vector<std::string> LayerMapNotes(const Comparison& comparison) {
     const CellLabels& labels = finding.cell.labels;
     if (labels.variant == kStandardVariant) continue;
     std::string note = LayerMap(labels.layer_mixers) + "  " +
-                       (IsNamedArm(finding.cell) ? labels.arm : labels.placement);
+                       (IsNamedArm(finding.cell) ? VariantLabel(finding.cell) : labels.placement);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
   return notes;

@@ -18,8 +18,8 @@ std::string TitleOf(const Comparison& comparison);
 // "the baseline", or "the reference" if the title names another.
 std::string ReferenceName(const Comparison& comparison);
 
-// Such as "worse" or "unresolved: ~12 seeds".
-std::string VerdictPhrase(const Finding& finding);
+// Such as "worse" or, with advice, "unresolved: ~12 seeds".
+std::string VerdictPhrase(const Comparison& comparison, const Finding& finding);
 // Such as "unresolved: diverged". Empty for kNone.
 std::string ReasonPhrase(Reason reason);
 
@@ -33,6 +33,9 @@ const Looks* LooksOf(const std::optional<SeedRule>& rule);
 // The cells that Holm's adjustment covers.
 int64_t CountTests(const Comparison& comparison);
 
+// What the seeds cannot show by the sign-flip test. Nothing for a metric with another test.
+std::vector<std::string> SignFlipNotes(const Comparison& comparison);
+
 // What adaptive seeds mean for a table.
 std::string SeedRuleNote(const SeedRule& rule);
 
@@ -42,7 +45,7 @@ inline constexpr std::string_view kFewSharedRemark =
     "few shared values make pairs noisy; Linears named q_proj, k_proj, v_proj and o_proj share "
     "them";
 
-// How runs are paired, where that is not as usual.
+// How runs are paired and tested, where that is not as usual.
 std::vector<std::string> PairingNotes(const Comparison& comparison);
 
 // What the reference, tuning and units mean for a table. Often nothing.

@@ -90,6 +90,17 @@ def test_every_table_names_its_method(printed, layout):
         (["--metric", "mmlu.acc"], "eval.tasks"),
         (["--layout", "gird"], "did you mean 'grid'?"),
         (["--layout", "paper", "--margin", "1"], "leave out --metric and --margin"),
+        (["--arm", "mpl/even"], "did you mean 'mlp/even'?"),
+        (["--name", "mpl/even=MLP"], "did you mean 'mlp/even'?"),
+        (["--name", "mlp"], "takes ARM=TEXT"),
+        (["--name", "mlp= "], "has no text"),
+        (["--name", "mlp=approx"], "would have the same name"),
+        (["--name", "mlp/even=A", "--name", "approx/uniform=A"], "would have the same name"),
+        (["--name", "mlp=MLP", "--format", "csv"], "JSON and CSV keep"),
+        (["--layout", "paper", "--name", "cache_bytes=Cache"], "unknown column"),
+        (["--label", "tab:a"], "needs --format latex"),
+        (["--label", "a}\\input{b", "--format", "latex"], "a label takes letters"),
+        (["--skip"], "needs --layout paper"),
         (["--margin=-1"], "--margin takes a number"),
         (["--margin", "nan"], "--margin takes a number"),
     ],
@@ -129,6 +140,67 @@ def compile_latex(folder, source):
     assert "Missing character" not in log
     assert "Float too large" not in log
     return log
+
+
+def test_skip_rows_are_shown_on_request(printed):
+    for form in ("table", "markdown", "latex"):
+        assert "skip" not in printed("hybrids", "paper", form)
+        text = printed("hybrids", "paper", form, "--skip")
+        assert "skip even" in text
+        assert "skip: the hybrid" in text
+
+
+def test_a_papers_table_has_the_intervals_of_the_list(printed):
+    accuracy = json.loads(printed("hybrids", "list", "json", "--metric", "piqa.acc"))[1]
+    mean, spread = 100 * accuracy["mean"], 100 * (accuracy["ci_high"] - accuracy["mean"])
+    assert rf"{mean:.1f}\,$\pm$\,{spread:.1f}" in printed("hybrids", "paper", "latex")
+    assert f"{mean:.1f} ±{spread:.1f}" in printed("hybrids", "paper", "markdown")
+    loss = json.loads(printed("hybrids", "list", "json"))[1]
+    spread = loss["ci_high"] - loss["mean"]
+    assert rf"{loss['mean']:.4f}\,$\pm$\,{spread:.4f}" in printed("hybrids", "grid", "latex")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_latex_has_the_facts_and_no_advice(printed, layout):
+    assert re.search(r"unresolved: ~\d+ seeds", printed("sixty"))
+    for sweep in ("sixty", "own"):
+        text = printed(sweep, layout, "latex")
+        assert not re.search(r"textasciitilde|-\{\}-|ablate [a-z]|eval\.tasks|settle|layout", text)
+        assert "held equal" in text
+    assert "not finished" in printed("sixty", layout, "latex")
+
+
+def test_a_choice_of_arms_changes_no_verdict(printed):
+    rows = json.loads(printed("sixty", "list", "json"))
+    choice = ("--arm", "approx/top", "--arm", "mlp")
+    wanted = [r for r in rows if r["arm"] in ("baseline", "approx/top") or r["variant"] == "mlp"]
+    assert json.loads(printed("sixty", "list", "json", *choice)) == wanted
+    assert len(wanted) == 12
+    for layout in LAYOUTS:
+        text = printed("sixty", layout, "latex", *choice)
+        assert "nonapprox" not in text
+        assert "also covers 48 cells that are not shown" in text
+    assert "Holm-adjusted over 59 cells" in printed("sixty", "list", "latex", *choice)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_display_names_stand_for_the_arms_everywhere(printed, layout):
+    names = ("--name", "baseline=Transformer", "--name", "mlp=Gated & 100% = x")
+    names += ("--name", "approx/even=Ours")
+    text = printed("hybrids", layout, "latex", *names, "--against", "approx/even")
+    assert r"Gated \& 100\% = x" in text
+    assert "Transformer" in text
+    assert "against Ours" in text
+    assert not re.search(r"mlp|approx/even|standard &", text)
+
+
+def test_a_papers_table_takes_a_label_and_headings(printed, tmp_path):
+    options = ("--label", "tab:main_2", "--name", "val_loss=Loss", "--name", f"mlp={HOSTILE}")
+    text = printed("sixty", "paper", "latex", *options)
+    assert "& Loss \\\\" in text
+    assert text.count(r"\begin{table}") > text.count(r"\label{") == 1
+    compile_latex(tmp_path, text)
+    assert r"\newlabel{tab:main_2}{{1}" in (tmp_path / "main.aux").read_text()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
