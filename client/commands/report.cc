@@ -24,7 +24,8 @@ bool IsReportPage(std::string_view content) {
 constexpr CommandHelp kReportHelp = {
     "report", "Write a sweep's verdicts and figures as one HTML file",
     R"(The page works offline. It has every metric, saves each figure as SVG, and shows
-the runs behind each number. The sweep need not have ended.)",
+the runs behind each number, the sweep's file and the code of its Python
+variants. The sweep need not have ended.)",
     R"(  ablate report quickstart -o report.html
   ablate report tasks -o tasks.html --metric average.acc --margin 0.01)"};
 
@@ -32,11 +33,14 @@ void ReportCommand(Arguments& arguments) {
   std::string sweep;
   std::filesystem::path output;
   Question question;
+  bool without_sources = false;
   Source source;
 
   arguments.Add(SweepName(), sweep);
   arguments.Add({"-o,--output", "FILE", "Where to write it, also as -o FILE", true}, output);
   AddQuestion(arguments, question);
+  arguments.AddSwitch("--no-source", "Leaves out the sweep's file and the variants' code",
+                      without_sources);
   AddSource(arguments, source);
   arguments.Parse();
 
@@ -44,8 +48,12 @@ void ReportCommand(Arguments& arguments) {
   const std::filesystem::path file =
       to_file ? CheckedOutputFile(output, {"a report", {".html", ".htm"}, IsReportPage}) : "";
   const SweepResults results(OpenReader(source), sweep, question.selection);
-  const std::string page =
-      ReportPage(ReportContent(results, results.ChooseMetric(question.metric), question.margin));
+  const ReportContent content =
+      WriteReportContent(results, {.metric = results.ChooseMetric(question.metric),
+                                   .margin = question.margin,
+                                   .has_sources = !without_sources});
+  const std::string page = ReportPage(content.json);
+  if (!content.left_out.empty()) Note(content.left_out);
   if (to_file) {
     WriteFileAtomically(file, page);
     Note(std::format("Wrote {} ({}).", output.string(),

@@ -1,20 +1,30 @@
 #include "client/report/content.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ctime>
 #include <format>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
 
 #include "ablate/version.h"
 #include "client/render/arms.h"
 #include "client/render/equality.h"
+#include "client/render/excerpt.h"
 #include "client/render/labels.h"
 #include "client/render/pivot.h"
+#include "client/render/scale.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
+#include "client/report/parts.h"
 #include "client/report/series.h"
+#include "client/report/shown_cells.h"
+#include "client/report/sources.h"
 #include "common/base/json.h"
+#include "common/base/text/spelling.h"
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
@@ -24,61 +34,20 @@ namespace {
 constexpr int kContentFormat = 1;
 constexpr int64_t kRunsInQuery = 1000;
 
-Json OrNull(std::optional<double> number) { return number ? Json(*number) : Json(); }
-
-Json ToJson(const Summary& summary) {
-  const std::optional<Interval>& interval = summary.interval;
-  return {{"n", summary.count},
-          {"mean", OrNull(summary.mean)},
-          {"low", interval ? Json(interval->low) : Json()},
-          {"high", interval ? Json(interval->high) : Json()}};
-}
-
-// Five digits are more than a figure shows, and keep the file small.
-double Shortened(double number) {
-  if (std::abs(number) < 1e-15) return 0;
-  const double scale = std::pow(10, std::max(0.0, 4 - std::floor(std::log10(std::abs(number)))));
-  return std::round(number * scale) / scale;
-}
-
-Json ToJson(const Band& band) {
-  Json points = Json::array();
-  for (const auto& [x, mean, low, high] : band) {
-    points.push_back({x, Shortened(mean), Shortened(low), Shortened(high)});
+// Such as "12 better, 3 unresolved".
+std::string VerdictCounts(const Comparison& comparison) {
+  std::vector<std::string> counts;
+  for (const Verdict verdict :
+       {Verdict::kBetter, Verdict::kWorse, Verdict::kEquivalent, Verdict::kUnresolved}) {
+    const int64_t count = std::ranges::count(comparison.findings, verdict, &Finding::verdict);
+    if (count > 0) counts.push_back(std::format("{} {}", WithCommas(count), NameOf(verdict)));
   }
-  return points;
-}
-
-Json ToJson(const TunedChoice& choice) {
-  Json tried = Json::array();
-  for (const TriedValue& each : choice.tried) {
-    std::vector<double> losses;
-    losses.reserve(each.losses.size());
-    for (const auto& [seed, loss] : each.losses) losses.push_back(loss);
-    const bool is_whole = each.diverged.empty() && each.missing.empty();
-    tried.push_back({{"value", each.value},
-                     {"mean", is_whole ? OrNull(Summarize(losses).mean) : Json()},
-                     {"losses", losses},
-                     {"diverged", each.diverged.size()}});
-  }
-  return {{"tried", std::move(tried)},
-          {"chosen", OrNull(choice.chosen)},
-          {"atEdge", choice.doubt == Doubt::kAtEdge}};
-}
-
-Json ToJson(const Reference& against) {
-  const bool by_axis = !against.axis.empty();
-  const std::string name = (by_axis ? "the same arm at " : "") + NameOf(against);
-  return {{"name", against == Reference() ? "the baseline" : name}, {"byAxis", by_axis}};
-}
-
-Json ToJson(const std::optional<Tuning>& tuning) {
-  return tuning ? Json{{"key", tuning->key}, {"metric", tuning->metric}} : Json();
+  return Join(counts);
 }
 
 // Names show as they do in the terminal, and hold nothing that XML forbids or that reorders text.
 void MakePrintable(Json& json) {
-  if (json.is_string()) json = Printable(json.get<std::string>(), "\n");
+  if (json.is_string()) json = Printable(json.get<std::string>(), "\n\t");
   if (json.is_structured()) std::ranges::for_each(json, MakePrintable);
 }
 
@@ -92,52 +61,98 @@ std::string Now() {
 
 class ContentWriter {
  public:
-  explicit ContentWriter(const SweepResults& results) : results_(results) {}
+  ContentWriter(const SweepResults& results, const ReportOptions& options)
+      : results_(results), options_(options) {}
 
-  Json Write(const std::string& first_metric, std::optional<double> margin) {
-    const std::vector<std::string> reported = results_.Metrics();
-    std::map<std::string, Comparison> comparisons;
-    const auto compare = [&](const std::string& metric) -> const Comparison& {
-      const auto [entry, is_new] = comparisons.try_emplace(metric);
-      if (is_new)
-        entry->second = results_.Compare(metric, metric == first_metric ? margin : std::nullopt);
-      return entry->second;
-    };
-    AddCells(compare(first_metric));
-    AddReferences(compare(first_metric).against);
+  Json Write() {
+    const Comparison& first = Compare(options_.metric).comparison;
+    std::vector<StoredRun> runs;
+    std::ranges::copy_if(results_.runs(), std::back_inserter(runs),
+                         [&](const StoredRun& run) { return shown_.contains(run.result.labels); });
+    AddCells(first, runs);
+    AddReferences(first.against);
     for (const TunedChoice& choice : results_.choices()) {
-      cells_[index_.at(choice.cell)]["choice"] = ToJson(choice);
+      if (Json* cell = CellOfArm(choice.cell)) (*cell)["choice"] = ToJson(choice);
     }
-    AddRuns();
-    Json metrics = Json::array({MetricJson(compare(first_metric))});
+    AddRuns(runs);
+    const std::vector<std::string> reported = results_.Metrics();
+    Json metrics = Json::array();
+    metrics.push_back(MetricJson(Compare(options_.metric)));
     for (const std::string& metric : reported) {
-      if (metric != first_metric && !IsAuxiliary(metric)) {
-        metrics.push_back(MetricJson(compare(metric)));
+      if (metric != options_.metric && !IsAuxiliary(metric)) {
+        metrics.push_back(MetricJson(Compare(metric)));
       }
     }
-    return {{"format", kContentFormat},
-            {"sweep", results_.sweep()},
-            {"version", ProductVersion()},
-            {"written", Now()},
-            {"against", ToJson(compare(first_metric).against)},
-            {"tuning", ToJson(results_.design().tuning)},
-            {"cells", std::move(cells_)},
-            {"metrics", std::move(metrics)},
-            {"paper", PivotJson(PaperPivot(reported, compare))}};
+    const auto compare = [this](const std::string& metric) { return Compare(metric).comparison; };
+    Json content = {
+        {"format", kContentFormat},
+        {"sweep", results_.sweep()},
+        {"version", ProductVersion()},
+        {"written", Now()},
+        {"leftOut", left_out_},
+        {"against", ToJson(first.against)},
+        {"probe", shown_.empty() ? "" : shown_.begin()->probe},
+        {"hasLadder", HasLadder(first)},
+        {"tuning", ToJson(results_.design().tuning)},
+        {"search", Json()},
+        {"sources", options_.has_sources ? ToJson(ReadSources(results_, runs)) : Json()},
+        {"paper", PivotJson(PaperPivot(reported, compare, true))}};
+    content["cells"] = std::move(cells_);
+    content["metrics"] = std::move(metrics);
+    return content;
   }
 
  private:
-  void AddCells(const Comparison& comparison) {
-    std::map<CellLabels, CellSeries> all_series = ReadSeries(results_);
+  struct ShownMetric {
+    Comparison comparison;
+    std::vector<Scaling> scalings;
+    std::string all_verdicts;
+  };
+
+  // All cells are judged, and only one metric of them all is in memory at a time. The first metric
+  // decides which are shown.
+  const ShownMetric& Compare(const std::string& metric) {
+    if (const auto known = metrics_.find(metric); known != metrics_.end()) return known->second;
+    Comparison whole =
+        results_.Compare(metric, metric == options_.metric ? options_.margin : std::nullopt);
+    if (metrics_.empty()) ChooseCells(whole);
+    ShownMetric& shown = metrics_[metric];
+    shown.all_verdicts = VerdictCounts(whole);
+    shown.scalings = ScalingsOf(whole);
+    shown.comparison = Excerpt(
+        std::move(whole), [&](const Cell& cell) { return shown_.contains(cell.labels); },
+        &shown.scalings);
+    return shown;
+  }
+
+  void ChooseCells(const Comparison& whole) {
+    shown_ = ShownCells(whole);
+    if (std::ranges::all_of(whole.findings, [&](const Finding& finding) {
+          return shown_.contains(finding.cell.labels);
+        }))
+      return;
+    left_out_ = std::format(
+        "The report shows the first {} of the sweep's {} cells, with verdicts that are adjusted "
+        "over "
+        "all. ablate results lists every cell, and --only KEY=VALUE gives a report on one part of "
+        "the grid.",
+        WithCommas(std::ssize(shown_)), WithCommas(std::ssize(whole.findings)));
+  }
+
+  void AddCells(const Comparison& comparison, const std::vector<StoredRun>& runs) {
+    std::map<CellLabels, CellSeries> all_series = ReadSeries(results_, runs);
     for (const Finding& finding : comparison.findings) {
       const CellLabels& labels = finding.cell.labels;
       if (!index_.try_emplace(labels, cells_.size()).second) continue;
+      index_of_arm_[{labels.arm, labels.grid}] = cells_.size();
+      const auto facts = comparison.facts.find(labels);
       const CellSeries& series = all_series[labels];
       const std::string variant = VariantLabel(finding.cell);
       const std::string placement = IsNamedArm(finding.cell) ? "" : labels.placement;
       Json cell = {{"name", placement.empty() || labels.is_baseline()
                                 ? variant
                                 : std::format("{} {}", variant, placement)},
+                   {"arm", labels.arm},
                    {"variant", variant},
                    {"placement", placement},
                    {"isBaseline", labels.is_baseline()},
@@ -146,11 +161,14 @@ class ContentWriter {
                    {"unit", labels.unit},
                    {"tuned", TunedLabel(finding.cell)},
                    {"choice", Json()},
+                   {"searched", Json()},
                    {"point", GridLabel(finding.cell.point)},
                    {"axes", ParseJson(finding.cell.point, "a grid point")},
                    {"layers", ParseJson(labels.layer_mixers, "a list of mixers")},
                    {"parameterExcess", ParameterExcess(comparison, finding)},
-                   {"setting", ParseJson(comparison.facts.at(labels).setting, "a run's spec")},
+                   {"setting", facts == comparison.facts.end()
+                                   ? Json()
+                                   : ParseJson(facts->second.setting, "a run's spec")},
                    {"loss", ToJson(series.loss)},
                    {"divergedLoss", Json::array()},
                    {"validation", ToJson(series.validation)},
@@ -175,14 +193,12 @@ class ContentWriter {
   }
 
   // Seeds are text, because JavaScript's numbers end at 2^53.
-  void AddRuns() {
-    std::map<std::string, size_t> cell_of_run;
-    for (const StoredRun& run : results_.runs()) cell_of_run[run.id] = index_.at(run.result.labels);
-    std::map<CellLabels, size_t> cell_of_trial;
-    for (const auto& [labels, index] : index_) cell_of_trial[Untuned(labels)] = index;
+  void AddRuns(const std::vector<StoredRun>& runs) {
+    std::map<int64_t, size_t> cell_of_run;  // By position, since two arms may share a run.
+    for (const StoredRun& run : runs) cell_of_run[run.position] = index_.at(run.result.labels);
     for (int64_t start = 0;; start += kRunsInQuery) {
       const Table table = results_.reader()(R"(
-          SELECT run, labels, json_object(
+          SELECT position, labels, json_object(
               'id', run, 'seed', CAST(seed AS TEXT), 'state', state,
               'parameters', parameters, 'message', substr(message, 1, 300),
               'versions', json_extract(spec, '$.variant_versions'),
@@ -199,18 +215,27 @@ class ContentWriter {
       if (table.rows.empty()) return;
       for (const auto& row : table.rows) {
         const Cell own = {.labels = ParseLabels(TextOf(row[1]))};
+        const auto counted = cell_of_run.find(IntegerOf(row[0]));
+        const bool is_trial = counted == cell_of_run.end();
+        Json* cell = is_trial ? CellOfArm(own.labels) : &cells_[counted->second];
+        if (cell == nullptr || (is_trial && own.labels.stage == kVerdictStage)) continue;
         Json run = ParseJson(TextOf(row[2]), "a run");
         run["tuned"] = TunedLabel(own);
-        if (const auto cell = cell_of_run.find(TextOf(row[0])); cell != cell_of_run.end()) {
-          cells_[cell->second]["runs"].push_back(std::move(run));
-        } else if (own.labels.stage == kTuneStage && cell_of_trial.contains(Untuned(own.labels))) {
-          cells_[cell_of_trial.at(Untuned(own.labels))]["trials"].push_back(std::move(run));
-        }
+        run["placement"] =
+            own.labels.stage == "search" ? LayerMap(own.labels.layer_mixers) : "";
+        (*cell)[is_trial ? "trials" : "runs"].push_back(std::move(run));
       }
     }
   }
 
-  Json MetricJson(const Comparison& comparison) const {
+  // The cell of that arm and grid point, at whatever value and placement. Null unless it is shown.
+  Json* CellOfArm(const CellLabels& labels) {
+    const auto found = index_of_arm_.find({labels.arm, labels.grid});
+    return found == index_of_arm_.end() ? nullptr : &cells_[found->second];
+  }
+
+  Json MetricJson(const ShownMetric& shown) const {
+    const Comparison& comparison = shown.comparison;
     const Decimals decimals(comparison.findings);
     Json findings = Json::array();
     for (const Finding& finding : comparison.findings) {
@@ -229,16 +254,13 @@ class ContentWriter {
                           {"pAdjusted", OrNull(finding.p_adjusted)},
                           {"verdict", NameOf(finding.verdict)},
                           {"reason", NameOf(finding.reason)},
-                          {"phrase", VerdictPhrase(finding)},
+                          {"phrase", VerdictPhrase(comparison, finding)},
                           {"decimals", decimals.Of(cell)}});
     }
-    const Direction direction = TraitsOf(comparison.metric).direction;
-    return {{"name", comparison.metric},
-            {"meaning", DescribeMetric(comparison.metric)},
-            {"sign", (direction == Direction::kHigher) - (direction == Direction::kLower)},
-            {"margin", comparison.margin},
-            {"test", TestName(comparison)},
-            {"caveats", Caveats(comparison)},
+    return {{"name", comparison.metric},         {"meaning", DescribeMetric(comparison.metric)},
+            {"sign", SignOf(comparison.metric)}, {"margin", comparison.margin},
+            {"test", TestName(comparison)},      {"caveats", Caveats(comparison)},
+            {"allVerdicts", shown.all_verdicts}, {"ladder", LadderJson(comparison, shown.scalings)},
             {"findings", std::move(findings)}};
   }
 
@@ -263,17 +285,21 @@ class ContentWriter {
   }
 
   const SweepResults& results_;
+  const ReportOptions& options_;
+  std::set<CellLabels> shown_;
+  std::string left_out_;
+  std::map<std::string, ShownMetric> metrics_;
   Json cells_ = Json::array();
   std::map<CellLabels, size_t> index_;
+  std::map<std::pair<std::string, std::string>, size_t> index_of_arm_;  // By arm and grid.
 };
 
 }  // namespace
 
-std::string ReportContent(const SweepResults& results, const std::string& metric,
-                          std::optional<double> margin) {
-  Json content = ContentWriter(results).Write(metric, margin);
+ReportContent WriteReportContent(const SweepResults& results, const ReportOptions& options) {
+  Json content = ContentWriter(results, options).Write();
   MakePrintable(content);
-  return DumpJson(content);
+  return {DumpJson(content), content["leftOut"].get<std::string>()};
 }
 
 }  // namespace ablate

@@ -7,9 +7,17 @@
 
 namespace ablate {
 
-// All that the page shows, as the JSON that page/content.js describes. The page only draws it.
-// It opens with `metric`, and `margin` is for that one alone.
-std::string ReportContent(const SweepResults& results, const std::string& metric,
-                          std::optional<double> margin);
+struct ReportOptions {
+  std::string metric;            // The page opens with it.
+  std::optional<double> margin;  // For that metric alone.
+  bool has_sources = true;
+};
+
+struct ReportContent {
+  std::string json;      // All that the page shows, as page/content.js describes it.
+  std::string left_out;  // Sentences for a sweep that is too large to show whole. Else empty.
+};
+
+ReportContent WriteReportContent(const SweepResults& results, const ReportOptions& options);
 
 }  // namespace ablate

@@ -5,7 +5,7 @@
 
 namespace ablate {
 
-// The whole HTML file around ReportContent's JSON.
+// The whole HTML file around a ReportContent's JSON.
 std::string ReportPage(std::string_view content);
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <span>
 
 #include "client/render/values.h"
@@ -41,12 +42,26 @@ std::span<const StoredRun> NextBatch(std::span<const StoredRun> runs) {
   return runs.first(count);
 }
 
+// As a list in SQL.
+std::string PositionsOf(std::span<const StoredRun> batch) {
+  std::string list;
+  for (const StoredRun& run : batch)
+    list += std::format("{}{}", list.empty() ? "" : ",", run.position);
+  return list;
+}
+
+// Null if the sweep has been submitted anew, and has another run at that position.
+const StoredRun* RunOf(std::span<const StoredRun> batch, const Value& position, const Value& id) {
+  const auto run = std::ranges::find(batch, IntegerOf(position), &StoredRun::position);
+  return run != batch.end() && run->id == TextOf(id) ? &*run : nullptr;
+}
+
 class SeriesReader {
  public:
   explicit SeriesReader(const SweepResults& results) : results_(results) {}
 
-  std::map<CellLabels, CellSamples> Read() {
-    for (std::span<const StoredRun> rest = results_.runs(); !rest.empty();) {
+  std::map<CellLabels, CellSamples> Read(std::span<const StoredRun> runs) {
+    for (std::span<const StoredRun> rest = runs; !rest.empty();) {
       const std::span<const StoredRun> batch = NextBatch(rest);
       ReadLosses(batch);
       ReadIndicators(batch);
@@ -57,24 +72,27 @@ class SeriesReader {
 
  private:
   void ReadLosses(std::span<const StoredRun> batch) {
-    std::map<std::string, std::map<int64_t, Stretch>> stretches;
-    std::map<std::string, std::map<int64_t, Stretch>> validated;
+    // By position, since two arms may share a run.
+    std::map<int64_t, std::map<int64_t, Stretch>> stretches;
+    std::map<int64_t, std::map<int64_t, Stretch>> validated;
     const int64_t steps = std::ranges::max(batch, {}, &StoredRun::steps).steps;
     for (int64_t done = 0; done < steps; done += kStepsInQuery) {
       // Beside max(), SQLite takes `value` from the row with that step.
       const Table table = results_.reader()(
-          R"(SELECT r.run, (c.step - 1) / ((r.steps - 1) / ?4 + 1), count(*), max(c.step),
-                    total(value), value, metric = 'val_loss'
+          std::format(
+              R"(SELECT r.position, (c.step - 1) / ((r.steps - 1) / ?2 + 1), count(*), max(c.step),
+                    total(value), value, metric = 'val_loss', r.run
              FROM runs AS r CROSS JOIN curves AS c ON c.run = r.run
-             WHERE sweep = ?1 AND position BETWEEN ?2 AND ?3 AND c.step > ?5 AND c.step <= ?6
+             WHERE sweep = ?1 AND position IN ({}) AND c.step > ?3 AND c.step <= ?4
                AND metric IN ('train_loss', 'val_loss') AND abs(value) < 9e999
              GROUP BY 1, 2, metric)",
-          {results_.sweep(), batch.front().position, batch.back().position, kCurvePoints, done,
-           done + kStepsInQuery});
+              PositionsOf(batch)),
+          {results_.sweep(), kCurvePoints, done, done + kStepsInQuery});
       if (table.rows.empty()) break;
       for (const auto& row : table.rows) {
+        if (RunOf(batch, row[0], row[7]) == nullptr) continue;
         auto& of_metric = IntegerOf(row[6]) != 0 ? validated : stretches;
-        Stretch& stretch = of_metric[TextOf(row[0])][IntegerOf(row[1])];
+        Stretch& stretch = of_metric[IntegerOf(row[0])][IntegerOf(row[1])];
         stretch.count += IntegerOf(row[2]);
         stretch.last_step = IntegerOf(row[3]);
         stretch.sum += std::get<double>(row[4]);
@@ -82,9 +100,9 @@ class SeriesReader {
       }
     }
     for (const StoredRun& run : batch) {
-      AddLosses(run, stretches[run.id]);
+      AddLosses(run, stretches[run.position]);
       if (run.result.state == "diverged") continue;
-      for (const auto& [index, stretch] : validated[run.id]) {
+      for (const auto& [index, stretch] : validated[run.position]) {
         cells_[run.result.labels].validation[static_cast<double>(stretch.last_step)].push_back(
             stretch.last);
       }
@@ -107,14 +125,15 @@ class SeriesReader {
   }
 
   void ReadIndicators(std::span<const StoredRun> batch) {
-    const Table table = results_.reader()(
-        R"(SELECT r.run, indicator, layer, value
+    const Table table =
+        results_.reader()(std::format(R"(SELECT r.position, indicator, layer, value, r.run
            FROM runs AS r CROSS JOIN indicators AS i ON i.run = r.run
-           WHERE r.sweep = ?1 AND r.position BETWEEN ?2 AND ?3 AND abs(value) < 9e999)",
-        {results_.sweep(), batch.front().position, batch.back().position});
+           WHERE r.sweep = ?1 AND r.position IN ({}) AND abs(value) < 9e999)",
+                                      PositionsOf(batch)),
+                          {results_.sweep()});
     for (const auto& row : table.rows) {
-      const auto run = std::ranges::find(batch, TextOf(row[0]), &StoredRun::id);
-      if (run == batch.end()) continue;  // The sweep has been submitted anew.
+      const StoredRun* run = RunOf(batch, row[0], row[4]);
+      if (run == nullptr) continue;
       Samples& samples = cells_[run->result.labels].indicators[TextOf(row[1])];
       samples[static_cast<double>(IntegerOf(row[2]))].push_back(std::get<double>(row[3]));
     }
@@ -135,9 +154,10 @@ Band BandOf(const Samples& samples) {
 
 }  // namespace
 
-std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results) {
+std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results,
+                                            std::span<const StoredRun> runs) {
   std::map<CellLabels, CellSeries> cells;
-  for (const auto& [labels, samples] : SeriesReader(results).Read()) {
+  for (const auto& [labels, samples] : SeriesReader(results).Read(runs)) {
     CellSeries& series = cells[labels];
     series.loss = BandOf(samples.loss);
     series.validation = BandOf(samples.validation);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct CellSeries {
 // its last validation loss.
 inline constexpr int64_t kCurvePoints = 150;
 
-std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results);
+// Of `runs`, which are some of the sweep's.
+std::map<CellLabels, CellSeries> ReadSeries(const SweepResults& results,
+                                            std::span<const StoredRun> runs);
 
 }  // namespace ablate

@@ -9,10 +9,14 @@ import { GREY, INK, marker, RULE, strokeOf, styleOf, traceable } from "./marks.j
 import { tickText } from "./numbers.js";
 
 /**
- * @typedef {{node: Element, caption: string} | {absent: string}} Drawing
- * `absent` says how to get the data.
+ * @typedef {{node: Element, below?: Element, caption: string} | {absent: string}} Drawing
+ * `below` is a table under a figure, and `absent` says how to get the data.
  *
- * @typedef {{x: (value: number) => number, y: (value: number) => number}} Plane
+ * @typedef {object} Plane
+ * @property {(value: number) => number} x
+ * @property {(value: number) => number} y
+ * @property {{left: number, right: number, top: number, bottom: number}} edges
+ *
  * @typedef {{text: string, style: Style, hasLine?: boolean, startsRow?: boolean}} Key
  *
  * @typedef {object} Panel
@@ -60,10 +64,10 @@ export const legend = (keys, width) => {
   return { node, height: y + 14 };
 };
 
-/** One for each style among the cells. @type {(cells: Cell[]) => Key[]} */
-export const variantKeys = (cells) =>
-  [...new Map(cells.map((cell) => [keyOf(cell), cell])).values()].map((cell) => ({
-    text: keyOf(cell),
+/** One for each style among the cells. @type {(cells: Cell[], textOf?: typeof keyOf) => Key[]} */
+export const variantKeys = (cells, textOf = keyOf) =>
+  [...new Map(cells.map((cell) => [textOf(cell), cell])).values()].map((cell) => ({
+    text: textOf(cell),
     style: styleOf(cell),
     hasLine: true,
   }));
@@ -79,6 +83,7 @@ function drawPanel(panel, { left, top, width, height }, hasYLabel) {
   const plane = {
     x: (value) => left + panel.x.share(value) * width,
     y: (value) => bottom - panel.y.share(value) * height,
+    edges: { left, right, top, bottom },
   };
   const small = { "font-size": 11, fill: GREY };
   const group = svg("g", {}, label(left, top - 12, fitted(panel.title, width * 0.92), BOLD));
@@ -99,10 +104,20 @@ function drawPanel(panel, { left, top, width, height }, hasYLabel) {
     group.append(label(0, 0, text, { ...MIDDLE, transform }));
   }
   const id = `plot-${++clipCount}`;
+  // A mark on a closed end of an axis is drawn whole.
+  const [[west, east], [south, north]] = [panel.x, panel.y].map(({ closed }) =>
+    [0, 1].map((end) => (closed?.[end] ? 6 : 0)),
+  );
+  const clip = {
+    x: left - west,
+    y: top - north,
+    width: width + west + east,
+    height: height + north + south,
+  };
   group.append(
     svg("path", { d: `M${left},${top}V${bottom}H${right}`, fill: "none", stroke: GREY }),
     label(left + width / 2, bottom + 30, panel.xLabel + panel.x.note, MIDDLE),
-    svg("clipPath", { id }, svg("rect", { x: left, y: top, width, height })),
+    svg("clipPath", { id }, svg("rect", clip)),
     svg("g", { "clip-path": `url(#${id})` }, ...panel.draw(plane)),
   );
   return group;
@@ -129,6 +144,12 @@ export const panelGrid = (panels, keys) => {
   const rows = Math.ceil(panels.length / columns);
   return canvas(width, key.height + rows * (height + 70), [key.node, ...drawn]);
 };
+
+export const GUIDE = { stroke: GREY, "stroke-dasharray": "4 3" };
+
+/** A dashed line across the plot. @type {(plane: Plane, value: number) => SVGElement} */
+export const levelLine = ({ y, edges }, value) =>
+  line(edges.left, y(value), edges.right, y(value), GUIDE);
 
 /** The seeds' mean as a line, over their range. @type {(plane: Plane, cell: Cell, band: Band, metric: string) => SVGElement} */
 export const bandLine = ({ x, y }, cell, band, metric) => {

@@ -25,6 +25,7 @@
  * @property {string} seed
  * @property {string} state
  * @property {string} tuned Its value of the tuned key, if there is one.
+ * @property {string} placement Its layer map, if it is a search's trial.
  * @property {number} parameters
  * @property {string | null} message
  * @property {Record<string, number>} versions Of each variant's code.
@@ -32,6 +33,7 @@
  *
  * @typedef {object} Setting
  * @property {string} dataset
+ * @property {Record<string, unknown>} [probe]
  * @property {number} numerics_version
  * @property {Record<string, unknown> & {context: number}} model
  * @property {Record<string, unknown>} recipe
@@ -42,8 +44,15 @@
  * @property {number[]} losses
  * @property {number} diverged
  *
+ * @typedef {object} Searched What a search has tried for a cell. A placement says of each layer
+ * whether it is standard.
+ * @property {{standard: boolean[], difference: number | null, diverged: boolean}[]} tried
+ * @property {boolean[] | null} found
+ * @property {(number | null)[]} contributions For each layer, once a placement is found.
+ *
  * @typedef {object} Cell
  * @property {string} name Such as "mlp even", or its name under `arms`.
+ * @property {string} arm The same at every value of its options.
  * @property {string} variant What its colour stands for: its variant, or its name under `arms`.
  * @property {string} placement Empty for a named arm.
  * @property {boolean} isBaseline
@@ -52,17 +61,18 @@
  * @property {string} unit Losses compare only where this is the same.
  * @property {string} tuned Its chosen value of the tuned key, or empty.
  * @property {{tried: Tried[], chosen: number | null, atEdge: boolean} | null} choice
+ * @property {Searched | null} searched
  * @property {string} point Its grid point as text; empty without a grid.
  * @property {Record<string, unknown>} axes The same by axis.
  * @property {string[]} layers Each layer's variant.
  * @property {string} parameterExcess Over the baseline's count, such as "+3.2%". Mostly empty.
- * @property {Setting} setting
+ * @property {Setting | null} setting Null while it is searching.
  * @property {Band} loss
  * @property {Band[]} divergedLoss
  * @property {Band} validation
  * @property {Record<string, Band | undefined>} indicators
  * @property {Run[]} runs
- * @property {Run[]} trials The runs that chose its tuned value.
+ * @property {Run[]} trials The runs that chose its tuned value or its placement.
  *
  * @typedef {object} Finding
  * @property {number} cell An index of `cells`.
@@ -80,6 +90,14 @@
  * @property {string} phrase
  * @property {number} decimals
  *
+ * @typedef {object} Sheet A table as the terminal prints it.
+ * @property {{heading: string, isNumber: boolean}[]} columns
+ * @property {{heading: string, rows: string[][]}[]} sections
+ * @property {string[]} notes
+ *
+ * @typedef {{point: string, rungs: {finding: number, flops: number}[]}} LadderLine
+ * An arm at one point of the other axes. A rung has an index of `findings`, and its reference's FLOPs.
+ *
  * @typedef {object} Metric
  * @property {string} name
  * @property {string} meaning
@@ -87,6 +105,8 @@
  * @property {number} margin
  * @property {string} test Such as "paired t test".
  * @property {string[]} caveats
+ * @property {string} allVerdicts Such as "3 better, 9 worse", with the cells that are left out.
+ * @property {{lines: LadderLine[], table: Sheet} | null} ladder
  * @property {Finding[]} findings
  *
  * @typedef {{text: string, mark: string, metric: string, cell: number}} PaperEntry
@@ -96,14 +116,19 @@
  * @property {string} sweep
  * @property {string} version
  * @property {string} written
+ * @property {string} leftOut Empty unless the sweep has more cells than these.
+ * @property {string} probe What the sweep trains on, if that is not text.
+ * @property {boolean} hasLadder
+ * @property {{files: {name: string, text: string}[], notes: string[]} | null} sources
  * @property {{name: string, byAxis: boolean}} against The name is such as "the baseline". By an
  * axis, every arm is its own reference, at another grid point.
  * @property {{key: string, metric: string} | null} tuning
+ * @property {{metric: string, margin: number, sign: number} | null} search
  * @property {Cell[]} cells
  * @property {Metric[]} metrics The page opens with the first.
  * @property {{headings: string[], rows: PaperRow[], notes: string[]}} paper
  *
- * @typedef {{metric: Metric, point: string, placement: string, layer: string}} View
+ * @typedef {{metric: Metric, point: string, placement: string, layer: string, skip: string}} View
  * What the reader has chosen to see.
  */
 

@@ -1,7 +1,6 @@
 /** @import {Drawing, Key, Panel, Plane} from "./chart.js" */
-/** @import {Finding, Summary, View} from "./content.js" */
-/** @import {Style} from "./marks.js" */
-import { panelGrid, variantKeys } from "./chart.js";
+/** @import {View} from "./content.js" */
+import { GUIDE, levelLine, panelGrid, variantKeys } from "./chart.js";
 import {
   cellOf,
   content,
@@ -11,16 +10,15 @@ import {
   isReferenceArm,
   lostSeedsNote,
   metricNamed,
-  nameOf,
   placementOf,
   placementsOf,
   referenceNote,
   shownAt,
 } from "./content.js";
-import { label, line } from "./dom.js";
-import { GREY, hollow, marker, styleOf, traceable } from "./marks.js";
-import { fixed, intervalText } from "./numbers.js";
-import { fittingScale } from "./scales.js";
+import { line } from "./dom.js";
+import { GREY, hollow, styleOf } from "./marks.js";
+import { AMOUNT, fittingScale } from "./scales.js";
+import { estimateMark, valueScale } from "./trends.js";
 
 const COSTS = [
   ["tokens_per_second", "Training speed", "tokens a second"],
@@ -31,37 +29,13 @@ const COSTS = [
 const SHARED =
   "A run that shared a GPU has no speed; with one slot for each GPU (--slots), none shares.";
 
-/** An axis for means and their intervals. @param {Summary[]} summaries */
-export const summaryScale = (summaries) =>
-  fittingScale(
-    summaries.flatMap(({ mean }) => mean ?? []),
-    summaries.flatMap(({ low, high }) => (low === null || high === null ? [] : [low, high])),
-  );
-
-/** A mean with its interval, and "!" if a seed diverged. @type {(plane: Plane, at: number, finding: Finding, style: Style) => SVGElement} */
-export const estimateMark = ({ x, y }, at, finding, style) => {
-  const { mean, low, high } = finding.value;
-  const text = `${fixed(mean, finding.decimals)} ${intervalText(finding.value, finding.decimals)}`;
-  const bar = { stroke: style.colour, "stroke-opacity": 0.6 };
-  return traceable(
-    cellOf(finding),
-    finding.metric,
-    `${nameOf(cellOf(finding))}: ${finding.metric} ${text}`,
-    low !== null && high !== null && line(x(at), y(low), x(at), y(high), bar),
-    mean !== null && marker(x(at), y(mean), style, 0.9),
-    mean !== null &&
-      finding.diverged > 0 &&
-      label(x(at) + 6, y(mean) - 6, "!", { fill: style.colour }),
-  );
-};
-
 /** @type {(view: View) => Drawing} */
 export const qualityAgainstCost = ({ metric, point }) => {
   const here = shownAt(point).flatMap((cell) => findingOf(metric, cell) ?? []);
   const findings = here.filter((finding) => finding.value.mean !== null);
   const cells = findings.map(cellOf);
   const placements = placementsOf(cells);
-  const y = summaryScale(findings.map((finding) => finding.value));
+  const y = valueScale(findings);
   /** @type {Panel[]} */
   const panels = COSTS.flatMap(([name, title, xLabel]) => {
     const dots = findings.flatMap((finding) => {
@@ -79,17 +53,16 @@ export const qualityAgainstCost = ({ metric, point }) => {
           return estimateMark(plane, cost, finding, style);
         }
         if (!isReferenceArm(cell)) return estimateMark(plane, cost, finding, styleOf(cell));
-        const [across, up] = [plane.x(cost), plane.y(finding.value.mean ?? 0)];
-        const guide = { stroke: GREY, "stroke-dasharray": "4 3" };
         return [
-          line(0, up, 1000, up, guide),
-          line(across, 0, across, 1000, guide),
+          levelLine(plane, finding.value.mean ?? 0),
+          line(plane.x(cost), plane.edges.top, plane.x(cost), plane.edges.bottom, GUIDE),
           estimateMark(plane, cost, finding, styleOf(cell)),
         ];
       });
     const x = fittingScale(
       dots.map(({ cost }) => cost),
       [],
+      AMOUNT,
     );
     return [{ title, x, y, xLabel, yLabel: metric.name, draw }];
   });

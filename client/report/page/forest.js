@@ -9,6 +9,7 @@ import {
   LAYER_MAP_KEY,
   layerMap,
   layerMapWidth,
+  MARGIN_BAND,
   marker,
   RULE,
   traceable,
@@ -99,7 +100,7 @@ export const forestPlot = ({ metric }) => {
   const margin = { x: x(-metric.margin), width: x(metric.margin) - x(-metric.margin) };
   const fork = Math.min(x(0), right - 44); // Clear of the next heading.
   const frame = [
-    svg("rect", { ...margin, y: top, height: bottom - top, fill: "#009e73", "fill-opacity": 0.12 }),
+    svg("rect", { ...margin, y: top, height: bottom - top, ...MARGIN_BAND }),
     ...scale.ticks.flatMap((tick) => [
       line(x(tick), top, x(tick), bottom + 4, { stroke: tick === 0 ? INK : RULE }),
       label(x(tick), bottom + 14, tickText(tick, scale.ticks), { ...small, ...MIDDLE }),

@@ -2,6 +2,7 @@
 /** @import {Band, Cell, View} from "./content.js" */
 import { bandLine, panelGrid, variantKeys } from "./chart.js";
 import {
+  content,
   listNote,
   nameOf,
   placementsOf,
@@ -11,10 +12,12 @@ import {
 } from "./content.js";
 import { pathThrough, svg } from "./dom.js";
 import { cross, marker, strokeOf, styleOf, traceable } from "./marks.js";
-import { extent, linearScale } from "./scales.js";
+import { AMOUNT, extent, linearScale } from "./scales.js";
 
 // The axis leaves out the steep start, which would flatten the differences at the end.
 const START_LEFT_OUT = 0.1;
+
+const UNIT = content.probe ? "nats an answer" : "nats a token";
 
 /** A thin line that ends in a cross, which stays in view. @type {(plane: Plane, cell: Cell, band: Band, ceiling: number) => SVGElement} */
 const divergedLine = ({ x, y }, cell, band, ceiling) => {
@@ -46,9 +49,9 @@ const lossPanel = (title, cells, lastStep) => {
   return {
     title,
     x: linearScale([0, lastStep * 1.02], 0),
-    y: linearScale([floor, ceiling], 0.04),
+    y: linearScale([floor, ceiling], 0.04, AMOUNT),
     xLabel: "step",
-    yLabel: "training loss (nats a token)",
+    yLabel: `training loss (${UNIT})`,
     draw: (plane) =>
       [...cells]
         .reverse()
@@ -93,9 +96,13 @@ const validationPanel = (title, cells, lastStep) => {
   return {
     title,
     x: linearScale([0, lastStep * 1.02], 0),
-    y: linearScale(late.flatMap(([, , low, high]) => [low, high])),
+    y: linearScale(
+      late.flatMap(([, , low, high]) => [low, high]),
+      undefined,
+      AMOUNT,
+    ),
     xLabel: "step",
-    yLabel: "validation loss (nats a token)",
+    yLabel: `validation loss (${UNIT})`,
     draw: (plane) =>
       [...cells].reverse().map((cell) => {
         const node = bandLine(plane, cell, cell.validation, "val_loss");

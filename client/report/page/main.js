@@ -3,33 +3,62 @@
 import { cellsAt, content, distinct, metricNamed, placementsOf } from "./content.js";
 import { qualityAgainstCost } from "./costs.js";
 import { html } from "./dom.js";
+import { sweepFiles } from "./files.js";
 import { forestPlot } from "./forest.js";
 import { heatMap } from "./heat_map.js";
 import { indicatorsByLayer, radarPlots, scoreDistributions } from "./indicators.js";
 import { lossCurves, validationCurves } from "./loss_curves.js";
+import { accuracyByDifficulty, accuracyByState } from "./probes.js";
 import { provenanceSummary, showProvenance } from "./provenance.js";
-import { perplexityByContext, perplexityBySize } from "./scaling.js";
+import { differenceByCompute, metricBySize, perplexityByContext } from "./scaling.js";
+import { layerContributions, qualityByStandardLayers } from "./search.js";
 import { drawSection } from "./section.js";
-import { paperTable, verdictTable } from "./tables.js";
+import { isSkipRow, paperTable, verdictTable } from "./tables.js";
 import { tuningCurves } from "./tuning.js";
 
 /** @type {(id: string, title: string, draw: Section["draw"], ...follows: Section["follows"]) => Section} */
 const part = (id, title, draw, ...follows) => ({ id, title, draw, follows });
 
+/** @type {(applies: unknown, ...sections: Section[]) => Section[]} */
+const only = (applies, ...sections) => (applies ? sections : []);
+
 const SECTIONS = [
   part("verdicts", "Verdicts", verdictTable, "metric"),
   part("forest", `Differences from ${content.against.name}`, forestPlot, "metric"),
+  ...only(
+    content.probe,
+    part("difficulty", "Accuracy against difficulty", accuracyByDifficulty, "metric"),
+    part("state", "Accuracy against the decoding state", accuracyByState, "metric"),
+  ),
+  ...only(
+    content.hasLadder,
+    part("ladder", "Differences against compute", differenceByCompute, "metric"),
+  ),
+  ...only(
+    content.search,
+    part("layers", "What each layer contributes", layerContributions, "point"),
+    part(
+      "search",
+      "Quality against the number of standard layers",
+      qualityByStandardLayers,
+      "point",
+    ),
+  ),
   part("heat-map", "Variant by placement", heatMap, "metric", "point"),
-  part("tasks", "Uniform, hybrid and skip by task", paperTable),
+  part("tasks", "Uniform and hybrid variants by task", paperTable, "skip"),
   part("tuning", "Loss against the tuned value", tuningCurves, "point"),
   part("loss", "Loss curves", lossCurves, "point"),
   part("validation", "Validation curves", validationCurves, "point"),
   part("cost", "Quality against speed and cache size", qualityAgainstCost, "metric", "point"),
-  part("context", "Perplexity against context", perplexityByContext, "metric", "point"),
-  part("size", "Perplexity against model size", perplexityBySize, "metric"),
-  part("indicators", "Attention indicators by layer", indicatorsByLayer, "point", "placement"),
-  part("radar", "Attention profiles", radarPlots, "point", "placement", "layer"),
-  part("scores", "Score distributions", scoreDistributions, "point", "placement"),
+  part("size", "Quality against model size", metricBySize, "metric"),
+  ...only(
+    !content.probe,
+    part("context", "Perplexity against context", perplexityByContext, "metric", "point"),
+    part("indicators", "Attention indicators by layer", indicatorsByLayer, "point", "placement"),
+    part("radar", "Attention profiles", radarPlots, "point", "placement", "layer"),
+    part("scores", "Score distributions", scoreDistributions, "point", "placement"),
+  ),
+  ...only(content.sources, part("source", "The sweep's file and its variants' code", sweepFiles)),
   part("provenance", "Provenance", provenanceSummary),
 ];
 
@@ -39,6 +68,7 @@ const chosen = {
   point: (content.cells.find((cell) => !cell.isReference) ?? content.cells[0])?.point ?? "",
   placement: "",
   layer: "",
+  skip: "hidden",
 };
 
 /** @type {Record<keyof View, () => string[]>} */
@@ -48,7 +78,11 @@ const OPTIONS = {
   placement: () => placementsOf(cellsAt(chosen.point)),
   layer: () =>
     distinct(cellsAt(chosen.point).flatMap(({ layers }) => layers.map((_, i) => String(i + 1)))),
+  skip: () => (content.paper.rows.some(isSkipRow) ? ["hidden", "shown"] : ["hidden"]),
 };
+
+/** @type {Partial<Record<keyof View, string>>} */
+const MENU_LABELS = { point: "grid point", skip: "skip rows" };
 
 /** A menu, unless there is nothing to choose. @type {(key: keyof View, owner: string) => HTMLElement[]} */
 const menu = (key, owner) => {
@@ -65,13 +99,13 @@ const menu = (key, owner) => {
     redraw(SECTIONS.filter(({ follows }) => follows.includes(key)));
     document.getElementById(select.id)?.focus({ preventScroll: true });
   });
-  return [html("label", {}, key === "point" ? "grid point" : key, select)];
+  return [html("label", {}, MENU_LABELS[key] ?? key, select)];
 };
 
 /** @param {Section[]} sections */
 function redraw(sections) {
-  /** @type {("placement" | "layer")[]} */
-  const local = ["placement", "layer"];
+  /** @type {("placement" | "layer" | "skip")[]} */
+  const local = ["placement", "layer", "skip"];
   for (const key of local) {
     if (!OPTIONS[key]().includes(chosen[key])) chosen[key] = OPTIONS[key]()[0];
   }
@@ -98,6 +132,7 @@ const links = SECTIONS.map(({ id }) => html("a", { href: `#${id}` }, id.replace(
 document.body.append(
   html("h1", {}, content.sweep),
   html("p", { class: "overview" }, overview()),
+  ...(content.leftOut ? [html("p", { class: "omitted" }, content.leftOut)] : []),
   html("nav", {}, ...menu("metric", "page"), ...menu("point", "page"), html("div", {}, ...links)),
   html("main", {}, ...SECTIONS.map(({ id }) => html("section", { id }))),
 );

@@ -8,6 +8,8 @@ import { svg } from "./dom.js";
 export const INK = "#1a1a1a";
 export const GREY = "#666666";
 export const RULE = "#e4e4e4";
+export const STANDARD_SHADE = "#333333";
+export const MARGIN_BAND = { fill: "#009e73", "fill-opacity": 0.12 };
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
@@ -81,7 +83,7 @@ export const layerMap = (x, y, layers, width) => {
       height: 9,
       fill:
         layer === "standard"
-          ? "#333333"
+          ? STANDARD_SHADE
           : LAYER_SHADES[others.indexOf(layer) % LAYER_SHADES.length],
     }),
   );

@@ -33,13 +33,14 @@ const factList = (facts) =>
 function factsOf(cells) {
   const runs = cells.flatMap((cell) => cell.runs);
   const attempts = runs.flatMap((run) => run.attempts);
+  const settings = cells.flatMap((cell) => cell.setting ?? []);
   const code = Object.fromEntries(runs.flatMap((run) => Object.entries(run.versions)));
   return {
-    Model: cells.map((cell) => fieldsText(cell.setting.model)),
+    Model: settings.map(({ model }) => fieldsText(model)),
     Parameters: runs.map((run) => run.parameters.toLocaleString("en")),
-    Recipe: cells.map((cell) => fieldsText(cell.setting.recipe)),
-    Data: cells.map((cell) => cell.setting.dataset),
-    Versions: cells.map((cell) => fieldsText({ numerics: cell.setting.numerics_version, ...code })),
+    Recipe: settings.map(({ recipe }) => fieldsText(recipe)),
+    Data: settings.map(({ probe, dataset }) => (probe ? fieldsText(probe) : dataset)),
+    Versions: settings.map((each) => fieldsText({ numerics: each.numerics_version, ...code })),
     Software: attempts.map(softwareText),
     Hardware: attempts.map(hardwareText),
   };
@@ -63,6 +64,7 @@ const runsOf = (cell, metric) => {
       numberEntry(run.seed),
       textEntry(html("code", {}, run.id)),
       content.tuning && textEntry(run.tuned, cell.trials.includes(run) && " (trial)"),
+      cell.searched && textEntry(run.placement && html("code", {}, run.placement)),
       textEntry(run.state),
       finding && numberEntry(finding.values[run.seed]?.toPrecision(7) ?? "–"),
       html("td", { class: "prose" }, ...attemptLines(run), run.message),
@@ -75,6 +77,7 @@ const runsOf = (cell, metric) => {
         ">seed",
         "run",
         ...(content.tuning ? [content.tuning.key] : []),
+        ...(cell.searched ? ["trial of"] : []),
         "state",
         ...(finding ? [`>${metric}`] : []),
         "attempts",

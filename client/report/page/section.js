@@ -48,6 +48,9 @@ export const drawSection = (section, view, controls) => {
     header.append(save);
   }
   const caption = html("figcaption", {}, where, drawing.caption);
-  node.append(html("figure", {}, html("div", { class: "scroll" }, figure), caption));
+  const parts = [figure, drawing.below].map(
+    (part) => part && html("div", { class: "scroll" }, part),
+  );
+  node.append(html("figure", {}, ...parts, caption));
   return node;
 };

@@ -1,5 +1,5 @@
 /** @import {Drawing} from "./chart.js" */
-/** @import {Finding, View} from "./content.js" */
+/** @import {Finding, Sheet, View} from "./content.js" */
 /** @import {Child} from "./dom.js" */
 import { cellOf, content, lostSeeds, NAME_HEADING } from "./content.js";
 import { html, svg } from "./dom.js";
@@ -30,8 +30,24 @@ export const traceButton = (cell, metric, ...children) =>
 const pointRow = (point, columns) =>
   html("tr", { class: "block" }, html("th", { colspan: columns }, point));
 
+/** @param {Sheet} sheet */
+export const sheetTable = ({ columns, sections }) =>
+  table(
+    columns.map(({ heading, isNumber }) => (isNumber ? `>${heading}` : heading)),
+    sections.flatMap(({ heading, rows }) => [
+      ...(heading ? [pointRow(heading, columns.length)] : []),
+      ...rows.map((row) =>
+        html(
+          "tr",
+          {},
+          ...row.map((text, i) => (columns[i].isNumber ? numberEntry : textEntry)(text)),
+        ),
+      ),
+    ]),
+  );
+
 /** An arm's name keeps its spelling. @param {string} note */
-const sentence = (note) =>
+export const sentence = (note) =>
   content.cells.some((cell) => note.startsWith(cell.variant))
     ? `${note}.`
     : `${note[0].toUpperCase()}${note.slice(1)}.`;
@@ -105,16 +121,22 @@ export const verdictTable = ({ metric }) => {
     node: table(headings, rows),
     caption: [
       `${metric.name}: ${metric.meaning}. Each cell is paired with ${content.against.name} at the same seed, ` +
-        `and the p of its ${metric.test} has Holm's adjustment over this table.`,
+        `and the p of its ${metric.test} has Holm's adjustment over ${content.leftOut ? "all cells of the sweep" : "this table"}.`,
+      ...(content.leftOut && metric.allVerdicts ? [`Of those, ${metric.allVerdicts}.`] : []),
       ...metric.caveats.map(sentence),
       LAYER_MAP_KEY,
     ].join(" "),
   };
 };
 
-/** @type {() => Drawing} */
-export const paperTable = () => {
-  const { headings, rows, notes } = content.paper;
+/** @param {{block: string}} row */
+export const isSkipRow = ({ block }) => block.startsWith("skip ");
+
+/** @type {(view: View) => Drawing} */
+export const paperTable = ({ skip }) => {
+  const { headings } = content.paper;
+  const rows = content.paper.rows.filter((row) => skip === "shown" || !isSkipRow(row));
+  const notes = content.paper.notes.filter((note) => skip === "shown" || !note.startsWith("skip:"));
   const lines = rows.flatMap((row, i) => {
     const isNewPoint = rows[i - 1]?.point !== row.point;
     const isNewBlock = isNewPoint || rows[i - 1].block !== row.block;

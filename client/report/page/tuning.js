@@ -13,7 +13,7 @@ import {
 } from "./content.js";
 import { line, pathThrough, svg } from "./dom.js";
 import { cross, marker, strokeOf, styleOf, traceable } from "./marks.js";
-import { extent, linearScale, logScale } from "./scales.js";
+import { AMOUNT, extent, limitsOf, linearScale, logScale } from "./scales.js";
 
 // Each arm with a diverged trial has a row of crosses above the curves, this share of them high.
 const CROSS_ROW = 0.06;
@@ -77,7 +77,11 @@ export const tuningCurves = ({ point }) => {
     return {
       title: placement,
       x,
-      y: linearScale([low, height(diverging.length)]),
+      y: linearScale(
+        [low, height(diverging.length)],
+        undefined,
+        diverging.length > 0 ? AMOUNT : limitsOf(tuning.metric),
+      ),
       xLabel: tuning.key,
       yLabel: `${tuning.metric} of the trials`,
       draw: (plane) =>
