@@ -5,6 +5,8 @@
 #include <map>
 
 #include "ablate/v1/sweep_service.pb.h"
+#include "client/data/pretrained_model.h"
+#include "common/base/cache_directory.h"
 #include "common/base/error.h"
 #include "common/base/files.h"
 #include "common/base/json.h"
@@ -118,6 +120,8 @@ void WriteSubmissionFile(const sweep::SweepPlan& plan, const std::filesystem::pa
     for (const auto name : kDatasetFiles) add_file(dataset.digest, name, dataset.dir / name);
   }
   for (const auto& [digest, path] : plan.evaluations) add_file(digest, kEvaluationFile, path);
+  for (const auto& [digest, model] : sweep::PretrainedModelsOf(plan))
+    add_file(digest, kInitialWeightsFile, model->WriteWeights(DefaultCacheDirectory()));
   ForEachPart(plan.submission, [&](const v1::SubmitRequest& part) {
     json["parts"].push_back(JsonOfPart(part));
     return true;

@@ -11,6 +11,7 @@
 
 #include "client/access/submission_wire.h"
 #include "client/commands/trial_runner.h"
+#include "client/data/pretrained_model.h"
 #include "client/render/note.h"
 #include "client/render/progress.h"
 #include "client/render/text.h"
@@ -39,6 +40,11 @@ v1::SubmitResponse TrySubmit(Connection& connection, const sweep::SweepPlan& pla
     Note(std::format("Sending {} of text to the coordinator.",
                      Counted(dataset.train_tokens + dataset.validation_tokens, "token")));
     connection.PutDataset(dataset.digest, dataset.dir);
+  }
+  for (const auto& [digest, model] : sweep::PretrainedModelsOf(plan)) {
+    if (CoordinatorHas(connection, digest)) continue;
+    Note(std::format("Sending the weights of {} to the coordinator.", model->dir().string()));
+    connection.PutInitialWeights(digest, model->Pieces());
   }
   for (const auto& [digest, path] : plan.evaluations) {
     if (!CoordinatorHas(connection, digest)) connection.PutEvaluation(digest, path);

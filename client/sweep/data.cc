@@ -7,6 +7,7 @@
 #include "ablate/token_shard.h"
 #include "client/data/hub/shelf.h"
 #include "client/data/prepared_dataset.h"
+#include "client/data/pretrained_model.h"
 #include "client/data/reader/corpus_files.h"
 #include "client/data/tokenizer/tokenizer_file.h"
 #include "client/sweep/probe_section.h"
@@ -125,6 +126,16 @@ void SweepData::ChooseText(const Setting& origin, const Settings& settings, int6
 void SweepData::ChooseTokenizer(const Settings& settings, const Location& file,
                                 DatasetRequest& text) const {
   const Setting* tokenizer = settings.FindLast({"data.tokenizer", "data.tokenizer.train_bpe"});
+  if (const auto folder = settings.Pretrained(); tokenizer == nullptr && folder != nullptr) {
+    if (!folder->has_tokenizer()) {
+      settings.Find(kInitFromKey)
+          ->where.Fail(std::format(
+              "{} has no tokenizer.json; save its tokenizer there, or name it with data.tokenizer",
+              folder->dir().string()));
+    }
+    text.tokenizer = folder->dir() / kTokenizerFile;
+    return;
+  }
   if (tokenizer == nullptr) {
     file.Fail(
         "data.tokenizer is missing; name pythia or a tokenizer.json, or write {train_bpe: 2048}");
@@ -181,7 +192,7 @@ int64_t SweepData::Vocabulary(const Settings& settings, const Location& file) {
   if (const auto* known = hub::FindSource(hub::Kind::kTokenizer, text.tokenizer.native())) {
     return known->vocabulary;
   }
-  return settings.Find("data.tokenizer")->where.Blame([&] {
+  return settings.FindLast({"data.tokenizer", kInitFromKey})->where.Blame([&] {
     return VocabularyOfFile(text.tokenizer);
   });
 }
@@ -232,18 +243,26 @@ const std::string& SweepData::Unit(const DataChoice& choice) {
   return source.unit;
 }
 
-const std::vector<int64_t>& SweepData::FixedTokens(const DataChoice& choice, int64_t context) {
-  const auto [entry, is_new] =
-      fixed_tokens_.try_emplace({choice.source, choice.fixed_text, context});
-  if (is_new && !choice.fixed_text.empty()) {
-    const Dataset dataset = Prepare(choice, context);
-    std::vector<int64_t> named = choice.fixed_text_where.Blame(
+fs::path SweepData::TokenizerPath(const DataChoice& choice) const {
+  const Source& source = sources_[choice.source];
+  if (!source.folder.empty()) return source.folder / kTokenizerFile;
+  // A name that is not fetched yet has no folder before it.
+  if (source.request.tokenizer.has_parent_path()) return source.request.tokenizer;
+  return source.dataset ? source.dataset->dir / kTokenizerFile : fs::path();
+}
+
+std::vector<int64_t> SweepData::FixedTokens(const DataChoice& choice, int64_t context,
+                                            bool is_default) {
+  if (choice.fixed_text.empty()) return {};
+  const Dataset dataset = Prepare(choice, context);
+  std::vector<int64_t>& named = fixed_tokens_[{choice.source, choice.fixed_text, context}];
+  if (named.empty()) {
+    named = choice.fixed_text_where.Blame(
         [&] { return LeadingTokens(dataset, choice.fixed_text, context); });
-    std::vector<int64_t> by_default(context);
-    TokenShard(dataset.dir / kTrainShard).Read(0, by_default);
-    if (named != by_default) entry->second = std::move(named);
   }
-  return entry->second;
+  std::vector<int64_t> start(context);
+  TokenShard(dataset.dir / kTrainShard).Read(0, start);
+  return is_default && named == start ? std::vector<int64_t>() : named;
 }
 
 std::vector<Dataset> SweepData::Datasets() const {

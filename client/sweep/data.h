@@ -51,8 +51,12 @@ class SweepData {
   // CellLabels::unit, once the choice is prepared.
   const std::string& Unit(const DataChoice& choice);
 
-  // A RunSpec's fixed_tokens: none for the start of the training data, whether it is named or not.
-  const std::vector<int64_t>& FixedTokens(const DataChoice& choice, int64_t context);
+  // The choice's tokenizer.json. Empty for a probe, and while it is yet to be fetched or learnt.
+  std::filesystem::path TokenizerPath(const DataChoice& choice) const;
+
+  // A RunSpec's fixed_tokens: none unless the user names a text. Where the start of the training
+  // data `is_default`, there are none for that either.
+  std::vector<int64_t> FixedTokens(const DataChoice& choice, int64_t context, bool is_default);
 
   // Those that were prepared, each once.
   std::vector<Dataset> Datasets() const;

@@ -14,6 +14,7 @@
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
 #include "client/sweep/ladder.h"
+#include "client/sweep/pretrained.h"
 #include "client/sweep/probe_section.h"
 #include "client/sweep/record.h"
 #include "client/sweep/resolve.h"
@@ -111,6 +112,7 @@ class Planner {
 
     for (const Cell& cell : *point.cells) {
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        CheckAgainstPretrained(sweep_, draft, notes);
         // Only the amount of a public corpus depends on the length.
         const bool needs_vocabulary =
             draft.settings.Find("train.flops") && given.Find("data.source");
@@ -137,6 +139,7 @@ class Planner {
       const Settings given = SettingsAt(sweep_, point.values);
       point.data =
           data_.Choose(given, sweep_.where, given.Find(kLadderKey) ? longest : point.longest);
+      tokenizers_.Require(given, data_.TokenizerPath(point.data));
       if (!point.data.fixed_text.empty() && !point.reads_fixed_text) {
         notes_.Add("data.fixed_text has no effect on variants without a fixed text");
       }
@@ -176,7 +179,7 @@ class Planner {
       ModelConfig model =
           tuned == nullptr ? plain.shape
                            : DraftOf(sweep_, point.values, given, baseline, tuned, unsaid_).shape;
-      model.vocabulary = dataset.vocabulary;
+      model.vocabulary = ModelVocabulary(given, dataset.vocabulary);
       return CountParameters(model);
     };
     const std::string pairing = CandidateOf(sweep_, baseline, plain, dataset,
@@ -189,6 +192,7 @@ class Planner {
     for (const Cell& cell : *point.cells) {
       std::vector<Candidate> candidates;
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        tokenizers_.Require(draft.settings, data_.TokenizerPath(point.data));
         Candidate candidate =
             CandidateOf(sweep_, cell, draft, DatasetAt(point, draft.shape.context),
                         baseline_parameters(tuned), trials_, notes);
@@ -210,7 +214,8 @@ class Planner {
 
   void AddFixedText(const Point& point, RunSpec& spec) {
     if (missing_.empty()) {
-      spec.fixed_tokens = data_.FixedTokens(point.data, spec.model.context);
+      spec.fixed_tokens =
+          data_.FixedTokens(point.data, spec.model.context, spec.model.init_from.empty());
     } else {
       spec.dataset += point.data.fixed_text.string();  // Keeps the runs of two texts apart.
     }
@@ -291,6 +296,7 @@ class Planner {
   SweepSize size_;
   TrialList trials_;
   DistinctRuns kept_{sweep_, notes_};
+  TokenizerAgreement tokenizers_{notes_};
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
@@ -298,6 +304,14 @@ class Planner {
 };
 
 }  // namespace
+
+std::map<std::string, const PretrainedModel*> PretrainedModelsOf(const SweepPlan& plan) {
+  std::map<std::string, const PretrainedModel*> models;
+  for (const RunFacts& facts : plan.facts) {
+    if (facts.pretrained) models.try_emplace(facts.pretrained->digest(), facts.pretrained.get());
+  }
+  return models;
+}
 
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge) {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +12,7 @@
 
 #include "client/data/dataset.h"
 #include "client/data/hub/catalog.h"
+#include "client/data/pretrained_model.h"
 #include "client/sweep/trials.h"
 #include "common/study/submission.h"
 
@@ -27,8 +30,9 @@ struct RunFacts {
   // Without running a Python variant, the spec lacks its size, and so its steps under train.flops.
   bool has_size = true;
   bool has_length = true;
-  std::optional<double> python_flops = 0;        // As in ablate/costs.h, if they are known.
-  std::optional<double> python_cache_bytes = 0;  // Of all its Python layers, likewise.
+  std::optional<double> python_flops = 0;             // As in ablate/costs.h, if they are known.
+  std::optional<double> python_cache_bytes = 0;       // Of all its Python layers, likewise.
+  std::shared_ptr<const PretrainedModel> pretrained;  // Null without model.init_from.
 };
 
 struct SweepPlan {
@@ -39,6 +43,9 @@ struct SweepPlan {
   std::vector<EvaluationFile> evaluations;  // Likewise, each once.
   std::vector<hub::Request> missing;        // What is yet to be fetched. Only a preview has any.
 };
+
+// Those that its runs start from, by the digests of their weights.
+std::map<std::string, const PretrainedModel*> PretrainedModelsOf(const SweepPlan& plan);
 
 // Reads a sweep file, applies overrides such as "train.lr=1e-3", prepares its data in the cache and
 // resolves its runs. Throws BadInput with the file, line and cause. `note` gets lines for the user:

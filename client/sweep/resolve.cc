@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ablate/keys.h"
+#include "client/sweep/pretrained.h"
 #include "common/base/text/spelling.h"
 
 namespace ablate::sweep {
@@ -39,7 +40,8 @@ int64_t ResolveSteps(const Settings& settings, const Location& file, int64_t ste
 
 }  // namespace
 
-ModelConfig ResolveModel(const Settings& settings, const Location& file) {
+ModelConfig ResolveModel(const Settings& given, const Location& file) {
+  const Settings settings = OverPretrained(given);
   for (const char* key : {"model.hidden", "model.layers", "model.heads"}) {
     if (settings.Find(key) != nullptr) continue;
     file.Fail(
@@ -47,8 +49,16 @@ ModelConfig ResolveModel(const Settings& settings, const Location& file) {
   }
   auto model = ResolveKeys<ModelConfig>(settings);
   model.layer_mixers.assign(*settings.Get<int>("model.layers"), std::string(kStandardVariant));
+  if (const auto folder = settings.Pretrained()) {
+    model.head_size = folder->config().head_size;
+    model.norm_epsilon = folder->config().norm_epsilon;
+    model.rotary_scaling = folder->config().rotary_scaling;
+  }
   // What has no effect keeps its default, so that one design has one id.
-  if (model.positions == "none") model.rope_theta = model.default_rope_theta();
+  if (model.positions == "none") {
+    model.rope_theta = model.default_rope_theta();
+    model.rotary_scaling = "{}";
+  }
   // Each value is in its range, so what can be wrong is how the heads divide.
   const bool splits = model.hidden % (2 * model.heads) == 0;
   settings.FindLast({"model.heads", splits ? "model.kv_heads" : "model.hidden"})->where.Blame([&] {

@@ -9,7 +9,7 @@
 namespace ablate::sweep {
 
 // With standard layers only, and a vocabulary of one id until the data gives the real one.
-ModelConfig ResolveModel(const Settings& settings, const Location& file);
+ModelConfig ResolveModel(const Settings& given, const Location& file);
 
 // A budget in FLOPs must have been turned into steps.
 Recipe ResolveRecipe(Settings settings, const Location& file, int64_t context, Notes& notes);

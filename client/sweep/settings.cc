@@ -4,6 +4,7 @@
 #include <array>
 
 #include "client/sweep/file_keys.h"
+#include "client/sweep/pretrained.h"
 
 namespace ablate::sweep {
 namespace {
@@ -51,10 +52,24 @@ Settings Settings::WithPreset() const {
                        {"train.lr", preset.lr},
                        {"train.warmup", 2000},
                        {"train.precision", "bf16"}};
+  return Over(values, name->where);
+}
+
+Settings Settings::Over(const Json& values, const Location& where) const {
   Settings merged;
-  for (const auto& [key, value] : values.items()) merged.Set({key, value, name->where});
+  merged.folders_ = folders_;
+  for (const auto& [key, value] : values.items()) merged.Set({key, value, where});
   for (const Setting& setting : settings_) merged.Set(setting);
   return merged;
+}
+
+void Settings::FindFoldersWith(const PathFinder& paths) {
+  folders_ = std::make_shared<PretrainedFolders>(paths);
+}
+
+std::shared_ptr<const PretrainedModel> Settings::Pretrained() const {
+  const Setting* folder = Find(kInitFromKey);
+  return folder == nullptr ? nullptr : folders_->Open(*folder);
 }
 
 Json Settings::ValueOrDefault(std::string_view key) const {

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "client/data/pretrained_model.h"
 #include "client/sweep/paths.h"
 #include "common/base/json.h"
 #include "common/base/yaml/node.h"
@@ -15,6 +17,9 @@
 namespace ablate::sweep {
 
 inline constexpr int64_t kMaxTokens = 1'000'000'000'000'000;
+inline constexpr std::string_view kInitFromKey = "model.init_from";
+
+class PretrainedFolders;
 
 struct Setting {
   std::string key;
@@ -36,6 +41,13 @@ class Settings {
   void Set(Setting setting);
   // These settings over those of the preset that they name, if any.
   Settings WithPreset() const;
+  // These settings over an object of values, which count as given at `where`.
+  Settings Over(const Json& values, const Location& where) const;
+
+  // From now on, these settings and their copies can open the folder of model.init_from.
+  void FindFoldersWith(const PathFinder& paths);
+  // Null without that key. Throws BadInput for a folder that runs cannot start from.
+  std::shared_ptr<const PretrainedModel> Pretrained() const;
 
   const Setting* Find(std::string_view key) const { return FindLast({key}); }
   template <typename T>
@@ -51,6 +63,7 @@ class Settings {
 
  private:
   std::vector<Setting> settings_;
+  std::shared_ptr<PretrainedFolders> folders_;
 };
 
 }  // namespace ablate::sweep

@@ -46,9 +46,9 @@ std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entrie
   return name;
 }
 
-// The settings over those of a small model, unless they name a preset.
+// The settings over those of a small model, unless they name a preset or a folder.
 Settings OverSmallModel(Settings settings, const Location& where) {
-  if (settings.Find("model.preset") != nullptr) return settings;
+  if (settings.FindLast({"model.preset", kInitFromKey}) != nullptr) return settings;
   const Json sizes = {
       {"model.hidden", 64}, {"model.layers", 4}, {"model.heads", 2}, {"model.context", 64}};
   for (const auto& [key, size] : sizes.items()) {
@@ -101,7 +101,9 @@ std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesy
   Override(assignments, entries, notes);
   const std::filesystem::path origin = file.empty() ? "the model" : file;
   SweepFile sweep = ReadSweep(entries, origin, notes);
-  const auto has_preset = [](const Axis& axis) { return axis.front().key == "model.preset"; };
+  const auto has_preset = [](const Axis& axis) {
+    return axis.front().key == "model.preset" || axis.front().key == kInitFromKey;
+  };
   if (file.empty() && std::ranges::none_of(sweep.grid, has_preset)) {
     sweep.settings = OverSmallModel(sweep.settings, sweep.where);
   }
