@@ -14,7 +14,9 @@
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
 #include "client/sweep/ladder.h"
+#include "client/sweep/pretrained.h"
 #include "client/sweep/probe_section.h"
+#include "client/sweep/record.h"
 #include "client/sweep/resolve.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
@@ -46,7 +48,7 @@ class Planner {
           const std::function<void(std::string_view)>& note)
       : notes_(note),
         sweep_(ReadSweepFile(file, overrides, notes_)),
-        paths_(file),
+        paths_(sweep_.paths),
         data_(paths_, missing_, notes_, note),
         size_(sweep_),
         trials_(sweep_.eval) {
@@ -61,6 +63,10 @@ class Planner {
   }
 
   const Missing& missing() const { return missing_; }
+
+  std::map<std::string, std::string> Record(const SweepPlan& plan) {
+    return RecordSweep(sweep_, trials_.trials(), plan, notes_);
+  }
 
   SweepPlan Plan(const TrialJudge& judge) {
     judge(trials_.trials());
@@ -106,6 +112,7 @@ class Planner {
 
     for (const Cell& cell : *point.cells) {
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        CheckAgainstPretrained(sweep_, draft, notes);
         // Only the amount of a public corpus depends on the length.
         const bool needs_vocabulary =
             draft.settings.Find("train.flops") && given.Find("data.source");
@@ -132,6 +139,7 @@ class Planner {
       const Settings given = SettingsAt(sweep_, point.values);
       point.data =
           data_.Choose(given, sweep_.where, given.Find(kLadderKey) ? longest : point.longest);
+      tokenizers_.Require(given, data_.TokenizerPath(point.data));
       if (!point.data.fixed_text.empty() && !point.reads_fixed_text) {
         notes_.Add("data.fixed_text has no effect on variants without a fixed text");
       }
@@ -171,7 +179,7 @@ class Planner {
       ModelConfig model =
           tuned == nullptr ? plain.shape
                            : DraftOf(sweep_, point.values, given, baseline, tuned, unsaid_).shape;
-      model.vocabulary = dataset.vocabulary;
+      model.vocabulary = ModelVocabulary(given, dataset.vocabulary);
       return CountParameters(model);
     };
     const std::string pairing = CandidateOf(sweep_, baseline, plain, dataset,
@@ -184,6 +192,7 @@ class Planner {
     for (const Cell& cell : *point.cells) {
       std::vector<Candidate> candidates;
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        tokenizers_.Require(draft.settings, data_.TokenizerPath(point.data));
         Candidate candidate =
             CandidateOf(sweep_, cell, draft, DatasetAt(point, draft.shape.context),
                         baseline_parameters(tuned), trials_, notes);
@@ -205,7 +214,8 @@ class Planner {
 
   void AddFixedText(const Point& point, RunSpec& spec) {
     if (missing_.empty()) {
-      spec.fixed_tokens = data_.FixedTokens(point.data, spec.model.context);
+      spec.fixed_tokens =
+          data_.FixedTokens(point.data, spec.model.context, spec.model.init_from.empty());
     } else {
       spec.dataset += point.data.fixed_text.string();  // Keeps the runs of two texts apart.
     }
@@ -286,6 +296,7 @@ class Planner {
   SweepSize size_;
   TrialList trials_;
   DistinctRuns kept_{sweep_, notes_};
+  TokenizerAgreement tokenizers_{notes_};
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
@@ -294,16 +305,29 @@ class Planner {
 
 }  // namespace
 
+std::map<std::string, const PretrainedModel*> PretrainedModelsOf(const SweepPlan& plan) {
+  std::map<std::string, const PretrainedModel*> models;
+  for (const RunFacts& facts : plan.facts) {
+    if (facts.pretrained) models.try_emplace(facts.pretrained->digest(), facts.pretrained.get());
+  }
+  return models;
+}
+
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
   Planner planner(file, overrides, note);
   planner.missing().Refuse();
-  return planner.Plan(judge);
+  SweepPlan plan = planner.Plan(judge);
+  plan.submission.origin.files = planner.Record(plan);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                        const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
-  return Planner(file, overrides, note).Plan(judge);
+  SweepPlan plan = Planner(file, overrides, note).Plan(judge);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 std::vector<hub::Request> MissingDownloads(const std::filesystem::path& file,
