@@ -80,6 +80,7 @@ SweepResults::SweepResults(Reader read, std::string sweep, const Selection& sele
   all.reserve(runs_.size());
   for (const StoredRun& run : runs_) all.push_back(run.result);
   course_ = Replay(design_, std::move(all), Stored());
+  std::erase_if(course_.runs, [](const RunResult& run) { return run.is_unlisted(); });
   for (const std::string& grid_value : selection.only) KeepOnly(grid_value);
   against_ =
       selection.against.empty() ? design_.against : ParseReference(selection.against, Cells());
@@ -133,6 +134,7 @@ void SweepResults::ReadReportedFacts() {
        {std::pair("train_flops", &CellFacts::flops),
         std::pair("shared_initial_values", &CellFacts::shared_initial_values)}) {
     for (const RunResult& run : Measured(course_.runs, Stored(), metric)) {
+      if (run.is_stand_in()) continue;
       if (std::optional<double>& fact = facts_.at(run.labels).*member; !fact) fact = run.value;
     }
   }
@@ -161,6 +163,7 @@ void SweepResults::KeepOnly(const std::string& grid_value) {
   };
   std::erase_if(course_.runs, [&](const RunResult& run) { return is_other(run.labels); });
   std::erase_if(course_.choices, [&](const TunedChoice& choice) { return is_other(choice.cell); });
+  std::erase_if(course_.searches, [&](const SearchRecord& search) { return is_other(search.cell); });
 }
 
 bool SweepResults::IsLossInSeveralUnits(const std::string& metric) const {
@@ -197,7 +200,7 @@ std::string SweepResults::ChooseMetric(const std::string& named) const {
 
 std::string SweepResults::MetricNamed(const std::string& named) const {
   const std::string own = UsualMetric(facts_.empty() ? CellLabels() : facts_.begin()->first);
-  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric : own;
+  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric : design_.search ? design_.search->metric : own;
   if (named.empty() || named == usual || IsLossInSeveralUnits(named))
     return named.empty() ? usual : named;
   std::vector<std::string> known = TrainingMetrics();
@@ -267,6 +270,10 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
                            .tuned_key = design_.tuning ? design_.tuning->key : "",
                            .has_several_units = has_several_units_};
   const std::optional<SeedRule>& rule = comparison.seed_rule;
+  if (const std::optional<Search>& search = design_.search) {
+    comparison.search_goal = {search->metric, search->margin};
+    if (!margin && metric == search->metric) comparison.margin = search->margin;
+  }
   if (rule && !margin && metric == rule->metric) comparison.margin = rule->margin;
   comparison.findings = Conclude(design_, course_, values, metric, comparison.margin, against_);
   comparison.missing_speeds = MissingSpeedNotes(read_, sweep_, metric);

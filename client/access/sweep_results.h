@@ -57,7 +57,7 @@ class SweepResults {
   // metric, and else throws SeveralUnits.
   std::string ChooseMetric(const std::string& named) const;
 
-  // Without a margin, the rule's metric has the rule's margin, and any other has none.
+  // Without a margin, the metric of the rule or of a search has its margin, and any other none.
   Comparison Compare(const std::string& metric, std::optional<double> margin = {}) const;
 
  private:

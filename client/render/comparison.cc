@@ -156,8 +156,7 @@ Sheet SheetOf(const Comparison& comparison, const Equality& equality, Squeeze sq
 const CellFacts* Comparison::FactsOf(const Finding& finding) const {
   const Doubt doubt = finding.cell.doubt;
   const auto found = facts.find(finding.cell.labels);
-  const bool is_known = doubt != Doubt::kTuning && doubt != Doubt::kTuningStopped;
-  return is_known && found != facts.end() ? &found->second : nullptr;
+  return !IsUndecided(doubt) && found != facts.end() ? &found->second : nullptr;
 }
 
 Table ListTable(const Comparison& comparison) {

@@ -44,8 +44,13 @@ struct Comparison {
   int64_t tests_left_out = 0;
   int64_t trend_tests_left_out = 0;
   bool advises = true;  // Whether its tables say what to do next, which one for a paper does not.
+  struct SearchGoal {
+    std::string metric;
+    double margin = 0;
+  };
+  std::optional<SearchGoal> search_goal;
 
-  // Null for a cell that is still tuning.
+  // Null for a cell that is still tuning or searching.
   const CellFacts* FactsOf(const Finding& finding) const;
 };
 

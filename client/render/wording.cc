@@ -7,10 +7,42 @@
 #include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
+#include "common/base/text/spelling.h"
+#include "common/study/placed_run.h"
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate {
+namespace {
+
+// Such as "keeps 2 of 24 layers standard: 2, 5".
+std::string KeptLayers(const LayerSet& standard) {
+  std::vector<std::string> kept;
+  for (size_t layer = 0; layer < standard.size(); ++layer) {
+    if (standard[layer]) kept.push_back(std::to_string(layer + 1));
+  }
+  if (kept.empty()) return "keeps no layer standard";
+  if (kept.size() == standard.size()) return "keeps every layer standard, so it is the baseline";
+  return std::format("keeps {} of {} layers standard: {}", kept.size(), standard.size(), Join(kept));
+}
+
+void AddSearchNotes(const Comparison& comparison, std::vector<std::string>& notes) {
+  std::vector<std::string> texts;
+  for (const Finding& finding : comparison.findings) {
+    const LayerSet standard =
+        IsSearched(finding.cell.labels) ? StandardLayersOf(finding.cell.labels) : LayerSet();
+    texts.push_back(standard.empty() ? "" : KeptLayers(standard));
+  }
+  for (const auto& [cell, text] : ByCell(comparison, texts)) {
+    notes.push_back(std::format("{} {}", cell, text));
+  }
+  notes.push_back(std::format(
+      "the search is for few standard layers with {} within {:g} of the baseline, on other seeds "
+      "than these",
+      comparison.search_goal->metric, comparison.search_goal->margin));
+}
+
+}  // namespace
 
 std::vector<std::string> SignFlipNotes(const Comparison& comparison) {
   if (!TraitsOf(comparison.metric).by_sign_flips) return {};
@@ -184,6 +216,11 @@ std::vector<std::string> DesignNotes(const Comparison& comparison) {
       notes.push_back("a trial has failed or was cancelled, which stops its arm" +
                       Advice(comparison, ": ablate status says why"));
   }
+  if (comparison.search_goal) AddSearchNotes(comparison, notes);
+  if (any_has(Doubt::kSearchStopped)) {
+    notes.push_back("a trial has failed or was cancelled, which stops its search" +
+                    Advice(comparison, ": ablate status says why"));
+  }
   if (comparison.has_several_units) {
     notes.push_back("the runs differ in their tokenizer or validation text, so no loss is shown" +
                     Advice(comparison, "; --only KEY=VALUE shows those of one kind"));
@@ -258,7 +295,7 @@ std::vector<std::string> LayerMapNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
   for (const Finding& finding : comparison.findings) {
     const CellLabels& labels = finding.cell.labels;
-    if (labels.variant == kStandardVariant) continue;
+    if (labels.variant == kStandardVariant || labels.layer_mixers == "[]") continue;
     std::string note = LayerMap(labels.layer_mixers) + "  " +
                        (IsNamedArm(finding.cell) ? VariantLabel(finding.cell) : labels.placement);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));

@@ -74,6 +74,9 @@ class ContentWriter {
     for (const TunedChoice& choice : results_.choices()) {
       if (Json* cell = CellOfArm(choice.cell)) (*cell)["choice"] = ToJson(choice);
     }
+    for (const SearchRecord& record : results_.searches()) {
+      if (Json* cell = CellOfArm(record.cell)) (*cell)["searched"] = ToJson(record);
+    }
     AddRuns(runs);
     const std::vector<std::string> reported = results_.Metrics();
     Json metrics = Json::array();
@@ -94,7 +97,7 @@ class ContentWriter {
         {"probe", shown_.empty() ? "" : shown_.begin()->probe},
         {"hasLadder", HasLadder(first)},
         {"tuning", ToJson(results_.design().tuning)},
-        {"search", Json()},
+        {"search", ToJson(results_.design().search)},
         {"sources", options_.has_sources ? ToJson(ReadSources(results_, runs)) : Json()},
         {"paper", PivotJson(PaperPivot(reported, compare, true))}};
     content["cells"] = std::move(cells_);
@@ -222,7 +225,7 @@ class ContentWriter {
         Json run = ParseJson(TextOf(row[2]), "a run");
         run["tuned"] = TunedLabel(own);
         run["placement"] =
-            own.labels.stage == "search" ? LayerMap(own.labels.layer_mixers) : "";
+            own.labels.stage == kSearchStage ? LayerMap(own.labels.layer_mixers) : "";
         (*cell)[is_trial ? "trials" : "runs"].push_back(std::move(run));
       }
     }

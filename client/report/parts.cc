@@ -71,6 +71,26 @@ int SignOf(const std::string& metric) {
   return (direction == Direction::kHigher) - (direction == Direction::kLower);
 }
 
+Json ToJson(const std::optional<Search>& search) {
+  if (!search) return {};
+  return {{"metric", search->metric}, {"margin", search->margin}, {"sign", SignOf(search->metric)}};
+}
+
+Json ToJson(const SearchRecord& record) {
+  Json tried = Json::array();
+  for (const TriedPlacement& each : record.tried) {
+    tried.push_back({{"standard", each.standard},
+                     {"difference", OrNull(each.difference)},
+                     {"diverged", each.has_diverged}});
+  }
+  Json contributions = Json::array();
+  for (const std::optional<double>& each : record.contributions)
+    contributions.push_back(OrNull(each));
+  return {{"tried", std::move(tried)},
+          {"found", record.found ? Json(*record.found) : Json()},
+          {"contributions", std::move(contributions)}};
+}
+
 Json ToJson(const Sources& sources) {
   Json files = Json::array();
   for (const auto& [name, text] : sources.files) files.push_back({{"name", name}, {"text", text}});

@@ -22,6 +22,8 @@ Json ToJson(const Band& band);
 Json ToJson(const Reference& against);
 Json ToJson(const std::optional<Tuning>& tuning);
 Json ToJson(const TunedChoice& choice);
+Json ToJson(const std::optional<Search>& search);
+Json ToJson(const SearchRecord& record);
 Json ToJson(const Sources& sources);
 Json ToJson(const Sheet& sheet);
 

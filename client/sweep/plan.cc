@@ -18,11 +18,14 @@
 #include "client/sweep/probe_section.h"
 #include "client/sweep/record.h"
 #include "client/sweep/resolve.h"
+#include "client/sweep/search_runs.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
 #include "common/base/text/spelling.h"
 #include "common/core/identity/identity.h"
+#include "common/study/placed_run.h"
 #include "common/study/procedures/procedure.h"
+#include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate::sweep {
@@ -59,6 +62,7 @@ class Planner {
     if (sweep_.eval) evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     for (int64_t index = 0; index < count; ++index) points_.push_back(Check(PointAt(axes, index)));
     ChooseData();
+    metric_ = MetricNamedBy("search.metric", UsualMetricOfSweep());
     if (sweep_.adaptive) CheckAdaptiveSeeds();
   }
 
@@ -79,8 +83,10 @@ class Planner {
         .datasets = data_.Datasets(),
         .evaluations = evaluations_ ? evaluations_->Files() : std::vector<EvaluationFile>(),
         .missing = missing_.requests()};
+    if (sweep_.search) AddRuns(kSearchStage, sweep_.search->seeds, plan);
     if (sweep_.tune) AddRuns(kTuneStage, sweep_.tune->seeds, plan);
     AddRuns(kVerdictStage, sweep_.seeds, plan);
+    if (sweep_.search) AddFirstTrials(kept_.candidates(), plan);
     NoteTooFewSeeds(plan.submission, notes_);
     return plan;
   }
@@ -154,9 +160,20 @@ class Planner {
     return evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>();
   }
 
+  std::string MetricNamedBy(std::string_view key, std::string usual) const {
+    const Setting* named = sweep_.settings.Find(key);
+    if (named == nullptr) return usual;
+    CheckMetric(*named, TaskMetrics());
+    return named->value;
+  }
+
+  // Unless they have a question of their own, they settle a search's.
   void CheckAdaptiveSeeds() {
-    if (!sweep_.settings.Find("seeds.metric")) sweep_.adaptive->rule.metric = UsualMetricOfSweep();
-    CheckSeedMetric(*sweep_.adaptive, TaskMetrics());
+    SeedRule& rule = sweep_.adaptive->rule;
+    rule.metric = MetricNamedBy("seeds.metric", metric_);
+    if (sweep_.search && rule.metric == metric_ && !sweep_.settings.Find("seeds.margin")) {
+      rule.margin = sweep_.search->margin;
+    }
     for (const Point& point : points_) {
       if (sweep_.against || point.cells->front().is_baseline()) continue;
       sweep_.adaptive->where.Fail(
@@ -254,6 +271,7 @@ class Planner {
       design.tuning = sweep_.tune->tuning;
       design.tuning->metric = UsualMetricOfSweep();
     }
+    if (sweep_.search) design.search = SearchOf(*sweep_.search, metric_, kept_.candidates());
     if (!sweep_.against) return design;
     std::vector<CellLabels> cells;
     cells.reserve(kept_.candidates().size());
@@ -261,7 +279,7 @@ class Planner {
       cells.push_back(Untuned(candidate.run.labels));
     sweep_.against->where.Blame([&] {
       design.against = ParseReference(sweep_.against->value.get<std::string>(), cells);
-      CheckDesign({.seed_rule = design.seed_rule, .against = design.against}, cells);
+      CheckQuestion(design, cells);
     });
     if (!design.against.axis.empty()) return design;
     const std::vector<std::vector<size_t>> counterparts = Counterparts(cells, design.against);
@@ -277,10 +295,11 @@ class Planner {
     for (const uint64_t seed : seeds) {
       for (const Candidate& candidate : kept_.candidates()) {
         if (stage == kTuneStage && candidate.run.labels.tuned == "{}") continue;
+        if (stage == kSearchStage && !IsSearched(candidate.run.labels)) continue;
         SweepRun& run = plan.submission.runs.emplace_back(candidate.run);
         run.spec.seed = seed;
         run.labels.stage = stage;
-        if (stage == kTuneStage) run.evaluations.clear();
+        if (stage == kTuneStage || (stage == kSearchStage && !IsOfTask(metric_))) run.evaluations.clear();
         if (!run.id.empty()) run.id = RunId(run.spec);
         plan.facts.push_back(candidate.facts);
       }
@@ -301,6 +320,7 @@ class Planner {
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
   std::string probe_;  // Empty for text.
+  std::string metric_;  // A search's, or else the usual one.
 };
 
 }  // namespace

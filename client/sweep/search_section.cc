@@ -43,7 +43,6 @@ std::optional<SearchSection> ReadSearchSection(const std::vector<Entry>& entries
   if (variants[section.variant].name == kStandardVariant) {
     variant->where.Fail("a search puts its variant in place of standard attention; name another");
   }
-  if (const Setting* metric = settings.Find("search.metric")) section.metric = *metric;
   for (uint64_t seed = kFirstSeed; std::ssize(section.seeds) < kSearchSeeds; ++seed) {
     if (!std::ranges::binary_search(verdict_seeds, seed)) section.seeds.push_back(seed);
   }

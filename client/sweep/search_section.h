@@ -21,7 +21,6 @@ struct SearchSection {
   Location where;
   size_t variant = 0;  // Its index among the sweep's.
   double margin = 0;
-  std::optional<Setting> metric;  // As typed, since only the sweep's tasks can confirm it.
   Placement placement;            // Of its patterns, which keep no standard layer.
   std::vector<uint64_t> seeds;    // None is one of the sweep's own, or of its tuning.
 };

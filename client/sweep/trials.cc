@@ -16,8 +16,8 @@ namespace {
 
 constexpr int64_t kMaxTrialsOfVariant = 1000;
 
-// Makes `typed` the only one under `variants`, unless it names a variant that only arms have. It
-// may be the name of one of the sweep's Python files. Returns its name.
+// Makes `typed` the only one under `variants`, unless it names a variant that only arms or a
+// search have. It may be the name of one of the sweep's Python files. Returns its name.
 std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
   const Location argument{std::make_shared<const std::string>("VARIANT")};
   std::string name = NameOfVariant(typed);
@@ -30,7 +30,8 @@ std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entrie
             .where = argument,
             .items = {{Node::Kind::kScalar, argument, typed}}};
   for (const Entry& entry : entries) {
-    if (std::ranges::any_of(VariantsOfArm(entry), is_meant)) list.items.clear();
+    if (std::ranges::any_of(VariantsOfArm(entry), is_meant) ||
+(entry.key == kSearchVariantKey && is_meant(entry.value))) { list.items.clear(); }
   }
   const auto listed = std::ranges::find(entries, "variants", &Entry::key);
   if (listed != entries.end()) {

@@ -105,6 +105,10 @@ void CheckDesign(const Design& design, std::vector<CellLabels> cells) {
     }
   }
   if (design.tuning) CheckTuning(*design.tuning, cells);
+  CheckQuestion(design, cells);
+}
+
+void CheckQuestion(const Design& design, const std::vector<CellLabels>& cells) {
   if (design.against != Reference()) CheckReference(design.against, cells);
   if (!design.seed_rule) return;
   Validate(*design.seed_rule);

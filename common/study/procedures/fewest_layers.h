@@ -26,8 +26,8 @@ using TryPlacements =
 
 struct FewestLayers {
   LayerSet standard;
-  // For each layer: by how much the loss is higher with the variant in it than with standard
-  // attention, where trials tell.
+  // For each layer: by how much the loss rose when that layer alone got the variant, in the smallest
+  // placement within the margin that was tried both ways. Nothing where only diverged runs tell.
   std::vector<std::optional<double>> contributions;
 };
 

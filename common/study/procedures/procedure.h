@@ -60,7 +60,8 @@ struct SearchRecord {
   std::optional<double> baseline;     // The mean of the trials whose layers are all standard.
   std::vector<TriedPlacement> tried;  // In the order of their first trials.
   std::optional<LayerSet> found;
-  // Once it is found, for each layer: by how much the metric is worse with the variant in it.
+  // Once it is found, for each layer: by how much the metric was worse with the variant in it. See
+  // FewestLayers.
   std::vector<std::optional<double>> contributions;
 };
 
@@ -116,6 +117,8 @@ inline constexpr int kMaxAdaptiveSeeds = 100;
 
 // Throws BadInput unless the design is valid, and fits a sweep with these cells.
 void CheckDesign(const Design& design, std::vector<CellLabels> cells);
+// The same for its reference and its rule for seeds alone.
+void CheckQuestion(const Design& design, const std::vector<CellLabels>& cells);
 
 // Applies all procedures of a checked design. The coordinator passes every run of the submission,
 // and the tables those that it has taken up. Without `results`, nothing has been measured.
