@@ -163,7 +163,8 @@ void SweepResults::KeepOnly(const std::string& grid_value) {
   };
   std::erase_if(course_.runs, [&](const RunResult& run) { return is_other(run.labels); });
   std::erase_if(course_.choices, [&](const TunedChoice& choice) { return is_other(choice.cell); });
-  std::erase_if(course_.searches, [&](const SearchRecord& search) { return is_other(search.cell); });
+  std::erase_if(course_.searches,
+                [&](const SearchRecord& search) { return is_other(search.cell); });
 }
 
 bool SweepResults::IsLossInSeveralUnits(const std::string& metric) const {
@@ -200,7 +201,9 @@ std::string SweepResults::ChooseMetric(const std::string& named) const {
 
 std::string SweepResults::MetricNamed(const std::string& named) const {
   const std::string own = UsualMetric(facts_.empty() ? CellLabels() : facts_.begin()->first);
-  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric : design_.search ? design_.search->metric : own;
+  const std::string& usual = design_.seed_rule ? design_.seed_rule->metric
+                             : design_.search  ? design_.search->metric
+                                               : own;
   if (named.empty() || named == usual || IsLossInSeveralUnits(named))
     return named.empty() ? usual : named;
   std::vector<std::string> known = TrainingMetrics();

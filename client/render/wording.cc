@@ -23,7 +23,8 @@ std::string KeptLayers(const LayerSet& standard) {
   }
   if (kept.empty()) return "keeps no layer standard";
   if (kept.size() == standard.size()) return "keeps every layer standard, so it is the baseline";
-  return std::format("keeps {} of {} layers standard: {}", kept.size(), standard.size(), Join(kept));
+  return std::format("keeps {} of {} layers standard: {}", kept.size(), standard.size(),
+                     Join(kept));
 }
 
 void AddSearchNotes(const Comparison& comparison, std::vector<std::string>& notes) {

@@ -81,7 +81,7 @@ std::optional<std::string> KeyElsewhere(std::string_view name) {
                                                               {"worldsize", "resources.ranks"},
                                                               {"gpus", "resources.ranks"},
                                                               {"variant", "variants"},
-{"seed", "seeds"}};
+                                                              {"seed", "seeds"}};
   const std::string folded = Fold(name);
   if (const auto found = synonyms.find(folded); found != synonyms.end()) return found->second;
   for (const FileKey& key : FileKeys()) {
@@ -126,7 +126,8 @@ void RefuseInScope(const ScopedKey& key, const Location& where) {
   }
   const std::vector<std::string> choices = KeysIn(scoped.scope, section);
   // `context` under eval is a slip for `contexts`, though the model has that key.
-  const bool prefers_near = section == kEvalPrefix || section == kSearchPrefix || (scoped.in_arm() && FindKey(name) != nullptr);
+  const bool prefers_near = section == kEvalPrefix || section == kSearchPrefix ||
+                            (scoped.in_arm() && FindKey(name) != nullptr);
   std::optional<std::string> meant = prefers_near ? Nearest(name, choices) : std::nullopt;
   if (!meant) meant = KeyElsewhere(name);
   if (!meant) meant = Nearest(name, choices);

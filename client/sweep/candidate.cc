@@ -105,7 +105,8 @@ CellLabels LabelsOf(const std::string& arm, const Draft& draft, const RunSpec& s
   return labels;
 }
 
-void AddBudget(const SweepFile& sweep, const Draft& draft, TrialList& trials, Candidate& candidate) {
+void AddBudget(const SweepFile& sweep, const Draft& draft, TrialList& trials,
+               Candidate& candidate) {
   const Settings& settings = draft.settings;
   Budget& budget = candidate.budget;
   if (sweep.match && candidate.facts.has_size) {
@@ -113,8 +114,8 @@ void AddBudget(const SweepFile& sweep, const Draft& draft, TrialList& trials, Ca
   }
   budget.flops = settings.Get<double>("train.flops").value_or(0);
   budget.names_warmup = settings.Find("train.warmup") != nullptr;
-  budget.names_decay = settings.Find("train.decay") != nullptr &&
-                       candidate.run.spec.recipe.schedule == "wsd";
+  budget.names_decay =
+      settings.Find("train.decay") != nullptr && candidate.run.spec.recipe.schedule == "wsd";
   if (settings.Find("train.micro_batch") == nullptr) {
     budget.memory_bytes = settings.Get<double>("resources.memory").value_or(0);
   }

@@ -156,7 +156,8 @@ std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) 
     AddAtEachOption({cell}, cells);
   }
   if (const std::optional<SearchSection>& search = sweep.search) {
-    AddAtEachOption({{.pattern = {&sweep.variants[search->variant]}, .placement = &search->placement}}, cells);
+    AddAtEachOption(
+        {{.pattern = {&sweep.variants[search->variant]}, .placement = &search->placement}}, cells);
   }
   return cells;
 }

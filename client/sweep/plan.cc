@@ -299,7 +299,8 @@ class Planner {
         SweepRun& run = plan.submission.runs.emplace_back(candidate.run);
         run.spec.seed = seed;
         run.labels.stage = stage;
-        if (stage == kTuneStage || (stage == kSearchStage && !IsOfTask(metric_))) run.evaluations.clear();
+        if (stage == kTuneStage || (stage == kSearchStage && !IsOfTask(metric_)))
+          run.evaluations.clear();
         if (!run.id.empty()) run.id = RunId(run.spec);
         plan.facts.push_back(candidate.facts);
       }
@@ -319,7 +320,7 @@ class Planner {
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
-  std::string probe_;  // Empty for text.
+  std::string probe_;   // Empty for text.
   std::string metric_;  // A search's, or else the usual one.
 };
 

@@ -116,7 +116,8 @@ CostRange CostRangeOf(const Submission& submission, const std::vector<RunCost>& 
       cost = placed.at(pattern);
       const int64_t trials = kTrialsForEachLayer * run.spec.model.layers();
       const auto times = static_cast<double>(trials);
-      cell.search = std::max(cell.search, {trials, times * cost.most.flops, times * cost.most.model_bytes});
+      cell.search =
+          std::max(cell.search, {trials, times * cost.most.flops, times * cost.most.model_bytes});
     }
     if (run.labels.stage == kTuneStage) {
       const Tuning& tuning = *design.tuning;

@@ -30,9 +30,10 @@ Search SearchOf(const SearchSection& section, std::string metric,
     search.cells.push_back({labels, candidate.budget});
   }
   if (Serialize(Design{.search = search}).size() > kMaxSearchBytes) {
-    section.where.Fail(std::format(
-        "the grid and the tuned values give the search {} cells, which is too many; split the sweep",
-        search.cells.size()));
+    section.where.Fail(
+        std::format("the grid and the tuned values give the search {} cells, which is too many; "
+                    "split the sweep",
+                    search.cells.size()));
   }
   return search;
 }

@@ -21,8 +21,8 @@ struct SearchSection {
   Location where;
   size_t variant = 0;  // Its index among the sweep's.
   double margin = 0;
-  Placement placement;            // Of its patterns, which keep no standard layer.
-  std::vector<uint64_t> seeds;    // None is one of the sweep's own, or of its tuning.
+  Placement placement;          // Of its patterns, which keep no standard layer.
+  std::vector<uint64_t> seeds;  // None is one of the sweep's own, or of its tuning.
 };
 
 // From the entries of the section, if there are any. It adds its variant to `variants`. Throws

@@ -32,8 +32,9 @@ std::string ReadName(const Node& node) {
 // With arms or a search, the list may be empty.
 void ReadVariants(const std::vector<Entry>& entries, const PathFinder& paths, SweepFile& sweep,
                   Notes& notes) {
-  const bool has_arms = std::ranges::any_of(
-      entries, [](const Entry& entry) { return entry.key.starts_with(kArmsScope) || entry.key.starts_with(kSearchPrefix); });
+  const bool has_arms = std::ranges::any_of(entries, [](const Entry& entry) {
+    return entry.key.starts_with(kArmsScope) || entry.key.starts_with(kSearchPrefix);
+  });
   const auto list = std::ranges::find(entries, "variants", &Entry::key);
   if (list == entries.end() && !has_arms) {
     sweep.where.Fail(

@@ -31,7 +31,9 @@ std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entrie
             .items = {{Node::Kind::kScalar, argument, typed}}};
   for (const Entry& entry : entries) {
     if (std::ranges::any_of(VariantsOfArm(entry), is_meant) ||
-(entry.key == kSearchVariantKey && is_meant(entry.value))) { list.items.clear(); }
+        (entry.key == kSearchVariantKey && is_meant(entry.value))) {
+      list.items.clear();
+    }
   }
   const auto listed = std::ranges::find(entries, "variants", &Entry::key);
   if (listed != entries.end()) {

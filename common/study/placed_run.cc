@@ -42,9 +42,9 @@ void PlaceLayers(const LayerSet& standard, const Budget& budget, RunSpec& spec) 
 
 void FitLength(const LayerSet& standard, const Budget& budget, RunSpec& spec) {
   Recipe& recipe = spec.recipe;
-  recipe.steps =
-      WithinRange("train.steps", StepsFor(budget.flops, spec.model, recipe.batch,
-                                          SumOverVariant(budget.python_flops, standard), spec.probe));
+  recipe.steps = WithinRange("train.steps",
+                             StepsFor(budget.flops, spec.model, recipe.batch,
+                                      SumOverVariant(budget.python_flops, standard), spec.probe));
   if (!budget.names_warmup) recipe.warmup = recipe.default_warmup();
   if (!budget.names_decay) recipe.decay = recipe.default_decay();
   if (recipe.schedule != "wsd") return;

@@ -24,7 +24,8 @@ CellLabels PatternOf(const CellLabels& labels);
 template <typename Number>
 Number SumOverVariant(const std::vector<Number>& numbers, const LayerSet& standard) {
   Number sum = 0;
-  for (size_t layer = 0; layer < numbers.size(); ++layer) sum += standard[layer] ? 0 : numbers[layer];
+  for (size_t layer = 0; layer < numbers.size(); ++layer)
+    sum += standard[layer] ? 0 : numbers[layer];
   return sum;
 }
 

@@ -198,10 +198,10 @@ void SubmissionReader::Check(const Design& design) const {
     for (const uint64_t seed : seeds) {
       if (stages.try_emplace(seed, labels.stage).first->second == labels.stage) continue;
       const bool tunes = labels.stage != kSearchStage && stages.at(seed) != kSearchStage;
-      throw BadInput(std::format(
-          "seed {} is used {}, which would flatter the chosen {}", seed,
-          tunes ? "for tuning and for verdicts" : "for a search and in another stage",
-          tunes ? "values" : "placement"));
+      throw BadInput(
+          std::format("seed {} is used {}, which would flatter the chosen {}", seed,
+                      tunes ? "for tuning and for verdicts" : "for a search and in another stage",
+                      tunes ? "values" : "placement"));
     }
   }
   if (!design.search) return;

@@ -18,7 +18,16 @@
 // in margins above the baseline.
 namespace ablate {
 
-enum class ProblemKind { kFew, kGraded, kDiminishing, kPairs, kSpares, kCircuits, kSpacing, kMixed };
+enum class ProblemKind {
+  kFew,
+  kGraded,
+  kDiminishing,
+  kPairs,
+  kSpares,
+  kCircuits,
+  kSpacing,
+  kMixed
+};
 inline constexpr std::array<std::string_view, 8> kProblemKinds = {
     "few", "graded", "diminishing", "pairs", "spares", "circuits", "spacing", "mixed"};
 
@@ -195,19 +204,19 @@ inline SearchRates SimulateSearches(ProblemKind kind, double noise, int problems
     std::normal_distribution<double> normal;
     std::array<double, kSearchSeeds> luck{};
     for (double& each : luck) each = 2 * normal(random);
-    const LayerSet found =
-        FindFewestLayers(PlacementProblem::kLayers, 1, [&](const auto& round) {
-          std::vector<double> losses;
-          losses.reserve(round.size());
-          for (const PlacementTrial& trial : round) {
-            losses.push_back(problem.Gap(trial.standard) + luck.at(trial.seed) +
-                             noise * normal(random));
-            rates.trials += share;
-          }
-          rates.rounds += share;
-          return losses;
-        })->standard;
-    const bool near = std::abs(std::count(found.begin(), found.end(), true) - problem.Fewest()) <= 1;
+    const LayerSet found = FindFewestLayers(PlacementProblem::kLayers, 1, [&](const auto& round) {
+                             std::vector<double> losses;
+                             losses.reserve(round.size());
+                             for (const PlacementTrial& trial : round) {
+                               losses.push_back(problem.Gap(trial.standard) + luck.at(trial.seed) +
+                                                noise * normal(random));
+                               rates.trials += share;
+                             }
+                             rates.rounds += share;
+                             return losses;
+                           })->standard;
+    const bool near =
+        std::abs(std::count(found.begin(), found.end(), true) - problem.Fewest()) <= 1;
     const bool within = problem.Gap(found) <= 1;
     rates.near += near ? share : 0;
     rates.within += within ? share : 0;

@@ -44,8 +44,8 @@ void CheckSearch(const Search& search, const std::vector<CellLabels>& cells) {
   }
   if (TraitsOf(search.metric).direction == Direction::kNeither ||
       PlainMetric(search.metric) != search.metric) {
-    throw BadInput(std::format("no search can go by '{}'; name a metric such as val_loss or TASK.acc",
-                               search.metric));
+    throw BadInput(std::format(
+        "no search can go by '{}'; name a metric such as val_loss or TASK.acc", search.metric));
   }
   const std::set<uint64_t> seeds(search.seeds.begin(), search.seeds.end());
   if (search.seeds.size() != kSearchSeeds || seeds.size() != kSearchSeeds) {
@@ -57,8 +57,9 @@ void CheckSearch(const Search& search, const std::vector<CellLabels>& cells) {
     if (!IsSearched(cell.labels) || cell.labels.variant == kStandardVariant ||
         cell.labels.stage != kVerdictStage || !listed.contains(cell.labels) ||
         cell.labels != PatternOf(cell.labels) || !patterns.insert(cell.labels).second) {
-      throw BadInput("a search's cells must be different cells of the sweep, of stage verdict, "
-                     "with the placement search and with their variant in every layer");
+      throw BadInput(
+          "a search's cells must be different cells of the sweep, of stage verdict, "
+          "with the placement search and with their variant in every layer");
     }
     const size_t layers = StandardLayersOf(cell.labels).size();
     if (std::cmp_greater(layers, kMaxSearchLayers)) {
@@ -95,7 +96,8 @@ void CheckDesign(const Design& design, std::vector<CellLabels> cells) {
   }
   for (const CellLabels& cell : cells) {
     if (cell.stage != kVerdictStage && (cell.stage != kTuneStage || !cell.is_tuned())) {
-      throw BadInput("a run's stage must be verdict, tune with a tuned value, or search in a search");
+      throw BadInput(
+          "a run's stage must be verdict, tune with a tuned value, or search in a search");
     }
     if (IsSearched(cell) && !design.search) {
       throw BadInput("a run has the placement search, but the sweep's design has no search");

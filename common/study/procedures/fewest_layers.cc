@@ -255,9 +255,13 @@ class Explorer {
   }
 
   const LayerSet& Best() const {
-    return std::ranges::min_element(gaps_, {}, [&](const auto& tried) {
-             return std::pair(tried.second <= 1 ? CountOf(tried.first) : layers_ + 1, tried.second);
-           })->first;
+    return std::ranges::min_element(gaps_, {},
+                                    [&](const auto& tried) {
+                                      return std::pair(
+                                          tried.second <= 1 ? CountOf(tried.first) : layers_ + 1,
+                                          tried.second);
+                                    })
+        ->first;
   }
 
   TrialLog& log_;

@@ -26,8 +26,9 @@ using TryPlacements =
 
 struct FewestLayers {
   LayerSet standard;
-  // For each layer: by how much the loss rose when that layer alone got the variant, in the smallest
-  // placement within the margin that was tried both ways. Nothing where only diverged runs tell.
+  // For each layer: by how much the loss rose when that layer alone got the variant, in the
+  // smallest placement within the margin that was tried both ways. Nothing where only diverged runs
+  // tell.
   std::vector<std::optional<double>> contributions;
 };
 

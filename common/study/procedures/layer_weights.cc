@@ -26,7 +26,8 @@ double Ramp(double x) {
 }
 double SlopeOfRamp(double x) { return (1 + std::tanh(x / (2 * kCorner))) / 2; }
 
-// The tables replay a search on another machine, whose last digits must not break a tie another way.
+// The tables replay a search on another machine, whose last digits must not break a tie another
+// way.
 LayerWeights Rounded(std::vector<double> weights) {
   constexpr double kParts = 1 << 20;
   for (double& weight : weights) weight = std::round(weight * kParts) / kParts;
@@ -81,8 +82,10 @@ void WeightFit::Improve(const std::map<LayerSet, double>& gaps) {
       terms.push_back(i);
       total += weights_[i];
     }
-    const double miss = std::clamp(gap, 0.0, kLargestGap) - (Ramp(total) - Ramp(total - kLargestGap));
-    const double slope = std::max(kLeastSlope, SlopeOfRamp(total) - SlopeOfRamp(total - kLargestGap));
+    const double miss =
+        std::clamp(gap, 0.0, kLargestGap) - (Ramp(total) - Ramp(total - kLargestGap));
+    const double slope =
+        std::max(kLeastSlope, SlopeOfRamp(total) - SlopeOfRamp(total - kLargestGap));
     for (size_t i = 0; i < terms.size(); ++i) {
       pull[terms[i]] += miss / kGapVariance;
       for (size_t j = 0; j <= i; ++j) factor_[terms[i]][terms[j]] += slope / kGapVariance;

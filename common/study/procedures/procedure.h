@@ -88,9 +88,9 @@ struct Course {
 // what depends on it and nothing else; once it has one, the course is as if it had never failed.
 using Procedure = void(const Design& design, const Results& results, Course& course);
 
-// Tries placements in rounds at each grid point, and then gives the arm's other runs the one that it
-// has found. Until then it leaves a stand-in. With tuning, its trials have the baseline's best value,
-// or the middle of the list where the baseline has none.
+// Tries placements in rounds at each grid point, and then gives the arm's other runs the one that
+// it has found. Until then it leaves a stand-in. With tuning, its trials have the baseline's best
+// value, or the middle of the list where the baseline has none.
 Procedure SearchPlacements;
 
 // Tries each cell at the listed values, and further outward while its best is at an end. Of its

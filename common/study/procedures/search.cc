@@ -169,9 +169,10 @@ void SearchPlacements(const Design& design, const Results& results, Course& cour
   std::vector<RunResult> trials;
   std::map<CellLabels, std::vector<RunResult>> later;  // By the point's pattern.
   for (RunResult& run : std::exchange(course.runs, {})) {
-    std::vector<RunResult>& kind = !IsSearched(run.labels)            ? others
-                                   : run.labels.stage == kSearchStage ? trials
-                                                                      : later[Untuned(PatternOf(run.labels))];
+    std::vector<RunResult>& kind = !IsSearched(run.labels) ? others
+                                   : run.labels.stage == kSearchStage
+                                       ? trials
+                                       : later[Untuned(PatternOf(run.labels))];
     kind.push_back(std::move(run));
   }
   RunsByName known;

@@ -86,7 +86,8 @@ bool HasTheRunsOf(const Cell& cell, const Cell& reference) {
   const CellLabels& other = reference.labels;
   const bool is_plain = other.is_baseline() || other.arm == other.variant + "/" + other.placement;
   return own.placement == kSearchPlacement && is_plain && own.point == other.point &&
-         own.layer_mixers == other.layer_mixers && (other.is_baseline() || own.grid == other.grid) &&
+         own.layer_mixers == other.layer_mixers &&
+         (other.is_baseline() || own.grid == other.grid) &&
          (!other.is_tuned() || own.tuned == other.tuned);
 }
 
