@@ -93,9 +93,9 @@ export const layerContributions = ({ point }) => {
       keys,
     ),
     caption:
-      `By how much ${search.metric} is worse with the variant in a layer than with standard ` +
-      "attention there. The shades are the placement that the search found. These are estimates " +
-      "from the search's trials, without a test, and layers that matter only together do not add up." +
+      `By how much ${search.metric} worsened when that layer alone got the variant, in the smallest ` +
+      "placement within the margin that was tried both ways. The shades are the placement that the " +
+      "search found. The bars come from its trials and have no test, and they need not add up." +
       listNote("The trials give no estimate for", distinct(unknown)),
   };
 };
