@@ -19,7 +19,7 @@ constexpr std::string_view kCounts = R"(
 
 constexpr std::string_view kRuns = R"(
     SELECT sweep, run, variant, placement, seed, grid, state, attempts, step, steps, ranks,
-           arm, stage, tuned,
+           arm, stage, tuned, CASE placement WHEN 'search' THEN layer_mixers END AS layer_mixers,
            CASE WHEN state IN ('queued', 'running', 'paused') THEN 'no coordinator is running'
                 ELSE message END AS reason
     FROM runs WHERE ?1 IN ('', sweep)

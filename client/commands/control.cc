@@ -11,6 +11,7 @@
 #include "client/render/values.h"
 #include "client/usage/options.h"
 #include "common/study/statistics/reference.h"
+#include "common/study/submission.h"
 
 namespace ablate {
 namespace {
@@ -53,6 +54,10 @@ std::string ResolveArm(const Reader& read, const std::string& sweep, const std::
   cells.reserve(table.rows.size());
   for (const auto& row : table.rows)
     cells.push_back({.variant = TextOf(row[1]), .arm = TextOf(row[0])});
+  // A search has no runs while it waits for the baseline's tuning.
+  const Design design =
+      ParseDesign(FirstColumn(read("SELECT design FROM sweeps WHERE sweep = ?1", {sweep})).at(0));
+  if (design.search) cells.push_back(design.search->cells.front().labels);
   return ParseArm(text, cells);
 }
 

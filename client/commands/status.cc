@@ -100,21 +100,28 @@ void PrintRuns(const std::vector<v1::RunStatus>& runs) {
   const bool has_grid = std::ranges::count(runs, "", settings) < std::ssize(runs);
   const bool has_stages =
       std::ranges::count(runs, kVerdictStage, &v1::RunStatus::stage) < std::ssize(runs);
+  const auto layers = [](const v1::RunStatus& run) {
+    return run.layer_mixers().empty() ? "" : LayerMap(run.layer_mixers());
+  };
+  const bool has_search =
+      std::ranges::count(runs, "", &v1::RunStatus::layer_mixers) < std::ssize(runs);
   const bool has_gangs = std::ranges::max(runs, {}, &v1::RunStatus::ranks).ranks() > 1;
   const bool by_arm = std::ranges::any_of(runs, [](const v1::RunStatus& run) {
     return IsNamedArm(run.arm(), run.variant(), run.placement());
   });
   std::vector<std::vector<std::string>> rows = {
-      {"run", by_arm ? "arm" : "variant", by_arm ? "" : "placement", has_grid ? "grid" : "",
-       has_stages ? "stage" : "", "seed", has_gangs ? "ranks" : "", "state", "step", ""}};
+      {"run", by_arm ? "arm" : "variant", by_arm ? "" : "placement", has_search ? "layers" : "",
+       has_grid ? "grid" : "", has_stages ? "stage" : "", "seed", has_gangs ? "ranks" : "", "state",
+       "step", ""}};
   for (const v1::RunStatus& run : runs) {
     rows.push_back({run.run(), by_arm ? run.arm() : run.variant(), by_arm ? "" : run.placement(),
-                    settings(run), has_stages ? run.stage() : "", std::to_string(run.seed()),
+                    layers(run), settings(run), has_stages ? run.stage() : "",
+                    std::to_string(run.seed()),
                     has_gangs && run.ranks() > 0 ? std::to_string(run.ranks()) : "", run.state(),
                     std::format("{}/{}", run.step(), run.steps()), Detail(run)});
   }
   using enum Align;
-  const std::vector alignments = {kLeft,  kLeft,  kLeft, kLeft,  kLeft,
+  const std::vector alignments = {kLeft,  kLeft,  kLeft, kLeft,  kLeft, kLeft,
                                   kRight, kRight, kLeft, kRight, kLeft};
   for (const std::string& line : AlignColumns(std::move(rows), alignments)) {
     std::cout << "  " << line << '\n';

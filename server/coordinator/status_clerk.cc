@@ -49,6 +49,7 @@ v1::GetStatusResponse StatusClerk::Completed(StatusDraft& draft) {
     FillLabel(*label, run);
     run.set_stage(label->stage);
     run.set_tuned(label->tuned);
+    if (label->placement == kSearchPlacement) run.set_layer_mixers(label->layer_mixers);
     if (run.attempts() > 0) {
       for (const auto& [metric, value] : LatestMetrics(database_, run.run())) {
         if (metric == "train_loss") run.set_train_loss(value);

@@ -51,6 +51,7 @@ void CheckSearch(const Search& search, const std::vector<CellLabels>& cells) {
   if (search.seeds.size() != kSearchSeeds || seeds.size() != kSearchSeeds) {
     throw BadInput(std::format("a search needs {} different seeds", kSearchSeeds));
   }
+  if (search.cells.empty()) throw BadInput("a search needs a cell");
   const std::set<CellLabels> listed(cells.begin(), cells.end());
   std::set<CellLabels> patterns;
   for (const SearchedCell& cell : search.cells) {
