@@ -8,6 +8,7 @@
 
 #include "ablate/probes.h"
 #include "ablate/variants.h"
+#include "client/commands/plan_tensors.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
@@ -33,7 +34,8 @@ Value Bytes(double amount) {
 
 using RunCosts = std::vector<sweep::RunCost>;
 
-void PrintData(const Submission& submission, const RunCosts& costs, Format format) {
+void PrintData(const Submission& submission, const RunCosts& costs, const PlanTensors& tensors,
+               Format format) {
   Table table{.columns = {"run",
                           "variant",
                           "placement",
@@ -89,6 +91,7 @@ void PrintData(const Submission& submission, const RunCosts& costs, Format forma
                           JsonText{labels.tuned},
                           size(run.spec.model.ffn)});
   }
+  AddTensorColumns(tensors, table);
   Print(table, format, std::cout);
 }
 
@@ -250,13 +253,15 @@ void PlanCommand(Arguments& arguments) {
         if (allow_code) JudgePythonVariants(trials);
       });
   const RunCosts costs = sweep::CostsOf(plan);
+  const PlanTensors tensors = TensorsOfRuns(plan);
   if (format == Format::kTable) {
     PrintReadable(plan.submission, costs);
     std::cout.flush();
     NoteLayerMaps(plan.submission);
+    NoteTensors(plan, tensors);
     NoteTotals(plan, costs);
   } else {
-    PrintData(plan.submission, costs, format);
+    PrintData(plan.submission, costs, tensors, format);
     std::cout.flush();
   }
   if (!std::ranges::all_of(costs, &sweep::RunCost::has_size)) {

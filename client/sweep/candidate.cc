@@ -6,6 +6,7 @@
 #include "ablate/variants.h"
 #include "ablate/version.h"
 #include "client/sweep/estimate.h"
+#include "client/sweep/pretrained.h"
 #include "client/sweep/probe_section.h"
 #include "client/sweep/resolve.h"
 #include "common/base/json.h"
@@ -135,7 +136,9 @@ Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& dra
   Candidate candidate{.facts = {.baseline_parameters = baseline_parameters}};
   RunSpec& spec = candidate.run.spec;
   spec = {.model = draft.shape, .dataset = dataset.digest, .numerics_version = kNumericsVersion};
-  spec.model.vocabulary = dataset.vocabulary;
+  spec.model.vocabulary = ModelVocabulary(draft.settings, dataset.vocabulary);
+  candidate.facts.pretrained = draft.settings.Pretrained();
+  if (candidate.facts.pretrained) spec.model.init_from = candidate.facts.pretrained->digest();
   spec.probe = ResolveProbe(draft.settings);
   AddMixers(sweep, draft, trials, candidate, notes);
   if (sweep.match && candidate.facts.has_size) {
@@ -163,7 +166,7 @@ int64_t TokensOfDraft(const SweepFile& sweep, const Draft& draft, int64_t vocabu
   int64_t steps = 0;
   if (const std::optional<double> flops = draft.settings.Get<double>("train.flops")) {
     ModelConfig model = draft.shape;
-    model.vocabulary = vocabulary;
+    model.vocabulary = ModelVocabulary(draft.settings, vocabulary);
     for (const Part& part : draft.parts) PlaceMixer(model, part.mixer);
     steps = std::clamp<int64_t>(StepsFor(*flops, model, batch, 0), 1, kMaxTokens / step_tokens);
   } else {

@@ -138,6 +138,10 @@ std::vector<FileKey> PlanningKeys() {
 
       {{"model.preset", Named(PresetNames(), kChoice), "[One of the paper's sizes](#presets)"},
        {.before = "model.hidden"}},
+      {{"model.init_from", any,
+        "[A model folder](models.md#start-from-a-pretrained-model), for the weights, the sizes and "
+        "the tokenizer"},
+       {.read = ReadPath, .before = "model.hidden"}},
       {{"model.layers", Range::Size(1, kMaxLayers), "The depth", Key::kRequired},
        {.before = "model.heads"}},
 

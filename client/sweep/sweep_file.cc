@@ -215,6 +215,7 @@ SweepFile ReadSweep(const std::vector<Entry>& entries, const std::filesystem::pa
   SweepFile sweep{.where = {std::make_shared<const std::string>(file.string())}, .seeds = {0}};
   sweep.entries = entries;
   sweep.paths = PathFinder(file);
+  sweep.settings.FindFoldersWith(sweep.paths);
   const Node* seeds = ReadPlainKeys(entries, sweep, notes);
   sweep.adaptive = ReadSeedSection(sweep.settings, seeds);
   if (sweep.adaptive) {
