@@ -132,6 +132,29 @@ def test_with_no_layer_replaced_the_loss_is_that_of_transformers(lab, folders):
         assert loss == pytest.approx(loss_in_transformers(lab.path / run, shard), abs=1e-5)
 
 
+def test_a_published_model_has_the_loss_of_transformers_and_trains(lab):
+    folder = os.environ.get("ABLATE_TEST_PRETRAINED")
+    if not folder:
+        pytest.skip("ABLATE_TEST_PRETRAINED does not name a model folder")
+    shutil.copy(Path(__file__).parents[2] / "docs/comparisons.md", lab.path / "text.txt")
+    changes = {"data": {"text": "text.txt", "validation_tokens": 160}}
+    still = STILL | {"batch": 1}
+    lab.ablate("run", sweep_from(lab, folder, variants=["standard"], train=still, **changes))
+    (loss,) = lab.column("SELECT value FROM results WHERE metric = 'val_loss'")
+    (shard,) = lab.dir.glob("datasets/*/validation.tokens")
+    expected = loss_in_transformers(folder, shard)
+    print(f"before training: {loss:.6f}, and {expected:.6f} in transformers")
+    assert loss == pytest.approx(expected, abs=1e-4)
+
+    train = {"steps": 12, "warmup": 0, "lr": 2e-4, "eval_every": 3}
+    lab.ablate(
+        "run", sweep_from(lab, folder, placements=["1:4"], train=train, **ONE_RUN, **changes)
+    )
+    curve = lab.column("SELECT value FROM curves WHERE metric = 'val_loss' ORDER BY step")
+    print("with mlp in every fifth layer:", curve)
+    assert curve[-1] < curve[0]
+
+
 def test_a_run_keeps_exactly_the_tensors_that_plan_lists(lab, folders):
     (lab.path / "mine.py").write_text(WINDOW_MASK)
     variants = ["mlp", "sliding_window", "gated_attention", "gla", "mamba2", "gated_deltanet"]
