@@ -1,5 +1,5 @@
 ablate_test(server_test
-  SOURCES adaptive_seeds_test.cc schema_test.cc service_durability_test.cc
+  SOURCES adaptive_seeds_test.cc schema_test.cc search_test.cc service_durability_test.cc
     service_operation_test.cc service_test.cc store_test.cc tuning_test.cc
   LIBRARIES ablate_server)
 target_include_directories(server_test SYSTEM PRIVATE ${ABLATE_SQLITE_INCLUDE_DIR})

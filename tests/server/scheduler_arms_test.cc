@@ -74,6 +74,20 @@ TEST_F(ArmsTest, LaterRunsAreAsTheirArmIs) {
   EXPECT_EQ(State("c1"), RunState::kCancelled);
 }
 
+TEST_F(ArmsTest, ARunOfTwoArmsGoesOnWhileEitherWantsIt) {
+  Apply(SweepSubmitted{
+      "s", {{.id = "a0", .steps = 100, .arm = "a"}, {.id = "a0", .steps = 100, .arm = "b"}}});
+  Steer(Steering::kCancel, "a");
+  EXPECT_EQ(States(), "a0 queued");
+  Steer(Steering::kPause, "b");
+  EXPECT_EQ(States(), "a0 paused");
+  Steer(Steering::kResume, "b");
+  Poll("w", CpuSlots(2));
+  EXPECT_EQ(States(), "a0 running");
+  Steer(Steering::kCancel, "b");
+  EXPECT_EQ(States(), "a0 cancelled");
+}
+
 TEST_F(ArmsTest, OnlyTheNamedArmIsRetried) {
   Poll("w", CpuSlots(3));
   Define("s", {"a0", "b0", "c0"});

@@ -185,6 +185,29 @@ TEST_F(OperationTest, LabelsFollowFromARunUnlessItNamesThem) {
   }
 }
 
+TEST_F(OperationTest, ASearchNeedsItsPatternOnEachOfItsSeeds) {
+  std::vector<v1::SubmitRequest> parts = Parts(7);
+  const auto refusal = [&] { return RefusalOf([&] { Stream(&Sweeps::Submit, parts); }); };
+  Search search{.margin = 1, .seeds = {1, 2, 3, 4, 5, 7}};
+  for (int seed = 0; seed < 7; ++seed) {
+    RunSpec spec = Spec(seed);
+    spec.model.layer_mixers = {"mlp", "mlp"};
+    spec.variant_versions = VariantVersions(spec.model);
+    v1::SweepRun& run = *parts[seed].mutable_runs(0);
+    run.set_variant("mlp");
+    run.set_placement("search");
+    run.set_spec(Serialize(spec));
+    if (seed > 0) run.set_labels(R"({"stage": "search"})");
+    search.cells = {{UsualLabels("mlp", "search", run.grid(), spec)}};
+  }
+  EXPECT_THAT(refusal(), HasSubstr("search"));
+  parts[0].set_design(Serialize(Design{.search = search}));
+  EXPECT_THAT(refusal(), HasSubstr("on each of its seeds"));
+  search.seeds.back() = 6;
+  parts[0].set_design(Serialize(Design{.search = search}));
+  EXPECT_EQ(Stream(&Sweeps::Submit, parts).added(), 3);
+}
+
 TEST_F(OperationTest, ADesignMustFitItsRunsAndTuneOnSeedsOfItsOwn) {
   std::vector<v1::SubmitRequest> parts = Parts(3);
   const auto refusal = [&] { return RefusalOf([&] { Stream(&Sweeps::Submit, parts); }); };

@@ -31,6 +31,10 @@ enum class ProblemKind {
 inline constexpr std::array<std::string_view, 8> kProblemKinds = {
     "few", "graded", "diminishing", "pairs", "spares", "circuits", "spacing", "mixed"};
 
+inline int CountOfStandard(const LayerSet& standard) {
+  return static_cast<int>(std::count(standard.begin(), standard.end(), true));
+}
+
 class PlacementProblem {
  public:
   static constexpr int kLayers = 24;
@@ -215,8 +219,7 @@ inline SearchRates SimulateSearches(ProblemKind kind, double noise, int problems
                              rates.rounds += share;
                              return losses;
                            })->standard;
-    const bool near =
-        std::abs(std::count(found.begin(), found.end(), true) - problem.Fewest()) <= 1;
+    const bool near = std::abs(CountOfStandard(found) - problem.Fewest()) <= 1;
     const bool within = problem.Gap(found) <= 1;
     rates.near += near ? share : 0;
     rates.within += within ? share : 0;
