@@ -15,10 +15,10 @@ namespace {
 // A gap is how far a loss is above the baseline's on the same seed, in margins.
 constexpr double kClearFailure = 1.5;  // A gap that is not put down to noise.
 constexpr double kHopeless = 1.3;      // A predicted gap that is not worth a trial.
-constexpr double kCaution = 0.5;       // Standard errors by which the answer is within the margin.
+constexpr double kCaution = 0.3;       // Standard errors by which the answer is within the margin.
 constexpr double kSettled = 3;         // Standard errors that need no further seed.
-constexpr double kSpread = 0.7;
-constexpr double kShareToConfirm = 0.5;  // Trials for each layer.
+constexpr double kSpread = 0.7;  // Of the first weights that a round draws, in standard errors.
+constexpr int kLayersForEachFinalTrial = 3;
 
 int CountOf(const LayerSet& standard) {
   return static_cast<int>(std::count(standard.begin(), standard.end(), true));
@@ -342,7 +342,7 @@ class Finals {
 
 FewestLayers SearchWith(TrialLog& log, int layers) {
   const int most = kTrialsForEachLayer * layers;
-  log.set_limit(most - static_cast<int>(kShareToConfirm * layers));
+  log.set_limit(most - layers / kLayersForEachFinalTrial);
   for (int seed = 0; seed < kSearchSeeds; ++seed) {
     // Once a baseline has diverged, the next goes ahead alone.
     if (seed > 0 && (!log.Try({}, seed) || !log.Gap(log.all(), seed))) continue;
