@@ -16,13 +16,13 @@ ablate_folder(client/sweep USES client/data/hub client/data/tasks common/study/p
 ablate_folder(client/render USES common/rpc common/study/statistics PRIVATE utf8proc::utf8proc)
 ablate_folder(client/access USES client/render client/sweep server/service worker/agent)
 ablate_folder(client/watch USES client/access)
-ablate_folder(client/share USES client/access PRIVATE absl::crc32c)
+ablate_folder(client/share USES client/report PRIVATE absl::crc32c)
 add_subdirectory(report)
 ablate_folder(client/usage USES client/access PRIVATE CLI11::CLI11)
 # CLI11 is slow to compile, and has only a dozen words to parse.
 set_source_files_properties(usage/arguments.cc PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0)
 ablate_folder(client/commands REGISTERS
-  USES client/data/import client/report client/share client/usage client/watch server)
+  USES client/data/import client/share client/usage client/watch server)
 ablate_folder(client/doctor REGISTERS USES client/commands)
 ablate_folder(client PROGRAM ablate USES client/doctor PRIVATE OpenSSL::Crypto)

@@ -21,6 +21,8 @@ void BundleCommand(Arguments& arguments) {
                 request.folder);
   arguments.AddSwitch("--with-data", "Copies the corpus and any pretrained model too",
                       request.with_data);
+  arguments.AddSwitch("--no-secret-check", "Takes source that seems to hold a credential",
+                      request.skips_secret_check);
   AddSource(arguments, request.source);
   arguments.Parse();
 

@@ -9,6 +9,7 @@
 #include "client/access/names.h"
 #include "client/render/note.h"
 #include "client/render/values.h"
+#include "client/report/secrets.h"
 #include "client/share/bundle_inputs.h"
 #include "client/share/bundle_results.h"
 #include "client/sweep/record.h"
@@ -55,6 +56,20 @@ std::map<std::string, std::string> StoredFilesOf(const Reader& read, const std::
   return files;
 }
 
+// Hiding one, as the report does, would change the runs' ids.
+void RefuseCredentials(const std::map<std::string, std::string>& files) {
+  for (const auto& [path, text] : files) {
+    if (path == sweep::kRecordFile) continue;
+    const std::string hidden = WithoutSecrets(text);
+    if (hidden == text) continue;
+    const auto first = std::ranges::mismatch(text, hidden).in1;
+    throw BadInput(std::format(
+        "line {} of the bundle's {} would hold what looks like a password, a token or a key; take "
+        "it out and run the sweep again, or pass --no-secret-check if it is none",
+        std::count(text.begin(), first, '\n') + 1, path));
+  }
+}
+
 // `places` has a path for each of the record's inputs.
 std::string WithPaths(const std::string& yaml, const sweep::SweepRecord& record,
                       const std::vector<std::string>& places) {
@@ -95,7 +110,7 @@ std::string ThreadsLine(const Reader& read, const std::string& sweep) {
 void RequireSameData(const fs::path& sweep_file, const sweep::Fingerprint& fingerprint) {
   const sweep::SweepPlan plan = sweep::PreviewSweep(
       sweep_file, {}, [](std::string_view) {}, [](std::vector<sweep::Trial>&) {});
-  if (sweep::OtherDataset(plan, fingerprint) == nullptr) return;
+  if (!sweep::DepartsFrom(plan, fingerprint)) return;
   throw BadInput(
       "the data has changed since the sweep was submitted, so a copy would not repeat it; restore "
       "the data, or leave out --with-data");
@@ -110,6 +125,8 @@ void WriteBundle(const BundleRequest& request) {
   RequireSweep(read, request.sweep);
   std::map<std::string, std::string> files = StoredFilesOf(read, request.sweep);
   const sweep::SweepRecord record = sweep::ParseSweepRecord(files[std::string(sweep::kRecordFile)]);
+
+  if (!request.skips_secret_check) RefuseCredentials(files);
 
   NewFolder folder(request.folder);
   const fs::path& root = folder.path();

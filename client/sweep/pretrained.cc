@@ -39,10 +39,9 @@ void NoteLostVariants(const Draft& draft, const PretrainedModel& folder, Notes& 
 }  // namespace
 
 std::shared_ptr<const PretrainedModel> PretrainedFolders::Open(const Setting& init_from) {
-  const UserPath& path = init_from.paths.front();
-  std::shared_ptr<const PretrainedModel>& model = models_[paths_.Resolve(path)];
+  const std::filesystem::path dir = paths_.FindFolder(init_from.paths.front(), init_from.key);
+  std::shared_ptr<const PretrainedModel>& model = models_[dir];
   if (model == nullptr) {
-    const std::filesystem::path dir = paths_.FindFolder(path, init_from.key);
     model = init_from.where.Blame(
         [&] { return std::make_shared<const PretrainedModel>(dir, DefaultCacheDirectory()); });
   }

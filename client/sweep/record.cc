@@ -128,6 +128,14 @@ bool FitsLimits(const StoredFiles& files) {
   return total <= kMaxOriginBytes;
 }
 
+// The first of the plan's datasets that the fingerprint lacks, or null.
+const Dataset* OtherDataset(const SweepPlan& plan, const Fingerprint& fingerprint) {
+  const auto other = std::ranges::find_if(plan.datasets, [&](const Dataset& dataset) {
+    return std::ranges::count(fingerprint.datasets, dataset.digest, &RecordedDataset::digest) == 0;
+  });
+  return other == plan.datasets.end() ? nullptr : &*other;
+}
+
 std::string CompareFingerprints(const SweepPlan& plan, const Fingerprint& theirs) {
   const Fingerprint ours = FingerprintOf(plan);
   if (const Dataset* other = OtherDataset(plan, theirs)) {
@@ -203,11 +211,10 @@ Json ManifestOf(const Fingerprint& fingerprint) {
   return manifest;
 }
 
-const Dataset* OtherDataset(const SweepPlan& plan, const Fingerprint& fingerprint) {
-  const auto other = std::ranges::find_if(plan.datasets, [&](const Dataset& dataset) {
-    return std::ranges::count(fingerprint.datasets, dataset.digest, &RecordedDataset::digest) == 0;
-  });
-  return other == plan.datasets.end() ? nullptr : &*other;
+bool DepartsFrom(const SweepPlan& plan, const Fingerprint& fingerprint) {
+  const std::string runs = FingerprintOf(plan).runs_digest;
+  return OtherDataset(plan, fingerprint) != nullptr ||
+         (!runs.empty() && runs != fingerprint.runs_digest);
 }
 
 void CompareWithBundle(const fs::path& file, const SweepPlan& plan,

@@ -65,8 +65,8 @@ SweepRecord ParseSweepRecord(std::string_view text);
 // The start of a bundle's manifest, to which more may be added.
 Json ManifestOf(const Fingerprint& fingerprint);
 
-// The first of the plan's datasets that the fingerprint lacks, or null.
-const Dataset* OtherDataset(const SweepPlan& plan, const Fingerprint& fingerprint);
+// Whether the plan has other data or other runs, as far as a preview can tell.
+bool DepartsFrom(const SweepPlan& plan, const Fingerprint& fingerprint);
 
 // If `file` is the sweep of a bundle, says whether the plan repeats that.
 void CompareWithBundle(const std::filesystem::path& file, const SweepPlan& plan,

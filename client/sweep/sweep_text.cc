@@ -14,10 +14,6 @@
 namespace ablate::sweep {
 namespace {
 
-bool SpellsNull(std::string_view text) {
-  return text == "~" || LowerCase(std::string(text)) == "null";
-}
-
 // Returns whether anything is left of the node.
 bool DropLeftOut(Node& node, const Notes& notes) {
   if (notes.IsLeftOut(node.where)) return false;
@@ -145,7 +141,8 @@ class SweepTextWriter {
     }
     const size_t begin = text_.yaml.size();
     // Only an option can be null, and only there do quotes change a value's type.
-    const bool is_null = !node.quoted && SpellsNull(node.text) && key.find("options.") != key.npos;
+    const bool is_null = !node.quoted && (node.text == "null" || node.text == "~") &&
+                         key.find("options.") != key.npos;
     text_.yaml += is_null ? node.text : node.quoted ? DumpJson(node.text) : YamlScalar(node.text);
     if (path != found.end()) text_.paths.push_back({*path, {begin, text_.yaml.size(), ""}});
     if (key == "against") NoteGridValue(node.text, begin);
@@ -191,8 +188,8 @@ std::string YamlScalar(std::string_view text) {
     return std::isalnum(c) != 0 ||
            std::string_view("_./+-").find(static_cast<char>(c)) != std::string_view::npos;
   };
-  const bool needs_quotes =
-      text.empty() || text == "-" || SpellsNull(text) || !std::ranges::all_of(text, is_plain);
+  const bool needs_quotes = text.empty() || text == "-" || LowerCase(std::string(text)) == "null" ||
+                            !std::ranges::all_of(text, is_plain);
   return needs_quotes ? DumpJson(std::string(text)) : std::string(text);
 }
 

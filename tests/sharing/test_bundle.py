@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -141,6 +142,29 @@ def test_with_data_copies_the_corpus_with_its_splits_and_no_secret(lab, colleagu
     assert planned(colleague, "whole/sweep.yaml") == runs
 
 
+def test_a_pretrained_model_is_copied_only_with_the_data_and_only_unchanged(lab, colleague):
+    lab.ablate("run", lab.sweep(name="first", seeds=2, variants=["standard"], placements="uniform"))
+    first, second = map(Path, lab.column("SELECT model_dir FROM runs"))
+    arms = {
+        name: {"model.init_from": str(first), "train.lr": lr}
+        for name, lr in zip("ab", (1, 2), strict=True)
+    }
+    lab.server()
+    lab.remote("submit", sweep := lab.sweep(arms=arms))
+    runs = planned(lab, sweep)
+    lab.ablate("bundle", "tiny", "-o", colleague.path / "bare")
+    lab.ablate("bundle", "tiny", "-o", colleague.path / "whole", "--with-data")
+    assert [file.parts[-1] for file in colleague.path.rglob("*.safetensors")] == [
+        "model.safetensors"
+    ]
+    assert planned(colleague, "bare/sweep.yaml") == runs
+
+    shutil.copy(second / "model.safetensors", first)
+    assert "runs differ from the bundle's" in colleague.ablate("plan", "bare/sweep.yaml").stderr
+    assert planned(colleague, "whole/sweep.yaml") == runs
+    lab.ablate("bundle", "tiny", "-o", "late", "--with-data", code=2)
+
+
 TEXTS = {"data.text": ["corpus/[0-5].txt", "corpus", "corpus"]}
 RUNGS = [{"model.hidden": 16, "data.text": "corpus"}, {"model.hidden": 32, "data.text": "corpus"}]
 
@@ -176,6 +200,16 @@ def test_every_kind_of_sweep_is_planned_the_same_from_its_bundle(
     assert planned(colleague, "bundle/sweep.yaml") == planned(lab, "line.yaml", *options)
     resolved = yaml.safe_load((colleague.path / "bundle/sweep.yaml").read_text())
     assert resolved["name"] == sweep["name"]
+
+
+def test_a_credential_in_the_sweep_is_refused_with_its_line(lab):
+    lab.server()
+    lab.remote("submit", lab.sweep(arms={"hf_" + "a1" * 17: {"train.lr": 0.1}}))
+    refusal = lab.ablate("bundle", "tiny", "-o", "out", code=2).stderr
+    assert "a1a1" not in refusal and not (lab.path / "out").exists()
+    lab.ablate("bundle", "tiny", "-o", "out", "--no-secret-check")
+    lines = (lab.path / "out/sweep.yaml").read_text().splitlines()
+    assert "a1a1" in lines[int(refusal.split()[2]) - 1]
 
 
 def test_a_folder_with_files_is_left_alone_and_a_removed_sweep_leaves_no_text(lab):

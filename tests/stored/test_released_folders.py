@@ -36,6 +36,14 @@ def test_results_are_read_without_a_coordinator_and_the_file_stays_as_it_is(lab,
     assert (lab.dir / "results.db").read_bytes() == before
 
 
+def test_curves_are_exported_and_a_bundle_needs_the_sweep_submitted_again(lab, unpacked):
+    lab.ablate("curves", "stopped", "--tensorboard", "boards")
+    (events,) = lab.path.glob("boards/*/events.*")
+    assert events.read_bytes().count(b"train_loss") >= unpacked["saved_step"]
+    assert "submit that file again" in lab.ablate("bundle", "stopped", "-o", "out", code=2).stderr
+    assert not (lab.path / "out").exists()
+
+
 def test_every_view_shows_the_same_rows(lab, expected):
     for view, stored in expected["views"].items():
         shown = rows(lab, f"SELECT {', '.join(stored[0])} FROM {view}")
