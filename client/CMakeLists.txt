@@ -16,8 +16,8 @@ ablate_folder(client/sweep USES client/data/hub client/data/tasks common/study/p
 ablate_folder(client/render USES common/rpc common/study/statistics PRIVATE utf8proc::utf8proc)
 ablate_folder(client/access USES client/render client/sweep server/service worker/agent)
 ablate_folder(client/watch USES client/access)
-ablate_folder(client/share USES client/report PRIVATE absl::crc32c)
 add_subdirectory(report)
+ablate_folder(client/share USES client/report PRIVATE absl::crc32c)
 ablate_folder(client/usage USES client/access PRIVATE CLI11::CLI11)
 # CLI11 is slow to compile, and has only a dozen words to parse.
 set_source_files_properties(usage/arguments.cc PROPERTIES
