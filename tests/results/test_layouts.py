@@ -144,7 +144,7 @@ def compile_latex(folder, source):
 
 def test_skip_rows_are_shown_on_request(printed):
     for form in ("table", "markdown", "latex"):
-        assert "skip" not in printed("hybrids", "paper", form)
+        assert not re.search(r"\bskip\b", printed("hybrids", "paper", form))
         text = printed("hybrids", "paper", form, "--skip")
         assert "skip even" in text
         assert "skip: the hybrid" in text

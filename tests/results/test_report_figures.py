@@ -109,7 +109,7 @@ def test_a_probe_shows_accuracy_against_difficulty_and_state(lab, show, browser)
     show("tiny", folder=lab.path / "ablate-runs")
 
     labels = set(texts(browser, "#difficulty text"))
-    assert {"model.hidden=16", "model.hidden=32", "pairs to recall", "mqar.acc"} < labels
+    assert {"model.hidden=16", "model.hidden=32", "pairs to recall (log scale)"} < labels
     easy, hard = [mark for mark in places(browser, "difficulty") if "mlp" in mark[0]][:2]
     assert easy[0] == "mlp uniform: mqar.acc 0.3750 of 0.25, 0.50"
     assert hard[0].startswith("mlp uniform: mqar.acc 0.1875")

@@ -86,7 +86,7 @@ function drawPanel(panel, { left, top, width, height }, hasYLabel) {
     edges: { left, right, top, bottom },
   };
   const small = { "font-size": 11, fill: GREY };
-  const group = svg("g", {}, label(left, top - 12, fitted(panel.title, width * 0.92), BOLD));
+  const group = svg("g", {}, label(left, top - 12, fitted(panel.title, width * 0.87), BOLD));
   for (const tick of panel.y.ticks) {
     const y = plane.y(tick);
     group.append(line(left, y, right, y, { stroke: RULE }));

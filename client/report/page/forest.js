@@ -88,7 +88,7 @@ export const forestPlot = ({ metric }) => {
       bottom += 4;
     }
     if (cell.point && cell.point !== last?.point) {
-      rows.push(label(8, bottom + 12, fitted(cell.point, width * 0.9), BOLD));
+      rows.push(label(8, bottom + 12, fitted(cell.point, width * 0.85), BOLD));
       bottom += 22;
     }
     rows.push(forestRow(finding, bottom + pitch / 2, columns, x));

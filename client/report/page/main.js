@@ -118,13 +118,13 @@ function redraw(sections) {
 }
 
 function overview() {
-  const states = content.cells
-    .flatMap((cell) => [...cell.runs, ...cell.trials])
-    .map((run) => run.state);
+  // Two arms may share a run.
+  const runs = content.cells.flatMap((cell) => [...cell.runs, ...cell.trials]);
+  const states = [...new Map(runs.map(({ id, state }) => [id, state])).values()];
   const counts = distinct(states).map(
     (state) => `${states.filter((s) => s === state).length} ${state}`,
   );
-  return `Cells: ${content.cells.length}. Runs: ${counts.join(", ")}. Click a number or a mark for the runs, versions and hardware behind it.`;
+  return `${content.leftOut ? "Cells shown" : "Cells"}: ${content.cells.length}. Runs: ${counts.join(", ")}. Click a number or a mark for the runs, versions and hardware behind it.`;
 }
 
 document.title = `${content.sweep} · ablate`;

@@ -90,7 +90,9 @@ export const signedLogScale = (values, unit) => {
   const { share } = spanning(values, (value) => Math.asinh(value / unit), 0.05);
   const largest = extent([unit, ...values.map(Math.abs).filter(Number.isFinite)])[1];
   const powers = powersOfTen(Math.log10(unit), Math.log10(largest));
-  const ticks = spaced([0, ...powers.flatMap((power) => [power, -power])], share);
+  // Without these, the largest values could lie far beyond the last tick.
+  const outermost = [5, 2].map((factor) => factor * 10 ** Math.floor(Math.log10(largest)));
+  const ticks = spaced([0, ...[...powers, ...outermost].flatMap((tick) => [tick, -tick])], share);
   return { share, ticks, note: " (signed log scale)" };
 };
 

@@ -26,7 +26,7 @@ import {
   traceable,
 } from "./marks.js";
 import { signed } from "./numbers.js";
-import { differenceScale, layerScale } from "./scales.js";
+import { differenceScale, layerScale, linearScale } from "./scales.js";
 import { DIFFERENCES } from "./trends.js";
 
 const REPLACED_SHADE = "#b5b5b5";
@@ -47,12 +47,9 @@ const countOf = (standard) => standard.filter(Boolean).length;
 const contributionPanel = (cell, { contributions, found }) => ({
   title: nameOf(cell),
   x: layerScale(contributions.length),
-  y: differenceScale(
-    contributions.flatMap((each) => each ?? []),
-    [],
-  ),
+  y: linearScale([0, ...contributions.flatMap((each) => each ?? [])]),
   xLabel: "layer",
-  yLabel: `${search.metric} lost by replacing it`,
+  yLabel: `${search.metric} is worse by`,
   draw: (plane) => [
     ...contributions.flatMap((value, i) => {
       if (value === null) return [];
