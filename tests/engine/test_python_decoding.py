@@ -63,7 +63,7 @@ RIGHT = {
     "rounding inside": (
         case(
             stepping(
-                'return cache.append("h", h.bfloat16()).cumsum(1)[:, cache.length :]',
+                'return cache.append("h", h.bfloat16()).float().cumsum(1)[:, cache.length :]',
                 "return h.bfloat16().float().cumsum(1)",
             )
         ),
