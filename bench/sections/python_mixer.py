@@ -1,4 +1,4 @@
-"""Standard attention written as a Python mixer, against the built-in one."""
+"""Standard attention and Gated DeltaNet written as Python mixers, against the built-in ones."""
 
 import os
 import sys
@@ -12,22 +12,34 @@ from findings import Target, findings
 
 SPEED = Target("`standard` as a Python mixer, of the built-in's speed", "at least", 0.8, "share")
 TARGETS = [SPEED]
-MIXER = Path(__file__).absolute().parents[2] / "examples" / "mixers" / "standard_attention.py"
+MIXERS = Path(__file__).absolute().parents[2] / "examples" / "mixers"
+
+
+def race(arena: Arena, variant: str, example: str) -> dict[str, float]:
+    file = MIXERS / example
+    if not file.exists():
+        raise BenchError(f"{file} is missing")
+    shape = arena.shape("tiny")
+    python = {"source": file.read_text(encoding="utf-8"), "parameters": 0}
+    engines = {
+        "built in": arena.engine(shape, [variant] * shape.layers),
+        "in Python": arena.engine(shape, ["python"] * shape.layers, python=python),
+    }
+    return {name: each.speed for name, each in arena.race(variant, engines).items()}
+
+
+def rows(speeds: dict[str, float]) -> list[Json]:
+    return [{"mixer": name, "tokens_per_second": speed} for name, speed in speeds.items()]
 
 
 def measure(arena: Arena) -> Iterator[Json]:
-    if not MIXER.exists():
-        raise BenchError(f"{MIXER} is missing")
     os.environ.setdefault("ABLATE_PYTHON", sys.prefix)
-    shape = arena.shape("tiny")
-    python = {"source": MIXER.read_text(encoding="utf-8"), "parameters": 0}
-    engines = {
-        "built in": arena.engine(shape),
-        "in Python": arena.engine(shape, ["python"] * shape.layers, python=python),
-    }
-    results = arena.race("tiny", engines)
-    rows = [{"mixer": name, "tokens_per_second": each.speed} for name, each in results.items()]
+    attention = race(arena, "standard", "standard_attention.py")
+    deltanet = race(arena, "gated_deltanet", "deltanet_variation.py")
     yield findings(
-        [SPEED.judge(results["in Python"].speed / results["built in"].speed)],
-        {"Standard attention at `tiny`": rows},
+        [SPEED.judge(attention["in Python"] / attention["built in"])],
+        {
+            "Standard attention at `tiny`": rows(attention),
+            "Gated DeltaNet at `tiny`": rows(deltanet),
+        },
     )

@@ -116,7 +116,7 @@ WRONG = {
     "a number in the cache": (case(summing("0", 'cache["n"] = 1')), "cache.length is the number"),
     "an attribute of the cache": (case(summing("0", "cache.sum = out")), "cache.sum = out"),
     "a state in the result": (case(stepping("return h, cache")), "decode_step must return"),
-    "not finite": (case(stepping("return h * torch.nan")), "position 0,"),
+    "not finite": (case(stepping("return h * torch.nan")), "position 0, .* not finite"),
 }
 OTHERS = {
     "no step": case(
@@ -140,9 +140,8 @@ def reports(bin_dir, device):
 
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_step_passes_and_its_cache_is_measured(reports, name):
-    assert reports[name]["passed"] and "decoding" in with_status(reports[name], "passed"), reports[
-        name
-    ]
+    assert with_status(reports[name], "failed") == {}
+    assert "decoding" in with_status(reports[name], "passed")
     assert reports[name].get("cache_bytes") == RIGHT[name][1], reports[name]
 
 

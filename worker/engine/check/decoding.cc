@@ -4,6 +4,7 @@
 #include <ATen/ops/tensor.h>
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <string_view>
 #include <vector>
@@ -47,10 +48,15 @@ class FullPass {
     const Tensor places = (~(errors <= tolerance_)).nonzero();
     if (places.numel() == 0) return {};
     const auto first = places[0][0].item<int64_t>();
+    const auto error = errors[first].item<double>();
+    if (!std::isfinite(error)) {
+      return std::format("at position {}, the decoding step's output is not finite, {}",
+                         begin + first, when);
+    }
     return std::format(
         "at position {}, the decoding step's output is {:.3g}% from the full pass's, where "
         "rounding explains {:.2g}%, {}",
-        begin + first, 100 * errors[first].item<double>(), 100 * tolerance_, when);
+        begin + first, 100 * error, 100 * tolerance_, when);
   }
 
  private:
