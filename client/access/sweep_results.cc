@@ -266,7 +266,6 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
                            .metric = metric,
                            .margin = margin.value_or(0),
                            .seed_rule = design_.seed_rule,
-                           .facts = facts_,
                            .by_hardware = SplitByHardware(metric, values),
                            .against = against_,
                            .is_own_reference = against_ == design_.against,
@@ -279,6 +278,10 @@ Comparison SweepResults::Compare(const std::string& metric, std::optional<double
   }
   if (rule && !margin && metric == rule->metric) comparison.margin = rule->margin;
   comparison.findings = Conclude(design_, course_, values, metric, comparison.margin, against_);
+  // The facts come last, into the memory that judging has needed.
+  values.clear();
+  values.shrink_to_fit();
+  comparison.facts = facts_;
   comparison.missing_speeds = MissingSpeedNotes(read_, sweep_, metric);
   return comparison;
 }

@@ -12,18 +12,19 @@ namespace {
 
 // A run without a value has no evaluation either, and is counted in the first cell of its labels.
 std::vector<Cell> Collect(const std::vector<RunResult>& runs) {
-  std::map<CellLabels, std::string> first_evaluation;
+  // The keys refer to the runs, since copies of their labels would take as much memory again.
+  std::map<std::tuple<const CellLabels&>, std::string> first_evaluation;
   for (const RunResult& run : runs) {
-    if (run.value) first_evaluation.try_emplace(run.labels, run.evaluation);
+    if (run.value) first_evaluation.try_emplace(std::tie(run.labels), run.evaluation);
   }
   std::vector<Cell> cells;
-  std::map<std::pair<CellLabels, std::string>, size_t> index;
+  std::map<std::tuple<const CellLabels&, const std::string&>, size_t> index;
   for (const RunResult& run : runs) {
     if (run.labels.stage != kVerdictStage) continue;
-    const auto first = first_evaluation.find(run.labels);
+    const auto first = first_evaluation.find(std::tie(run.labels));
     const bool measured = first != first_evaluation.end();
     const std::string& evaluation = measured && !run.value ? first->second : run.evaluation;
-    const auto [entry, is_new] = index.try_emplace({run.labels, evaluation}, cells.size());
+    const auto [entry, is_new] = index.try_emplace(std::tie(run.labels, evaluation), cells.size());
     if (is_new) cells.push_back({.labels = run.labels, .evaluation = evaluation});
     Cell& cell = cells[entry->second];
     cell.doubt = run.doubt;
