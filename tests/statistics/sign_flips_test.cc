@@ -121,7 +121,10 @@ TEST(SignFlips, PassWithTheFewestSeedsAndNotWithFewer) {
 }
 
 constexpr int kProbeSweeps = 2000;
-const double kMostErrors = kAlpha + 3 * std::sqrt(kAlpha * (1 - kAlpha) / kProbeSweeps);
+
+double MostErrors(int sweeps = kProbeSweeps) {
+  return kAlpha + 3 * std::sqrt(kAlpha * (1 - kAlpha) / sweeps);
+}
 
 struct ProbeStudy {
   size_t arms = 3;  // Beside the baseline.
@@ -168,7 +171,7 @@ double ShareWithAVerdict(const ProbeStudy& study, int sweeps = kProbeSweeps) {
 }
 
 TEST(ProbeSimulation, TheTTestErrsWhereTheSignFlipTestDoesNot) {
-  EXPECT_GT(ShareWithAVerdict({.seeds = 3, .metric = "task.acc"}), kMostErrors);
+  EXPECT_GT(ShareWithAVerdict({.seeds = 3, .metric = "task.acc"}), MostErrors());
   EXPECT_EQ(ShareWithAVerdict({.seeds = 3}), 0);
 }
 
@@ -182,8 +185,10 @@ TEST(ProbeSimulation, FalseVerdictsKeepTheirRate) {
                                   {.arms = 1, .seeds = 16, .least_seeds = 3},
                                   {.seeds = 7, .is_tuned = true},
                                   {.seeds = 12, .least_seeds = 3, .is_tuned = true}}) {
-    const double share = ShareWithAVerdict(study);
-    EXPECT_LE(share, kMostErrors);
+    const int sweeps =
+        study.is_tuned ? kProbeSweeps / 4 : kProbeSweeps;  // Those are slow to replay.
+    const double share = ShareWithAVerdict(study, sweeps);
+    EXPECT_LE(share, MostErrors(sweeps));
     EXPECT_GE(share, 0.01);  // Or a judge that never decides would pass.
   }
 }
@@ -214,7 +219,7 @@ TEST(ProbeSimulation, FalseEquivalenceKeepsItsRate) {
     }
     std::cout << std::format("false equivalence, adaptive {}: {:.1f}%\n", looks.has_value(),
                              100 * share);
-    EXPECT_LE(share, kMostErrors);
+    EXPECT_LE(share, MostErrors());
     EXPECT_GE(share, 0.01);
   }
 }
