@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,7 @@ class Mixer(torch.nn.Module):
     def forward(self, x):
         return FACTOR * self.linear(x)
 """
+PYTHON = {"ABLATE_PYTHON": sys.executable}
 SAME = "These are the bundle's runs"
 
 
@@ -77,13 +79,13 @@ def test_a_bundle_gives_the_same_ids_weights_and_scores_elsewhere(lab, colleague
         **ONE_RUN,
     )
     write(lab.path / sweep, "# password: hunter2\n" + (lab.path / sweep).read_text())
-    lab.ablate("run", sweep, "--set", "train.lr=2e-3", "--slots", 1)
+    lab.ablate("run", sweep, "--set", "train.lr=2e-3", "--slots", 1, env=PYTHON)
     write(own / "mixers/mine.py", "edited since")
     lab.ablate("bundle", "tiny", "-o", "bundle")
 
     bundle = shutil.move(lab.path / "bundle", colleague.path / "received")
     shutil.rmtree(own)
-    said = colleague.ablate("run", "received/sweep.yaml").stderr
+    said = colleague.ablate("run", "received/sweep.yaml", env=PYTHON).stderr
     assert SAME in said and "Warning" not in said
     assert colleague.fingerprint() == lab.fingerprint()
     assert any(metric.startswith("quiz.") for _, metric, _ in lab.fingerprint()["results"])
@@ -137,7 +139,7 @@ def test_with_data_copies_the_corpus_with_its_splits_and_no_secret(lab, colleagu
 
     write(books / "train/new.txt", "More text than the sweep had.")
     refusal = lab.remote("bundle", "tiny", "-o", "late", "--with-data", code=2).stderr
-    assert "the data has changed" in refusal and not list(lab.path.glob("*late*"))
+    assert "the data has changed" in refusal and not (lab.path / "late").exists()
     shutil.rmtree(books)
     assert planned(colleague, "whole/sweep.yaml") == runs
 

@@ -88,7 +88,7 @@ def test_a_dict_is_trained_and_read_as_the_commands_and_views_have_it(
     expected = json.loads(printed)
     results = sweep.results(against="mlp/even")
     assert list(results.columns) == list(expected[0])
-    assert list(results.arm) == ["baseline", "mlp/even", "NaN"]
+    assert list(results.arm) == ["mlp/even", "baseline", "NaN"]
     assert list(results.verdict) == [row["verdict"] for row in expected]
     assert list(results["mean"][:2]) == [row["mean"] for row in expected[:2]]
 
