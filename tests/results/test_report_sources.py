@@ -3,12 +3,13 @@
 import json
 import random
 import string
+import sys
 
 import pytest
 
 from support.made_up import HOSTILE, made_up
 from support.page import content_of, select, texts
-from support.scripted import QUICK, use_engine
+from support.scripted import QUICK, replace_engine, use_engine
 
 RANDOM = "".join(random.Random(0).choices(string.ascii_letters + string.digits, k=40))
 
@@ -41,6 +42,30 @@ def test_the_sweeps_file_is_the_one_that_was_run(lab):
     (file,) = content_of(lab.ablate("report", "tiny", "-o", "-").stdout)["sources"]["files"]
     assert file["name"] == "sweep.yaml"
     assert "0.0123" in file["text"]
+
+
+PASS_WITH_AN_IMPORT = f"""#!{sys.executable} -IS
+import json, sys
+counts = {{"mixer_parameters": 1, "standard_parameters": 1, "modules": {{"lib/a.py": "A = 1"}}}}
+for _ in open(sys.argv[2]):
+    print(json.dumps(counts | {{"passed": True, "checks": []}}))
+"""
+
+
+def test_each_variant_of_a_pattern_has_its_own_code_and_imports(lab):
+    replace_engine(lab, PASS_WITH_AN_IMPORT)
+    for name in ("one", "two"):
+        (lab.path / f"{name}.py").write_text(f"# {name}")
+    lab.server()
+    arms = {"both": {"pattern": ["./two.py", "standard", "./one.py"]}}
+    lab.remote("submit", lab.sweep(arms=arms, model={"layers": 3}))
+    files = content_of(lab.remote("report", "tiny", "-o", "-").stdout)["sources"]["files"]
+    assert {file["name"]: file["text"] for file in files[1:]} == {
+        "two.py": "# two",
+        "lib/a.py, which two.py imports": "A = 1",
+        "one.py": "# one",
+        "lib/a.py, which one.py imports": "A = 1",
+    }
 
 
 def test_credentials_are_hidden(ablate, tmp_path):

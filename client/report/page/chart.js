@@ -106,7 +106,7 @@ function drawPanel(panel, { left, top, width, height }, hasYLabel) {
   const id = `plot-${++clipCount}`;
   // A mark on a closed end of an axis is drawn whole.
   const [[west, east], [south, north]] = [panel.x, panel.y].map(({ closed }) =>
-    [0, 1].map((end) => (closed?.[end] ? 6 : 0)),
+    [0, 1].map((end) => (closed?.[end] ? 9 : 0)),
   );
   const clip = {
     x: left - west,

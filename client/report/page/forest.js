@@ -18,6 +18,8 @@ import {
 import { intervalText, signed, tickText } from "./numbers.js";
 import { differenceScale } from "./scales.js";
 
+const NUMBERS_HEADING = "difference [95% CI]";
+
 /** @param {Finding} finding */
 const differenceText = ({ diff, decimals }) =>
   `${signed(diff.mean, decimals)} ${intervalText(diff, decimals, signed)}`;
@@ -33,7 +35,8 @@ function forestColumns(findings) {
   const map = placement + 12 + Math.min(110, widest(cells.map((cell) => cell.placement)));
   const mapWidth = cells.reduce((most, c) => Math.max(most, layerMapWidth(c.layers, 96)), 0);
   const left = map + mapWidth + 18;
-  const [numbers, verdicts] = [differenceText, verdictText].map((f) => widest(findings.map(f)));
+  const numbers = Math.max(1.15 * widest([NUMBERS_HEADING]), widest(findings.map(differenceText)));
+  const verdicts = widest(findings.map(verdictText));
   const right = Math.max(left + 300, FIGURE_WIDTH - numbers - verdicts - 44);
   const verdict = right + numbers + 32;
   return { placement, map, left, right, verdict, width: verdict + Math.max(verdicts, 44) + 12 };
@@ -107,7 +110,7 @@ export const forestPlot = ({ metric }) => {
     ]),
     label(fork - 6, 13, metric.sign ? `← ${sides[0]}` : "", { ...small, ...END }),
     label(fork + 6, 13, metric.sign ? `${sides[1]} →` : "", small),
-    label(right + 16, 13, "difference [95% CI]", BOLD),
+    label(right + 16, 13, NUMBERS_HEADING, BOLD),
     label(columns.verdict, 13, "verdict", BOLD),
     line(8, top - 1, width - 8, top - 1, { stroke: GREY }),
     line(left, bottom, right, bottom, { stroke: GREY }),

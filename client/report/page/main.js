@@ -46,7 +46,12 @@ const SECTIONS = [
   ),
   part("heat-map", "Variant by placement", heatMap, "metric", "point"),
   part("tasks", "Uniform and hybrid variants by task", paperTable, "skip"),
-  part("tuning", "Loss against the tuned value", tuningCurves, "point"),
+  part(
+    "tuning",
+    `${content.probe ? "Accuracy" : "Loss"} against the tuned value`,
+    tuningCurves,
+    "point",
+  ),
   part("loss", "Loss curves", lossCurves, "point"),
   part("validation", "Validation curves", validationCurves, "point"),
   part("cost", "Quality against speed and cache size", qualityAgainstCost, "metric", "point"),
