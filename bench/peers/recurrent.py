@@ -17,7 +17,8 @@ EPSILON = 1e-5
 def in_chunks(x: Tensor, heads: int) -> Tensor:
     if padding := -x.shape[1] % CHUNK:
         x = F.pad(x, (0, 0, 0, padding))
-    return x.unflatten(2, (heads, -1)).transpose(1, 2).contiguous().unflatten(2, (-1, CHUNK))
+    by_head = torch.unflatten(x, 2, (heads, -1)).transpose(1, 2).contiguous()
+    return torch.unflatten(by_head, 2, (-1, CHUNK))
 
 
 def by_position(x: Tensor, length: int) -> Tensor:
