@@ -115,14 +115,16 @@ void NoteTensors(const sweep::SweepPlan& plan, const PlanTensors& tensors) {
       said;
   std::set<std::string> arms;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i] == nullptr) continue;
     const CellLabels& labels = plan.submission.runs[i].labels;
+    // A search has a trial for each layer. Its run for the verdict has the variant in all of them.
+    if (tensors[i] == nullptr || labels.stage == kSearchStage) continue;
     const bool is_first = arms.insert(labels.arm).second;
     if (!seen.insert(tensors[i].get()).second && !is_first) continue;
     const auto& [kept, added, left_out] = *tensors[i];
     const std::string dir = plan.facts[i].pretrained->dir().lexically_normal();
     if (!said.emplace(labels.arm, dir, kept, added).second) continue;
-    Note(std::format("init_from: {}{} keeps {} of {}, and has {} new", labels.arm,
+    Note(std::format("init_from: {}{}{} keeps {} of {}, and has {} new", labels.arm,
+                     labels.placement == kSearchPlacement ? " without a standard layer" : "",
                      is_first || labels.grid == "{}" ? "" : " at " + GridLabel(labels.grid),
                      Counted(std::ssize(kept), "tensor"), dir, added.size()));
     NoteNames("kept", kept);

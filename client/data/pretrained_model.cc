@@ -16,6 +16,7 @@
 #include "common/base/text/spelling.h"
 #include "common/core/initial_weights.h"
 #include "common/core/model_config.h"
+#include "common/core/stored_model.h"
 
 namespace ablate {
 namespace {
@@ -117,6 +118,7 @@ PretrainedModel::PretrainedModel(fs::path dir, const fs::path& cache_dir)
       header_(HeaderOf(layout_)),
       stamp_(cache_dir / kWeightsStamps, SourcesOfWeights(dir_, config_, weights_)) {
   RequireDescribedTensors(weights_, config_);
+  RequireIntactModel(dir_);  // It may still lie in its run's folder.
 }
 
 bool PretrainedModel::has_tokenizer() const { return fs::exists(dir_ / kTokenizerFile); }

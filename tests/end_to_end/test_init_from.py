@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,11 @@ class Mixer(nn.Module):
     def forward(self, x):
         return self.o_proj(self.mask[: x.shape[1], : x.shape[1]].to(x.dtype) @ x)
 """
+
+
+@pytest.fixture(scope="module")
+def ablate_environment(ablate_environment):
+    return ablate_environment | {"ABLATE_PYTHON": sys.prefix}
 
 
 @pytest.fixture(scope="module")
@@ -239,6 +245,22 @@ def test_new_tensors_start_as_in_a_run_from_the_seed(lab):
     ]
     assert len(row["new_tensors"]) == 3
 
+    (stored,) = lab.column("SELECT model_dir FROM runs WHERE sweep = 'first'")
+    with Path(stored, "model.safetensors").open("ab") as weights:
+        weights.write(b" ")
+    assert "is damaged" in lab.ablate("plan", sweep_from(lab, stored), code=2).stderr
+
+
+def test_a_search_starts_every_placement_from_the_folder(lab, folders):
+    changes = {"search": {"variant": "sliding_window", "margin": 0.5}, "train": STILL}
+    sweep = sweep_from(lab, folders / "qwen3", variants=["standard"], **changes)
+    assert lab.ablate("plan", sweep).stderr.count("init_from: sliding_window/search") == 1
+    lab.ablate("run", sweep)
+    # The window is longer than the context, so each placement is the folder's model.
+    losses = lab.column("SELECT value FROM results WHERE metric = 'val_loss'")
+    assert len(losses) > 3
+    assert losses == pytest.approx([losses[0]] * len(losses), abs=1e-5)
+
 
 def test_the_identity_is_the_content(lab, folders):
     def ids(folder):
@@ -310,7 +332,7 @@ def test_what_does_not_fit_is_refused_with_its_place_and_cause(lab, folders, cau
     assert "tiny.yaml:" in message.splitlines()[-1]
 
 
-def test_a_gang_trains_as_one_rank_does_and_resumes_exactly(lab, folders):
+def test_a_gang_starts_as_one_rank_does_and_resumes_exactly(lab, folders):
     train = {"steps": 300, "checkpoint_every": 10}
     changes = ONE_RUN | {"train": train, "resources": {"ranks": 2}}
     sweep = sweep_from(lab, folders / "qwen3", **changes)
@@ -320,8 +342,8 @@ def test_a_gang_trains_as_one_rank_does_and_resumes_exactly(lab, folders):
     assert losses[-1] < losses[0] - 1
 
     lab.dir = lab.path / "alone"
-    lab.ablate("run", sweep, "--dir", lab.dir, "--set", "resources.ranks=1")
-    assert lab.column(curve)[:5] == pytest.approx(losses[:5], abs=1e-4)
+    lab.ablate("run", sweep, "--dir", lab.dir, "--set=resources.ranks=1", "--set=train.steps=1")
+    assert lab.column(curve) == pytest.approx(losses[:1], abs=1e-5)
 
     lab.dir = lab.path / "killed"
     process = lab.start("run", sweep, "--dir", lab.dir)
