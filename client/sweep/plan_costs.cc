@@ -68,6 +68,13 @@ std::map<CellLabels, CostRange> CostsOfPlacements(const Submission& submission) 
   return ranges;
 }
 
+// A search may end as far from the baseline as its patterns are.
+bool IsFarthestPlacement(const CellLabels& labels, const Design& design) {
+  if (!IsSearched(labels) || labels.stage != kVerdictStage) return false;
+  return !labels.is_tuned() ||
+         TunedValue(labels, *design.tuning) == design.tuning->values[design.tuning->first];
+}
+
 }  // namespace
 
 std::vector<RunCost> CostsOf(const SweepPlan& plan) {
@@ -155,8 +162,8 @@ std::string DescribeWhatIsEqual(const Submission& submission, const std::vector<
   std::map<std::string, size_t> first_by_point;
   for (size_t i = 0; i < costs.size(); ++i) {
     const RunCost& cost = costs[i];
-    if (cost.in_reserve) continue;
     const CellLabels& labels = submission.runs[i].labels;
+    if (cost.in_reserve && !IsFarthestPlacement(labels, submission.design)) continue;
     const size_t index = first_by_point.try_emplace(labels.point, i).first->second;
     const RunCost& first = costs[index];
     has_pair = has_pair || labels.arm != submission.runs[index].labels.arm;

@@ -1,6 +1,7 @@
 """A placement search from the sweep file to the table."""
 
 import json
+import sys
 from pathlib import Path
 
 from support.lab import until
@@ -83,13 +84,14 @@ def test_real_runs_of_a_python_variant_are_those_of_the_placement_written_out(la
     variant = str(Path(__file__).parents[2] / "examples/mixers/sliding_window.py")
     small = {"train": {"steps": 2, "warmup": 0}, "match": "parameters"}
     search = {"variant": variant, "margin": 10}
-    lab.ablate("run", lab.sweep(search=search, **small), "--allow-code")
+    env = {"ABLATE_PYTHON": sys.executable}
+    lab.ablate("run", lab.sweep(search=search, **small), env=env)
     assert rows_of(lab)["sliding_window/search"]["layer_mixers"] == ["sliding_window"] * 2
 
     placements = [{"standard": layers} for layers in ([], [1], [2])]
     listed = lab.sweep(name="all", variants=[variant], placements=placements, **small)
     flags = ("--set", "seeds=[0, 2000000]", "--allow-code", "--format", "json")
-    planned = {row["run"] for row in json.loads(lab.ablate("plan", listed, *flags).stdout)}
+    planned = {row["run"] for row in json.loads(lab.ablate("plan", listed, *flags, env=env).stdout)}
     made = lab.column("SELECT run FROM runs WHERE placement = 'search' AND seed <= 2000000")
     assert len(made) == 5
     assert set(made) <= planned

@@ -99,6 +99,11 @@ TEST_F(SearchPlanTest, ListsItsFirstTrialsAndBoundsItsCost) {
   const sweep::CostRange range = CostRangeOf(plan.submission, costs);
   EXPECT_EQ(range.least.runs, 9 + 5);
   EXPECT_EQ(range.most.runs, 9 + 12);
+
+  const sweep::SweepPlan alone = Plan(kSearchOfMlp);
+  const sweep::SweepPlan uniform = Plan(kSweep);
+  EXPECT_EQ(DescribeWhatIsEqual(alone.submission, CostsOf(alone)),
+            DescribeWhatIsEqual(uniform.submission, CostsOf(uniform)));
 }
 
 TEST_F(SearchPlanTest, HasACellAtEachPointAndValueAndGivesAdaptiveSeedsItsQuestion) {
