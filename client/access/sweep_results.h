@@ -45,6 +45,8 @@ class SweepResults {
   const Design& design() const { return design_; }
   // With tuning, what each arm has tried and chosen at each grid point.
   const std::vector<TunedChoice>& choices() const { return course_.choices; }
+  // With a search, what it has tried and found at each grid point.
+  const std::vector<SearchRecord>& searches() const { return course_.searches; }
 
   // Those that some run has reported, by name, without losses in several units.
   std::vector<std::string> Metrics() const;
@@ -55,7 +57,7 @@ class SweepResults {
   // metric, and else throws SeveralUnits.
   std::string ChooseMetric(const std::string& named) const;
 
-  // Without a margin, the rule's metric has the rule's margin, and any other has none.
+  // Without a margin, the metric of the rule or of a search has its margin, and any other none.
   Comparison Compare(const std::string& metric, std::optional<double> margin = {}) const;
 
  private:

@@ -8,6 +8,7 @@
 
 #include "ablate/probes.h"
 #include "ablate/variants.h"
+#include "client/commands/plan_tensors.h"
 #include "client/commands/trial_runner.h"
 #include "client/render/columns.h"
 #include "client/render/labels.h"
@@ -18,6 +19,7 @@
 #include "client/usage/options.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
+#include "common/study/procedures/fewest_layers.h"
 #include "common/study/procedures/procedure.h"
 #include "common/study/statistics/reference.h"
 
@@ -32,7 +34,8 @@ Value Bytes(double amount) {
 
 using RunCosts = std::vector<sweep::RunCost>;
 
-void PrintData(const Submission& submission, const RunCosts& costs, Format format) {
+void PrintData(const Submission& submission, const RunCosts& costs, const PlanTensors& tensors,
+               Format format) {
   Table table{.columns = {"run",
                           "variant",
                           "placement",
@@ -88,6 +91,7 @@ void PrintData(const Submission& submission, const RunCosts& costs, Format forma
                           JsonText{labels.tuned},
                           size(run.spec.model.ffn)});
   }
+  AddTensorColumns(tensors, table);
   Print(table, format, std::cout);
 }
 
@@ -176,6 +180,12 @@ void NoteDesign(const Design& design) {
         "best is at an end. Its runs for the verdict follow, at that value.",
         tuning->key, kOutwardSteps, tuning->values.front(), tuning->values.back()));
   }
+  if (const std::optional<Search>& search = design.search) {
+    Note(std::format(
+        "search: {} seeks few standard layers with which {} is within {:g} of the baseline, in at "
+        "most {} trials for each layer. Its runs for the verdict follow, on the sweep's own seeds.",
+        search->cells.front().labels.arm, search->metric, search->margin, kTrialsForEachLayer));
+  }
   if (const std::optional<SeedRule>& rule = design.seed_rule) {
     Note(std::format("seeds: {} for every cell, and up to {} while its verdict on {} is open{}",
                      rule->min, rule->max, rule->metric,
@@ -243,13 +253,15 @@ void PlanCommand(Arguments& arguments) {
         if (allow_code) JudgePythonVariants(trials);
       });
   const RunCosts costs = sweep::CostsOf(plan);
+  const PlanTensors tensors = TensorsOfRuns(plan);
   if (format == Format::kTable) {
     PrintReadable(plan.submission, costs);
     std::cout.flush();
     NoteLayerMaps(plan.submission);
+    NoteTensors(plan, tensors);
     NoteTotals(plan, costs);
   } else {
-    PrintData(plan.submission, costs, format);
+    PrintData(plan.submission, costs, tensors, format);
     std::cout.flush();
   }
   if (!std::ranges::all_of(costs, &sweep::RunCost::has_size)) {

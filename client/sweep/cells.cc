@@ -155,12 +155,19 @@ std::vector<Cell> CellsOf(const SweepFile& sweep, int64_t layers, Notes& notes) 
     if (cell.pattern.empty()) cell.pattern = {StandardChoice()};
     AddAtEachOption({cell}, cells);
   }
+  if (const std::optional<SearchSection>& search = sweep.search) {
+    AddAtEachOption(
+        {{.pattern = {&sweep.variants[search->variant]}, .placement = &search->placement}}, cells);
+  }
   return cells;
 }
 
 Settings SettingsAt(const SweepFile& sweep, const GridPoint& point) {
   Settings given = sweep.settings;
-  for (const Setting* value : point) given.Set(*value);
+  for (const Setting* value : point) {
+    given.Set(*value);
+    for (const Setting& part : value->parts) given.Set(part);
+  }
   if (sweep.tune) given.Set(sweep.tune->values[sweep.tune->tuning.first]);
   return given;
 }
@@ -175,6 +182,9 @@ Draft DraftOf(const SweepFile& sweep, const GridPoint& point, const Settings& gi
               const Cell& cell, const Setting* tuned, Notes& notes) {
   Settings changed = given;
   GridPoint options = cell.options;
+  for (const Setting* value : point) {
+    for (const Setting& part : value->parts) options.push_back(&part);
+  }
   if (cell.named != nullptr) {
     for (const Setting& setting : cell.named->settings) changed.Set(setting);
     for (const Setting& option : cell.named->options) options.push_back(&option);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -50,8 +51,12 @@ class SweepData {
   // CellLabels::unit, once the choice is prepared.
   const std::string& Unit(const DataChoice& choice);
 
-  // A RunSpec's fixed_tokens: none for the start of the training data, whether it is named or not.
-  const std::vector<int64_t>& FixedTokens(const DataChoice& choice, int64_t context);
+  // The choice's tokenizer.json. Empty for a probe, and while it is yet to be fetched or learnt.
+  std::filesystem::path TokenizerPath(const DataChoice& choice) const;
+
+  // A RunSpec's fixed_tokens: none unless the user names a text. Where the start of the training
+  // data `is_default`, there are none for that either.
+  std::vector<int64_t> FixedTokens(const DataChoice& choice, int64_t context, bool is_default);
 
   // Those that were prepared, each once.
   std::vector<Dataset> Datasets() const;
@@ -78,7 +83,11 @@ class SweepData {
     bool is_probe = false;
   };
 
-  static void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
+  void ChooseProbe(const Setting& origin, const Settings& settings, Request& request);
+  // Refuses the keys that do not go with the choice of data, unless an option has replaced the
+  // file's choice that they were written for.
+  void RefuseBeside(const Setting& choice, const Settings& settings,
+                    std::initializer_list<std::string_view> keys, std::string_view reason);
   void ChooseText(const Setting& origin, const Settings& settings, int64_t run_tokens,
                   Request& request);
   void ChooseTokenizer(const Settings& settings, const Location& file, DatasetRequest& text) const;

@@ -10,15 +10,22 @@
 #include "client/sweep/cells.h"
 #include "client/sweep/data.h"
 #include "client/sweep/distinct_runs.h"
+#include "client/sweep/enough_seeds.h"
 #include "client/sweep/evaluations.h"
 #include "client/sweep/grid.h"
+#include "client/sweep/ladder.h"
+#include "client/sweep/pretrained.h"
 #include "client/sweep/probe_section.h"
+#include "client/sweep/record.h"
 #include "client/sweep/resolve.h"
+#include "client/sweep/search_runs.h"
 #include "client/sweep/sweep_size.h"
 #include "client/sweep/trial_list.h"
 #include "common/base/text/spelling.h"
 #include "common/core/identity/identity.h"
+#include "common/study/placed_run.h"
 #include "common/study/procedures/procedure.h"
+#include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate::sweep {
@@ -31,6 +38,8 @@ constexpr double kManyEpochs = 4;
 struct Point {
   GridPoint values;
   const std::vector<Cell>* cells = nullptr;
+  int64_t longest = 0;  // In tokens.
+  bool reads_fixed_text = false;
   DataChoice data;
 };
 
@@ -42,7 +51,7 @@ class Planner {
           const std::function<void(std::string_view)>& note)
       : notes_(note),
         sweep_(ReadSweepFile(file, overrides, notes_)),
-        paths_(file),
+        paths_(sweep_.paths),
         data_(paths_, missing_, notes_, note),
         size_(sweep_),
         trials_(sweep_.eval) {
@@ -52,10 +61,16 @@ class Planner {
     probe_ = ProbeOfSweep(sweep_);
     if (sweep_.eval) evaluations_.emplace(*sweep_.eval, paths_, missing_, notes_);
     for (int64_t index = 0; index < count; ++index) points_.push_back(Check(PointAt(axes, index)));
+    ChooseData();
+    metric_ = MetricNamedBy("search.metric", UsualMetricOfSweep());
     if (sweep_.adaptive) CheckAdaptiveSeeds();
   }
 
   const Missing& missing() const { return missing_; }
+
+  std::map<std::string, std::string> Record(const SweepPlan& plan) {
+    return RecordSweep(sweep_, trials_.trials(), plan, notes_);
+  }
 
   SweepPlan Plan(const TrialJudge& judge) {
     judge(trials_.trials());
@@ -68,8 +83,11 @@ class Planner {
         .datasets = data_.Datasets(),
         .evaluations = evaluations_ ? evaluations_->Files() : std::vector<EvaluationFile>(),
         .missing = missing_.requests()};
+    if (sweep_.search) AddRuns(kSearchStage, sweep_.search->seeds, plan);
     if (sweep_.tune) AddRuns(kTuneStage, sweep_.tune->seeds, plan);
     AddRuns(kVerdictStage, sweep_.seeds, plan);
+    if (sweep_.search) AddFirstTrials(kept_.candidates(), plan);
+    NoteTooFewSeeds(plan.submission, notes_);
     return plan;
   }
 
@@ -98,17 +116,16 @@ class Planner {
     point.cells = &cells->second;
     size_.RequireRoomFor(std::ssize(*point.cells));
 
-    int64_t longest = 0;
-    bool reads_fixed_text = false;
     for (const Cell& cell : *point.cells) {
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        CheckAgainstPretrained(sweep_, draft, notes);
         // Only the amount of a public corpus depends on the length.
         const bool needs_vocabulary =
             draft.settings.Find("train.flops") && given.Find("data.source");
         const int64_t vocabulary = needs_vocabulary ? data_.Vocabulary(given, sweep_.where) : 1;
         const int64_t tokens = TokensOfDraft(sweep_, draft, vocabulary, notes);
-        if (IsAskedFor(sweep_, tuned)) longest = std::max(longest, tokens);
-        reads_fixed_text = reads_fixed_text || draft.ReadsFixedText();
+        if (IsAskedFor(sweep_, tuned)) point.longest = std::max(point.longest, tokens);
+        point.reads_fixed_text = point.reads_fixed_text || draft.ReadsFixedText();
         for (const Part& part : draft.parts) {
           if (part.is_standard()) continue;
           const Trial& trial = trials_.Of(draft, part);
@@ -117,12 +134,22 @@ class Planner {
         size_.Add(draft, tuned != nullptr);
       });
     }
-    // All arms read one text, which is enough for the longest.
-    point.data = data_.Choose(given, sweep_.where, longest);
-    if (!point.data.fixed_text.empty() && !reads_fixed_text) {
-      notes_.Add("data.fixed_text has no effect on variants without a fixed text");
-    }
     return point;
+  }
+
+  // All arms at a point read one text, which is enough for the longest. So do all rungs of a
+  // ladder, since a trend needs one validation text.
+  void ChooseData() {
+    const int64_t longest = std::ranges::max_element(points_, {}, &Point::longest)->longest;
+    for (Point& point : points_) {
+      const Settings given = SettingsAt(sweep_, point.values);
+      point.data =
+          data_.Choose(given, sweep_.where, given.Find(kLadderKey) ? longest : point.longest);
+      tokenizers_.Require(given, data_.TokenizerPath(point.data));
+      if (!point.data.fixed_text.empty() && !point.reads_fixed_text) {
+        notes_.Add("data.fixed_text has no effect on variants without a fixed text");
+      }
+    }
   }
 
   std::string UsualMetricOfSweep() const { return UsualMetric({.probe = probe_}); }
@@ -133,9 +160,20 @@ class Planner {
     return evaluations_ ? evaluations_->CommonMetrics() : std::vector<std::string>();
   }
 
+  std::string MetricNamedBy(std::string_view key, std::string usual) const {
+    const Setting* named = sweep_.settings.Find(key);
+    if (named == nullptr) return usual;
+    CheckMetric(*named, TaskMetrics());
+    return named->value;
+  }
+
+  // Unless they have a question of their own, they settle a search's.
   void CheckAdaptiveSeeds() {
-    if (!sweep_.settings.Find("seeds.metric")) sweep_.adaptive->rule.metric = UsualMetricOfSweep();
-    CheckSeedMetric(*sweep_.adaptive, TaskMetrics());
+    SeedRule& rule = sweep_.adaptive->rule;
+    rule.metric = MetricNamedBy("seeds.metric", metric_);
+    if (sweep_.search && rule.metric == metric_ && !sweep_.settings.Find("seeds.margin")) {
+      rule.margin = sweep_.search->margin;
+    }
     for (const Point& point : points_) {
       if (sweep_.against || point.cells->front().is_baseline()) continue;
       sweep_.adaptive->where.Fail(
@@ -158,7 +196,7 @@ class Planner {
       ModelConfig model =
           tuned == nullptr ? plain.shape
                            : DraftOf(sweep_, point.values, given, baseline, tuned, unsaid_).shape;
-      model.vocabulary = dataset.vocabulary;
+      model.vocabulary = ModelVocabulary(given, dataset.vocabulary);
       return CountParameters(model);
     };
     const std::string pairing = CandidateOf(sweep_, baseline, plain, dataset,
@@ -171,6 +209,7 @@ class Planner {
     for (const Cell& cell : *point.cells) {
       std::vector<Candidate> candidates;
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        tokenizers_.Require(draft.settings, data_.TokenizerPath(point.data));
         Candidate candidate =
             CandidateOf(sweep_, cell, draft, DatasetAt(point, draft.shape.context),
                         baseline_parameters(tuned), trials_, notes);
@@ -179,6 +218,7 @@ class Planner {
         if (draft.ReadsFixedText()) AddFixedText(point, run.spec);
         run.labels.point = pairing;
         run.labels.unit = unit;
+        if (const Setting* rung = given.Find(kLadderKey)) run.labels.rung = DumpJson(rung->value);
         run.evaluations = evaluations;
         size_.AddModules(run.spec.model, tuned != nullptr);
         if (candidate.facts.has_size && missing_.empty()) run.id = RunId(run.spec);
@@ -191,7 +231,8 @@ class Planner {
 
   void AddFixedText(const Point& point, RunSpec& spec) {
     if (missing_.empty()) {
-      spec.fixed_tokens = data_.FixedTokens(point.data, spec.model.context);
+      spec.fixed_tokens =
+          data_.FixedTokens(point.data, spec.model.context, spec.model.init_from.empty());
     } else {
       spec.dataset += point.data.fixed_text.string();  // Keeps the runs of two texts apart.
     }
@@ -230,6 +271,7 @@ class Planner {
       design.tuning = sweep_.tune->tuning;
       design.tuning->metric = UsualMetricOfSweep();
     }
+    if (sweep_.search) design.search = SearchOf(*sweep_.search, metric_, kept_.candidates());
     if (!sweep_.against) return design;
     std::vector<CellLabels> cells;
     cells.reserve(kept_.candidates().size());
@@ -237,7 +279,7 @@ class Planner {
       cells.push_back(Untuned(candidate.run.labels));
     sweep_.against->where.Blame([&] {
       design.against = ParseReference(sweep_.against->value.get<std::string>(), cells);
-      CheckDesign({.seed_rule = design.seed_rule, .against = design.against}, cells);
+      CheckQuestion(design, cells);
     });
     if (!design.against.axis.empty()) return design;
     const std::vector<std::vector<size_t>> counterparts = Counterparts(cells, design.against);
@@ -253,10 +295,12 @@ class Planner {
     for (const uint64_t seed : seeds) {
       for (const Candidate& candidate : kept_.candidates()) {
         if (stage == kTuneStage && candidate.run.labels.tuned == "{}") continue;
+        if (stage == kSearchStage && !IsSearched(candidate.run.labels)) continue;
         SweepRun& run = plan.submission.runs.emplace_back(candidate.run);
         run.spec.seed = seed;
         run.labels.stage = stage;
-        if (stage == kTuneStage) run.evaluations.clear();
+        if (stage == kTuneStage || (stage == kSearchStage && !IsOfTask(metric_)))
+          run.evaluations.clear();
         if (!run.id.empty()) run.id = RunId(run.spec);
         plan.facts.push_back(candidate.facts);
       }
@@ -272,24 +316,39 @@ class Planner {
   SweepSize size_;
   TrialList trials_;
   DistinctRuns kept_{sweep_, notes_};
+  TokenizerAgreement tokenizers_{notes_};
   std::optional<SweepEvaluations> evaluations_;
   std::map<int64_t, std::vector<Cell>> cells_by_depth_;
   std::vector<Point> points_;
-  std::string probe_;  // Empty for text.
+  std::string probe_;   // Empty for text.
+  std::string metric_;  // A search's, or else the usual one.
 };
 
 }  // namespace
+
+std::map<std::string, const PretrainedModel*> PretrainedModelsOf(const SweepPlan& plan) {
+  std::map<std::string, const PretrainedModel*> models;
+  for (const RunFacts& facts : plan.facts) {
+    if (facts.pretrained) models.try_emplace(facts.pretrained->digest(), facts.pretrained.get());
+  }
+  return models;
+}
 
 SweepPlan PlanSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                     const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
   Planner planner(file, overrides, note);
   planner.missing().Refuse();
-  return planner.Plan(judge);
+  SweepPlan plan = planner.Plan(judge);
+  plan.submission.origin.files = planner.Record(plan);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 SweepPlan PreviewSweep(const std::filesystem::path& file, const std::vector<std::string>& overrides,
                        const std::function<void(std::string_view)>& note, const TrialJudge& judge) {
-  return Planner(file, overrides, note).Plan(judge);
+  SweepPlan plan = Planner(file, overrides, note).Plan(judge);
+  CompareWithBundle(file, plan, note);
+  return plan;
 }
 
 std::vector<hub::Request> MissingDownloads(const std::filesystem::path& file,

@@ -16,8 +16,8 @@ namespace {
 
 constexpr int64_t kMaxTrialsOfVariant = 1000;
 
-// Makes `typed` the only one under `variants`, unless it names a variant that only arms have. It
-// may be the name of one of the sweep's Python files. Returns its name.
+// Makes `typed` the only one under `variants`, unless it names a variant that only arms or a
+// search have. It may be the name of one of the sweep's Python files. Returns its name.
 std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entries) {
   const Location argument{std::make_shared<const std::string>("VARIANT")};
   std::string name = NameOfVariant(typed);
@@ -30,7 +30,10 @@ std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entrie
             .where = argument,
             .items = {{Node::Kind::kScalar, argument, typed}}};
   for (const Entry& entry : entries) {
-    if (std::ranges::any_of(VariantsOfArm(entry), is_meant)) list.items.clear();
+    if (std::ranges::any_of(VariantsOfArm(entry), is_meant) ||
+        (entry.key == kSearchVariantKey && is_meant(entry.value))) {
+      list.items.clear();
+    }
   }
   const auto listed = std::ranges::find(entries, "variants", &Entry::key);
   if (listed != entries.end()) {
@@ -46,9 +49,9 @@ std::string KeepOnlyVariant(const std::string& typed, std::vector<Entry>& entrie
   return name;
 }
 
-// The settings over those of a small model, unless they name a preset.
+// The settings over those of a small model, unless they name a preset or a folder.
 Settings OverSmallModel(Settings settings, const Location& where) {
-  if (settings.Find("model.preset") != nullptr) return settings;
+  if (settings.FindLast({"model.preset", kInitFromKey}) != nullptr) return settings;
   const Json sizes = {
       {"model.hidden", 64}, {"model.layers", 4}, {"model.heads", 2}, {"model.context", 64}};
   for (const auto& [key, size] : sizes.items()) {
@@ -101,7 +104,9 @@ std::vector<Trial> TrialsOfVariant(const std::string& variant, const std::filesy
   Override(assignments, entries, notes);
   const std::filesystem::path origin = file.empty() ? "the model" : file;
   SweepFile sweep = ReadSweep(entries, origin, notes);
-  const auto has_preset = [](const Axis& axis) { return axis.front().key == "model.preset"; };
+  const auto has_preset = [](const Axis& axis) {
+    return axis.front().key == "model.preset" || axis.front().key == kInitFromKey;
+  };
   if (file.empty() && std::ranges::none_of(sweep.grid, has_preset)) {
     sweep.settings = OverSmallModel(sweep.settings, sweep.where);
   }

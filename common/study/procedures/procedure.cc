@@ -28,7 +28,9 @@ std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& resu
 
 Course Replay(const Design& design, std::vector<RunResult> runs, const Results& results) {
   Course course{.runs = std::move(runs)};
-  for (Procedure* procedure : {Tune, AdaptSeeds}) procedure(design, results, course);
+  for (Procedure* procedure : {SearchPlacements, Tune, AdaptSeeds}) {
+    procedure(design, results, course);
+  }
   return course;
 }
 
@@ -55,7 +57,7 @@ std::vector<Finding> Conclude(const Design& design, const Course& course,
       finding.verdict = look.verdict;
     }
   }
-  EstimateSeedsNeeded(findings, margin);
+  AddDetails(findings, margin, &Looks::Between(rule->min, rule->max));
   return findings;
 }
 
