@@ -58,10 +58,17 @@ def test_scores_are_of_the_same_held_out_examples_for_any_seed(probe_run):
         accuracy = (logits.argmax(1) == targets).double().mean().item()
         assert run.metrics["val_loss" + ending] == pytest.approx(loss, abs=1e-5)
         assert run.metrics["mqar.acc" + ending] == pytest.approx(accuracy, abs=1.5 / 3000)
-    assert run.metrics["mqar.acc"] > run.metrics["mqar.chance"] == 1 / 6
+    assert run.metrics["mqar.chance"] == 1 / 6
     assert "val_bits_per_byte" not in run.metrics
     assert "cannot" not in run.log
     assert {file.name for file in run.folder.iterdir()} == {"config.json", "model.safetensors"}
+
+
+@pytest.mark.parametrize("probe", ["mqar", "selective_copy"])
+def test_attention_learns_a_single_answer(probe_run, probe):
+    run = probe_run(probe, steps=100, batch=16, lr=1e-2)
+    run.spec["run"]["probe"]["answers"] = 1
+    assert run.succeed().metrics[probe + ".acc"] > 0.98
 
 
 def test_a_stopped_probe_ends_as_an_undisturbed_one(probe_run):
