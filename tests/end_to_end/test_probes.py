@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
+
+import pytest
 
 from support.hosts import NAMES
 from support.lab import ONE_RUN
@@ -11,6 +14,11 @@ NO_TEXT = {"text": None, "tokenizer": None}
 RECALL = NO_TEXT | {"probe": "mqar", "pairs": 2, "vocabulary": 16}
 COPY = NO_TEXT | {"probe": "selective_copy", "tokens": 2, "vocabulary": 8}
 WINDOW = Path(__file__).parents[2] / "examples/mixers/sliding_window.py"
+
+
+@pytest.fixture(scope="module")
+def ablate_environment(ablate_environment):
+    return ablate_environment | {"ABLATE_PYTHON": sys.prefix}
 
 
 def test_a_grid_over_a_probe_is_judged_by_accuracy(lab):
@@ -32,7 +40,7 @@ def test_a_grid_over_a_probe_is_judged_by_accuracy(lab):
     assert "trained on a probe" in lab.ablate("generate", "model", code=2).stderr
 
 
-def test_a_probe_is_backed_up_and_survives_gc(lab):
+def test_a_python_variant_trains_on_a_probe_that_survives_gc_and_backup(lab):
     shutil.copy(WINDOW, lab.path / "mine.py")
     lab.server()
     lab.worker()
