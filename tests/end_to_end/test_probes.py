@@ -43,7 +43,7 @@ def test_a_grid_over_a_probe_is_judged_by_accuracy(lab):
 def test_a_python_variant_trains_on_a_probe_that_survives_gc_and_backup(lab):
     shutil.copy(WINDOW, lab.path / "mine.py")
     lab.server()
-    lab.worker()
+    lab.worker("worker", "--allow-code")
     lab.remote("submit", lab.sweep(**ONE_RUN, data=COPY, variants=["./mine.py"]))
     lab.remote("wait", "tiny")
     kept = lab.fingerprint()
