@@ -37,7 +37,8 @@ def test_a_grid_over_a_probe_is_judged_by_accuracy(lab):
     lab.ablate("export", run, "model")
     (lab.path / "ids.jsonl").write_text("[1, 9, 1]\n")
     assert len(json.loads(lab.ablate("score", "model", "--tokens", "ids.jsonl").stdout)) == 2
-    assert "trained on a probe" in lab.ablate("generate", "model", code=2).stderr
+    for command in ("generate", "eval"):
+        assert "trained on a probe" in lab.ablate(command, "model", code=2).stderr
 
 
 def test_a_python_variant_trains_on_a_probe_that_survives_gc_and_backup(lab):

@@ -58,6 +58,19 @@ def test_replay_changes_no_bit(new_run, proofs, variant, recompute):
     torch.testing.assert_close(replayed.weights, plain.weights, atol=0, rtol=0)
 
 
+def test_replay_follows_the_places_of_a_probes_answers(new_run, proofs):
+    def train(*options):
+        run = new_run(steps=2, batch=100, execution={"micro_batch": 50})
+        run.spec["run"] |= {"dataset": "", "probe": {"name": "mqar", "answers": 1}}
+        run.spec["run"]["model"] |= {"context": 6, "layer_mixers": ["mlp"]}
+        return run.succeed(*proofs, *options)
+
+    replayed, plain = train(), train("--no-replay")
+    assert_took_every_shortcut(replayed)
+    assert not plain.started["replay"]
+    torch.testing.assert_close(replayed.weights, plain.weights, atol=0, rtol=0)
+
+
 def test_muon_in_stacks_learns_as_it_does_a_matrix_at_a_time(new_run, proofs):
     stacked = new_run(batch=2, optimizer="muon").succeed(*proofs)
     apart = new_run(batch=2, optimizer="muon", execution={"device": "cpu"}).succeed()

@@ -101,6 +101,8 @@ TEST_F(PlanningProbes, RefusesWhatCannotBe) {
       {With("tune: {model.context: [16, 32]}"), "different tests"},
       {With("arms: {easy: {data.pairs: 2}}"), "an arm takes no key of data"}};
   for (const auto& [file, cause] : cases) EXPECT_THAT(Refusal(file), testing::HasSubstr(cause));
+  EXPECT_THAT(Refusal(With("ladder: [{data.pairs: 2}, {data.pairs: 4}, {data.pairs: 9}]")),
+              testing::HasSubstr("5: data.pairs is 9"));
   EXPECT_THAT(Refusal(With("grid: {data.probe: [mqar, selective_copy]}", "vocabulary: 64")),
               testing::HasSubstr("on text or on one probe"));
 }

@@ -264,19 +264,25 @@ std::vector<AddedToken> ParseAddedTokens(const Json& list, Ids& ids) {
   return tokens;
 }
 
+void RefuseModelOfProbe(const fs::path& dir) {
+  std::error_code ignored;
+  const fs::path config = dir / "config.json";
+  if (!fs::is_regular_file(config, ignored)) return;
+  const Json json = Json::parse(ReadFile(config), nullptr, /*allow_exceptions=*/false);
+  if (!json.contains(kProbeConfigKey)) return;
+  throw BadInput(std::format(
+      "{}: this model was trained on a probe, so it has no tokenizer and knows no text; `ablate "
+      "score` and `ablate inspect` take its ids",
+      dir.string()));
+}
+
 }  // namespace
 
 TokenizerFile ReadTokenizerFile(const fs::path& path) {
   std::error_code ignored;
   TokenizerFile file{fs::is_directory(path, ignored) ? path / kTokenizerFile : path};
+  if (!fs::exists(file.path, ignored)) RefuseModelOfProbe(file.path.parent_path());
   if (file.path != path && !fs::exists(file.path, ignored)) {
-    if (const fs::path config = path / "config.json";
-        fs::exists(config, ignored) && ReadJsonFile(config).contains(kProbeConfigKey)) {
-      throw BadInput(std::format(
-          "{}: this model was trained on a probe, so it has no tokenizer and knows no text; "
-          "`ablate score` and `ablate inspect` take its ids",
-          path.string()));
-    }
     throw BadInput(std::format(
         "{}: it has no {}; transformers writes one with AutoTokenizer's save_pretrained",
         path.string(), kTokenizerFile));
