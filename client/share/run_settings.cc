@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ablate/keys.h"
+#include "ablate/probes.h"
 #include "ablate/run_spec.h"
 
 namespace ablate {
@@ -24,6 +25,11 @@ Json SettingsOfRun(std::string_view spec, const CellLabels& labels) {
   };
   ForEachKey(run.model, add);
   ForEachKey(run.recipe, add);
+  if (!run.model.init_from.empty()) settings["model.init_from"] = run.model.init_from;
+  if (run.probe) {
+    settings["data.probe"] = run.probe->name;
+    settings[std::string(ProbeNamed(run.probe->name).answers_key)] = run.probe->answers;
+  }
   for (const MixerConfig& mixer : run.model.mixer_configs) {
     const auto variant = mixers.at(mixer.layers.at(0)).get<std::string>();
     const Json options = ParseJson(mixer.options, "a variant's options");

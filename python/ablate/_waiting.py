@@ -13,6 +13,7 @@ from typing import Any
 from . import _program, _tables
 
 _SUBMITTED = re.compile(r"Sweep (.*) has [\d,]+ runs?: \d+ reused")
+_PROGRESS = r": \d+%[^;]*; [^(]*(?:\((.*)\))?"  # It ends with why the runs wait, if they do.
 _PAUSE = 0.1  # Seconds between looks at what the program has said.
 
 
@@ -29,10 +30,10 @@ class _Display:
         self._start = self._next_look = time.monotonic()
 
     def hear(self, line: str) -> None:
-        progress = self.name and re.match(re.escape(self.name) + r": \d+%[^;]*; (.*)", line)
+        progress = self.name and re.match(re.escape(self.name) + _PROGRESS, line)
         if progress:
             if self._bar is not None:
-                self._bar.set_postfix_str(progress[1])  # It says why the runs wait, if they do.
+                self._bar.set_postfix_str(progress[1] or "")
             return
         self.said += line + "\n"
         if self.name is None and (submitted := _SUBMITTED.match(line)):

@@ -65,7 +65,12 @@ def test_each_run_has_one_folder_with_its_settings_and_metrics(lab, read):
 def test_follow_writes_while_a_run_trains_and_keeps_one_point_a_step_over_a_crash(lab, read):
     lab.server()
     train = {"steps": 1500, "checkpoint_every": 400}
-    lab.remote("submit", lab.sweep(train=train, **ONE_RUN))
+    design = {
+        "variants": ["sliding_window"],
+        "options": {"sliding_window": {"window": 4}},
+        "data": {"text": None, "tokenizer": None, "probe": "mqar", "pairs": 2, "vocabulary": 16},
+    }
+    lab.remote("submit", lab.sweep(train=train, **design, **ONE_RUN))
     boards = lab.path / "boards"
     follower = lab.start(
         "curves", "tiny", "--tensorboard", boards, "--follow", "--connect", lab.connect_file
@@ -81,5 +86,7 @@ def test_follow_writes_while_a_run_trains_and_keeps_one_point_a_step_over_a_cras
     assert follower.wait() == 0
     assert lab.column("SELECT attempts FROM runs") == [2]
     ((folder, found),) = read(boards).items()
+    expected = {"data.probe": "mqar", "data.pairs": 2, "options.sliding_window.window": 4}
+    assert found["settings"].items() >= expected.items() and "mqar.acc" in found["scalars"]
     assert len(found["scalars"]["train_loss"]) == train["steps"]
     assert_has_all_values(lab, folder[-16:], found["scalars"])
