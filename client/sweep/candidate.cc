@@ -40,6 +40,18 @@ void NoteRemainder(const Part& part, const MixerConfig& mixer, const ModelConfig
       mixer.variant, own - standard, WithCommas(own), WithCommas(standard)));
 }
 
+// Else a sweep at a short context would seem to show that a window loses nothing.
+void NoteIdleWindow(const MixerConfig& mixer, ModelConfig model, Notes& notes) {
+  if (!VariantNamed(mixer.variant).sizes.contains("window")) return;
+  model.mixer_configs = {mixer};
+  const int64_t window = SizeOption(model, "window");
+  if (window < model.context) return;
+  notes.Add(std::format(
+      "a window of {} covers all of model.context ({}), so {} trains as standard attention does; "
+      "set options.{}.window lower",
+      WithCommas(window), WithCommas(model.context), mixer.variant, mixer.variant));
+}
+
 void AddIfKnown(std::optional<double> cost, std::optional<double>& sum) {
   sum = cost && sum ? std::optional(*sum + *cost) : std::nullopt;
 }
@@ -71,6 +83,7 @@ void AddMixers(const SweepFile& sweep, const Draft& draft, TrialList& trials, Ca
       }
     }
     if (facts.has_size && !sweep.match) NoteRemainder(part, mixer, spec.model, notes);
+    NoteIdleWindow(mixer, spec.model, notes);
     PlaceMixer(spec.model, std::move(mixer));
   }
   spec.variant_versions = VariantVersions(spec.model);

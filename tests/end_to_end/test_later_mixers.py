@@ -49,6 +49,16 @@ def test_plan_gives_what_a_run_measures_and_its_folder_loads(lab):
         assert max(scores) < 0
 
 
+def test_plan_says_when_a_window_hides_nothing(lab):
+    sweep = lab.sweep(**ONE_RUN, variants=["sliding_window"])
+    settings = ["--set", "model.context=16", "--set"]
+    for window, is_idle in ((15, False), (16, True)):
+        notes = lab.ablate(
+            "plan", sweep, *settings, f"options.sliding_window.window={window}"
+        ).stderr
+        assert ("covers all of model.context (16)" in notes) == is_idle
+
+
 def test_check_takes_a_built_ins_options(lab):
     lab.ablate("check", "gated_deltanet", "--option", "key_dim=3", "--set", "model.layers=1")
     refusal = lab.ablate("check", "sliding_window", "--option", "window=0", code=2).stderr
