@@ -31,8 +31,8 @@ def ablate_environment(ablate_environment, bin_dir):  # noqa: F811
 
 
 def test_every_variant_learns_real_text_as_on_the_cpu(lab):
-    shutil.copy(ROOT / "docs/variants.md", lab.path / "variants.txt")
-    settings = {"variants": VARIANTS, "placements": ["uniform"], "data": {"text": "variants.txt"}}
+    shutil.copy(ROOT / "examples/cmake-manual/manual/cmake-language.7.rst", lab.path / "real.txt")
+    settings = {"variants": VARIANTS, "placements": ["uniform"], "data": {"text": "real.txt"}}
     settings["train"] = {"steps": 12, "lr": 0.01}
 
     def losses(folder, *flags, **resources):
