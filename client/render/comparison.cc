@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "client/render/equality.h"
 #include "client/render/labels.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
 #include "client/render/wording.h"
+#include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate {
@@ -50,7 +52,14 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
                                                       bool by_arm, Squeeze squeeze) {
   const Cell& cell = finding.cell;
   SheetEntry mean = Estimate(cell.summary, decimals);
-  if (squeeze >= Squeeze::kMeanIntervals) mean.spread.clear();
+  // Where seeds either learn or do not, their extremes say more than a t interval does.
+  const bool is_split = TraitsOf(comparison.metric).by_sign_flips;
+  if (is_split || squeeze >= Squeeze::kMeanIntervals) mean.spread.clear();
+  SheetEntry extremes;
+  if (is_split && cell.values.size() > 1 && squeeze < Squeeze::kMeanIntervals) {
+    const auto [low, high] = std::ranges::minmax(std::views::values(cell.values));
+    extremes.text = std::format("{:.2f}-{:.2f}", low, high);
+  }
   SheetEntry difference;
   SheetEntry range;  // The sign-flip test's interval is not symmetric.
   SheetEntry p;
@@ -83,6 +92,7 @@ std::vector<std::pair<SheetColumn, SheetEntry>> RowOf(const Comparison& comparis
           {{brief ? "div" : "diverged", Kind::kNumber}, count(cell.diverged.size())},
           {{brief ? "mis" : "missing", Kind::kNumber}, count(cell.missing.size())},
           {{mean.spread.empty() ? "mean" : "mean ±95%", Kind::kNumber}, mean},
+          {{"min-max", Kind::kNumber}, extremes},
           {{difference.spread.empty() ? "diff" : "diff ±95%", Kind::kNumber}, difference},
           {{"95% interval", Kind::kNumber}, range},
           {{"adj. p", Kind::kNumber}, p},

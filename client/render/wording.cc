@@ -50,13 +50,11 @@ std::vector<std::string> SignFlipNotes(const Comparison& comparison) {
   std::vector<std::string> notes;
   int64_t cells = comparison.tests_left_out;
   bool has_too_few = false;
-  std::optional<int64_t> fewest_in_draw;
+  bool has_interval = false;
   for (const Finding& finding : comparison.findings) {
     cells += IsCompared(finding.cell, comparison.metric) ? 1 : 0;
     has_too_few |= finding.reason == Reason::kTooFewSeeds || finding.reason == Reason::kOnePair;
-    if (finding.verdict != Verdict::kEquivalent) continue;
-    const int64_t pairs = finding.test.difference.count;
-    fewest_in_draw = std::min(fewest_in_draw.value_or(pairs), pairs);
+    has_interval |= finding.test.difference.interval.has_value();
   }
   if (has_too_few) {
     notes.push_back(std::format(
@@ -64,10 +62,18 @@ std::vector<std::string> SignFlipNotes(const Comparison& comparison) {
         Counted(cells, "comparison"),
         FewestSeeds(comparison.metric, cells, LooksOf(comparison.seed_rule))));
   }
-  if (!fewest_in_draw) return notes;
-  notes.push_back(std::format(
-      "equivalent is about the usual seed: {} seeds can miss a failure that hits {:.0f}% of them",
-      *fewest_in_draw, 100 * (1 - std::pow(kAlpha, 1 / static_cast<double>(*fewest_in_draw)))));
+  if (has_interval) {
+    notes.emplace_back(
+        "an interval of a difference assumes symmetric differences, so it can miss a failure that "
+        "none of these seeds had");
+  }
+  if (comparison.margin > 0 && comparison.margin < 1 && cells > 0) {
+    const double ties =
+        std::log(kAlpha / static_cast<double>(cells)) / std::log1p(-comparison.margin);
+    notes.push_back(std::format(
+        "equivalent must rule out rare failures, which takes {:.0f} seeds even if all of them tie",
+        std::floor(ties) + 1));
+  }
   return notes;
 }
 

@@ -59,8 +59,9 @@ def test_p_values_and_intervals_match_scipy(results, seeds, against):
         assert row["p"] == pytest.approx(flip_test(differences), rel=1e-12)
         steps = [p * (3 - rank) for rank, p in enumerate(ordered[: ordered.index(row["p"]) + 1])]
         assert row["p_adjusted"] == pytest.approx(min(1, max(steps)))
-        sides = flip_test(differences + margin, "greater"), flip_test(differences - margin, "less")
-        assert row["p_equivalence"] == pytest.approx(max(sides), rel=1e-12)
+        stake = min(np.prod((1 + side * differences) / (1 - margin)) for side in (1, -1))
+        assert row["p_equivalence"] == pytest.approx(min(1, 1 / stake))
+        assert 0 <= row["ci_low"] <= row["mean"] <= row["ci_high"] <= 1
         if seeds < 6:
             assert (row["diff_ci_low"], row["reason"]) == (None, "too_few_seeds")
             continue
@@ -78,7 +79,7 @@ def test_the_table_says_how_many_seeds_a_verdict_needs(results):
     for seeds in (1, 3, 6):
         assert "with 3 comparisons, the sign-flip test needs at least 7" in table(seeds)
     assert table(3).count("unresolved: ~7 seeds") == 3
-    assert table(7).count("-0.7470 [-0.749, -0.745] 0.047 worse") == 3
+    assert table(7).count("0.25-0.26 -0.7470 [-0.749, -0.745] 0.047 worse") == 3
     assert "too few" not in table(7)
 
 
@@ -90,6 +91,13 @@ def test_adaptive_seeds_stop_one_seed_after_fixed_ones_could(results):
     assert row["method"] == "group_sequential_sign_flip_holm"
 
 
-def test_equivalence_says_what_its_seeds_can_miss(results):
-    table = results({"standard": [1.0] * 8, "approx": [0.999] * 8}, "--margin", "0.02")
-    assert "8 seeds can miss a failure that hits 31% of them" in table
+def test_tied_seeds_are_equivalent_only_once_they_rule_out_a_rare_failure(results):
+    def tied(seeds, *options):
+        cells = {"standard": [1.0] * seeds, "approx": [1.0] * seeds}
+        return results(cells, "--margin", "0.1", *options)
+
+    assert "takes 29 seeds even if all of them tie" in tied(6)
+    for seeds, outcome in ((6, ("unresolved", 29)), (29, ("equivalent", None))):
+        row = tied(seeds, "--format", "json")[1]
+        assert (row["verdict"], row["seeds_needed"]) == outcome
+        assert row["p_equivalence"] == pytest.approx(0.9**seeds)

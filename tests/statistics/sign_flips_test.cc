@@ -200,28 +200,30 @@ TEST(ProbeSimulation, AnArmThatRarelyLearnsIsFound) {
   EXPECT_GE(ShareWithAVerdict(study, 500), 0.8);
 }
 
-// The arm is the baseline less the margin. Both always learn, so an error is not rare by itself.
-TEST(ProbeSimulation, FalseEquivalenceKeepsItsRate) {
-  constexpr double kMargin = 0.02;
-  std::mt19937 random(3);
-  for (const std::optional<LookRange>& looks :
-       {std::optional<LookRange>(), std::optional(LookRange{3, 12})}) {
+// The baseline always scores 1. The arm scores 0 on a few seeds and else 1, which is the hardest
+// case if that puts it on the margin. Each sweep is looked at after every seed.
+TEST(ProbeSimulation, FalseEquivalenceKeepsItsRateThoughFailuresAreRare) {
+  constexpr int kSeeds = 12;
+  const auto share_of_draws = [](double failures, double margin) {
+    std::mt19937 random(3);
     double share = 0;
     for (int sweep = 0; sweep < kProbeSweeps; ++sweep) {
-      std::vector<Pair> pairs = DrawPairs(12, 1, 1, random);
-      for (Pair& pair : pairs) pair.value -= kMargin;
+      std::vector<Pair> pairs;
       bool has_passed = false;
-      for (size_t count = looks ? looks->first : 12; count <= 12; ++count) {
-        const PairedTest test = TestBySignFlips(std::span(pairs).first(count), kMargin, looks);
-        has_passed |= *test.p_equivalence < kAlpha;
+      while (pairs.size() < kSeeds && !has_passed) {
+        pairs.push_back({std::bernoulli_distribution(failures)(random) ? 0.0 : 1.0, 1});
+        if (pairs.size() < 2) continue;
+        has_passed = *TestBySignFlips(pairs, margin, LookRange{2, kSeeds}).p_equivalence < kAlpha;
       }
       share += has_passed ? 1.0 / kProbeSweeps : 0;
     }
-    std::cout << std::format("false equivalence, adaptive {}: {:.1f}%\n", looks.has_value(),
+    std::cout << std::format("failures {}, margin {}: equivalent in {:.1f}%\n", failures, margin,
                              100 * share);
-    EXPECT_LE(share, MostErrors());
-    EXPECT_GE(share, 0.01);
-  }
+    return share;
+  };
+  EXPECT_EQ(share_of_draws(0.1, 0.02), 0);
+  EXPECT_LE(share_of_draws(0.25, 0.25), MostErrors());
+  EXPECT_GE(share_of_draws(0.01, 0.25), 0.8);
 }
 
 }  // namespace

@@ -21,7 +21,12 @@ bool WouldSettle(const PairedTest& test, double count, double level, double marg
   // A test of signs can do no better than when all pairs agree.
   const double least_p = test.tied || test.by_sign_flips ? OneSidedSignTest(count) : 0;
   const bool may_differ = size > 0 && 2 * least_p < level;
-  const bool may_draw = size < margin && least_p < equivalence_level;
+  // The bet that tests an accuracy's equivalence would go on growing as it has.
+  const double rounds = count / static_cast<double>(test.difference.count);
+  if (test.by_sign_flips && std::pow(test.p_equivalence.value_or(1), rounds) < equivalence_level) {
+    return true;
+  }
+  const bool may_draw = !test.by_sign_flips && size < margin && least_p < equivalence_level;
   if (test.tied) return may_differ || may_draw;
   // A shifted t distribution stands in for the noncentral one.
   const double error = *test.difference.deviation / std::sqrt(count);

@@ -133,6 +133,21 @@ class FlipTest {
   std::vector<Flipped> late_;
 };
 
+// The p value of the claim that the mean difference is above -margin if `side` is 1, and below the
+// margin if that is -1. Flipping signs about the margin would need symmetric differences, and would
+// pass an arm whose failures are too rare to have shown. So a stake is multiplied at each pair by
+// (1 + side * difference) / (1 - margin), which is never negative, and is at most 1 on average if
+// the claim is false. By Ville's inequality it then ever grows k-fold with a chance of 1 / k at
+// most.
+double BetOnMargin(std::span<const Pair> pairs, double margin, double side) {
+  if (margin >= 1) return 0;
+  double log_stake = 0;
+  for (const auto& [value, baseline] : pairs) {
+    log_stake += std::log(std::max(0.0, 1 + side * (value - baseline)) / (1 - margin));
+  }
+  return std::min(1.0, std::exp(-log_stake));
+}
+
 }  // namespace
 
 PairedTest TestBySignFlips(std::span<const Pair> pairs, double margin,
@@ -143,7 +158,9 @@ PairedTest TestBySignFlips(std::span<const Pair> pairs, double margin,
   if (!HasTest(std::ssize(pairs), looks)) return test;
   const FlipTest flips(pairs, looks);
   test.p = std::min({1.0, 2 * flips.PValue(0, 1), 2 * flips.PValue(0, -1)});
-  if (margin > 0) test.p_equivalence = std::max(flips.PValue(-margin, 1), flips.PValue(margin, -1));
+  if (margin > 0) {
+    test.p_equivalence = std::max(BetOnMargin(pairs, margin, 1), BetOnMargin(pairs, margin, -1));
+  }
   return test;
 }
 

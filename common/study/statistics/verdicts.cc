@@ -113,6 +113,10 @@ std::vector<Finding> FindingsOf(std::vector<Cell> cells, std::string_view metric
   for (Finding& finding : findings) {
     Cell& cell = finding.cell;
     if (looks != nullptr) cell.summary.interval = looks->IntervalOf(cell.summary);
+    if (std::optional<Interval>& interval = cell.summary.interval;
+        interval && traits.by_sign_flips) {
+      interval = {.low = std::max(interval->low, 0.0), .high = std::min(interval->high, 1.0)};
+    }
     if (!IsCompared(cell, metric)) continue;
     const Cell& reference = findings[*cell.baseline].cell;
     finding.test = HasTheRunsOf(cell, reference)
