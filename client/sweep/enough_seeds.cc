@@ -36,14 +36,22 @@ void NoteTooFewSeeds(const Submission& submission, Notes& notes) {
   const std::optional<SeedRule>& rule = design.seed_rule;
   const int64_t needed =
       FewestSeeds(metric, comparisons, rule ? &Looks::Between(rule->min, rule->max) : nullptr);
-  if (comparisons == 0 || std::ssize(seeds) >= needed) return;
+  // A rule about another metric may stop every cell at its first look.
+  const bool may_stop = rule && rule->metric != metric;
+  const int64_t count = may_stop ? rule->min : std::ssize(seeds);
+  if (comparisons == 0 || count >= needed) return;
+  std::string remedy = "seeds";
+  if (rule) {
+    const bool min_matters = may_stop || rule->min == rule->max;
+    remedy = !min_matters         ? "seeds.max"
+             : rule->max < needed ? "seeds.min and seeds.max"
+                                  : "seeds.min";
+  }
   notes.Add(std::format(
       "too few seeds for a verdict of better or worse on {}: with {} comparison{}, the sign-flip "
-      "test needs at least {} seeds, and the sweep has {}; raise {}",
-      metric, comparisons, comparisons == 1 ? "" : "s", needed, seeds.size(),
-      !rule                   ? "seeds"
-      : rule->min < rule->max ? "seeds.max"
-                              : "seeds.min and seeds.max"));
+      "test needs at least {} seeds, and the sweep {} {}; raise {}",
+      metric, comparisons, comparisons == 1 ? "" : "s", needed, may_stop ? "may stop at" : "has",
+      count, remedy));
 }
 
 }  // namespace ablate::sweep

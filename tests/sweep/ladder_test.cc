@@ -143,6 +143,11 @@ TEST_F(ProbeSeeds, AreSaidToBeTooFewUntilAVerdictIsPossible) {
                 HasSubstr("needs at least " + std::to_string(needed) + " seeds"));
     EXPECT_THAT(NotesWith({change, key + "=" + std::to_string(needed)}), Not(HasSubstr("too few")));
   }
+  EXPECT_THAT(NotesWith({"seeds={min: 3, max: 12, metric: val_loss}"}),
+              HasSubstr("at least 8 seeds, and the sweep may stop at 3; raise seeds.min\n"));
+  EXPECT_THAT(NotesWith({"seeds={min: 3, max: 5, metric: val_loss}"}),
+              HasSubstr("raise seeds.min and seeds.max"));
+  EXPECT_THAT(NotesWith({"seeds={min: 8, max: 12, metric: val_loss}"}), Not(HasSubstr("too few")));
   EXPECT_THAT(NotesWith({"baseline=false"}), Not(HasSubstr("too few")));
   Plan(kSweep);
   EXPECT_THAT(notes, Not(HasSubstr("too few")));
