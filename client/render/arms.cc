@@ -33,6 +33,32 @@ std::string WithOwnAxes(const std::string& name, const Cell& cell) {
   return std::format("{} ({})", name, Join(values));
 }
 
+// The first key with another value on each rung of the ladder. Empty if there is none.
+std::string KeyThatNamesRungs(const Comparison& comparison) {
+  std::set<std::string> rungs;
+  std::map<std::string, std::set<std::string>> values;
+  for (const Finding& finding : comparison.findings) {
+    if (!rungs.insert(finding.cell.labels.rung).second) continue;
+    const Json rung = ParseJson(finding.cell.labels.rung, "a rung");
+    for (const auto& [key, value] : rung.items()) values[key].insert(DumpJson(value));
+  }
+  for (const auto& [key, distinct] : values) {
+    if (distinct.size() == rungs.size()) return key;
+  }
+  return "";
+}
+
+// With that key in place of the whole rung.
+std::string ShortPointLabel(const Cell& cell, const std::string& rung_key) {
+  if (rung_key.empty()) return GridLabel(cell.point);
+  Json point = ParseJson(cell.point, "a grid point");
+  const Json rung = ParseJson(cell.labels.rung, "a rung");
+  for (const auto& [key, value] : rung.items()) {
+    if (key != rung_key) point.erase(key);
+  }
+  return GridLabel(DumpJson(point));
+}
+
 // By the names of the sweep file. A key that has come later is there unless it has its default.
 Json KeysOf(const Cell& cell, const CellFacts& facts) {
   const Json setting = ParseJson(facts.setting, "a run's spec");
@@ -100,10 +126,12 @@ std::vector<std::pair<std::string, std::string>> ByCell(const Comparison& compar
     texts_of[name_of(comparison.findings[i].cell)].insert(texts[i]);
   std::vector<std::pair<std::string, std::string>> named;
   std::set<std::pair<std::string, std::string>> seen;
+  const std::string rung_key = KeyThatNamesRungs(comparison);
   for (size_t i = 0; i < texts.size(); ++i) {
     const Cell& cell = comparison.findings[i].cell;
     std::string name = name_of(cell);
-    if (texts_of[name].size() > 1 && cell.point != "{}") name += " " + GridLabel(cell.point);
+    if (texts_of[name].size() > 1 && cell.point != "{}")
+      name += " " + ShortPointLabel(cell, rung_key);
     if (!texts[i].empty() && seen.emplace(name, texts[i]).second)
       named.emplace_back(name, texts[i]);
   }

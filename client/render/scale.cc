@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "client/render/arms.h"
@@ -94,6 +95,22 @@ class RungNumbers {
   std::vector<Entry> rungs_;
 };
 
+// Whether the rungs give a probe different settings, and so are different tests.
+bool ChangesTheTask(const Comparison& comparison, const Scaling& scaling) {
+  std::set<std::string> tasks;
+  for (const Rung& rung : scaling.rungs) {
+    const CellLabels& labels = FindingAt(comparison, rung).cell.labels;
+    if (labels.probe.empty()) return false;
+    const Json keys = ParseJson(labels.rung, "a rung");
+    Json task = Json::object();
+    for (const auto& [key, value] : keys.items()) {
+      if (key.starts_with("data.") || key == "model.context") task[key] = value;
+    }
+    tasks.insert(DumpJson(task));
+  }
+  return tasks.size() > 1;
+}
+
 // Empty until some arm has a slope.
 std::string ReachNote(const Comparison& comparison, const std::vector<Scaling>& scalings) {
   std::vector<double> ends;
@@ -129,8 +146,14 @@ std::vector<Scaling> ScalingsOf(const Comparison& comparison) {
     const CellFacts* facts = comparison.FactsOf(finding);
     flops.push_back(facts != nullptr && facts->flops > 0 ? facts->flops : std::nullopt);
   }
-  return JudgeTrends(comparison.findings, flops, comparison.metric, LooksOf(comparison.seed_rule),
-                     comparison.by_hardware);
+  std::vector<Scaling> scalings =
+      JudgeTrends(comparison.findings, flops, comparison.metric, LooksOf(comparison.seed_rule),
+                  comparison.by_hardware);
+  for (Scaling& scaling : scalings) {
+    if (!ChangesTheTask(comparison, scaling)) continue;
+    for (Rung& rung : scaling.rungs) rung.matching_flops.reset();
+  }
+  return scalings;
 }
 
 std::vector<Scaling> RequireScalings(const Comparison& comparison) {
@@ -181,6 +204,12 @@ std::vector<std::string> ScaleNotes(const Comparison& comparison,
   if (tests > 0) {
     notes.push_back(std::format("adj. p: the slopes' {}, Holm-adjusted over {}",
                                 TestName(comparison), Counted(tests, "arm")));
+  }
+  if (std::ranges::any_of(
+          scalings, [&](const Scaling& scaling) { return ChangesTheTask(comparison, scaling); })) {
+    notes.emplace_back(
+        "the rungs change the probe too, so a slope is not that of compute alone, and no compute "
+        "to match is given");
   }
   if (has(Reason::kTooFewRungs)) {
     notes.push_back(std::format("a trend needs {} rungs whose FLOPs are at least {:.0f}% apart",
@@ -282,10 +311,10 @@ Sheet ScaleSheet(const Comparison& comparison, const std::vector<Scaling>& scali
     sheet.notes.insert(sheet.notes.end(), notes.begin(), notes.end());
   };
   add(ScaleNotes(comparison, scalings));
-  sheet.notes.push_back(
-      std::format("to match: the FLOPs that {} needs for the arm's mean, over the arm's own; it is "
-                  "interpolated, and left out where no two rungs bracket that mean",
-                  reference));
+  sheet.notes.push_back(std::format(
+      "to match: the FLOPs that {} needs for the arm's mean, over the arm's own; it is "
+      "interpolated, and left out unless its rungs improve one by one and bracket that mean",
+      reference));
   add(numbers.Notes());
   add(Equality(comparison).Notes(false));
   add(DesignNotes(comparison));

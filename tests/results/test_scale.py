@@ -194,3 +194,33 @@ def test_only_keeps_the_rungs_that_set_the_value(ablate, tmp_path):
             database.cell("s", "standard", "uniform", [3.0, 3.1], grid=rung, labels=labels)
     done = ablate("results", "s", "--dir", tmp_path, "--only", "model.layers=8", "--format", "json")
     assert [row["grid"] for row in json.loads(done.stdout)] == rungs[1:]
+
+
+@pytest.mark.parametrize(
+    ("curve", "ratios"),
+    [((3.0, 2.8, 2.7), [None, 1, 1]), ((3.0, 2.8, 2.8), [None] * 3), ((3.0, 2.8, 2.9), [None] * 3)],
+)
+def test_an_equal_arm_needs_the_same_compute_or_gets_no_figure(scale, curve, ratios):
+    rungs = {width: [loss] * 2 for width, loss in zip(FLOPS, curve, strict=False)}
+    row = scale({"standard": rungs, "approx": rungs})[0]
+    assert [rung["compute_ratio"] for rung in row["rungs"]] == pytest.approx(ratios)
+
+
+@pytest.mark.parametrize("key", ["data.pairs", "model.context", "train.steps"])
+def test_rungs_that_are_other_tasks_give_no_compute_to_match(scale, tmp_path, key):
+    with made_up(tmp_path) as database:
+        for size in (2, 4, 8):
+            labels = {"rung": json.dumps({key: size}), "probe": "mqar", "point": str(size)}
+            for variant, gap in (("standard", 0), ("mlp", 0.1)):
+                metrics = {"mqar.acc": size / 10 - gap, "train_flops": 10.0**size}
+                database.run("s", variant, "uniform", 0, metrics, grid={key: size}, labels=labels)
+    is_one_task = key == "train.steps"
+    assert (scale(None)[0]["compute_ratio"] is not None) == is_one_task
+    assert ("the rungs change the probe too" not in scale(None, form="table")) == is_one_task
+
+
+def test_a_note_names_a_rung_by_one_of_its_keys(scale):
+    values = losses(2)
+    values["mlp"][32] = [None, None]  # Its FLOPs are not known yet.
+    text = " ".join(scale(values, form="table").split())
+    assert "for mlp uniform model.hidden=64, -20" in text

@@ -110,6 +110,11 @@ std::optional<double> FlopsToReach(double target, const std::vector<RungValues>&
   const auto lead = [&](const RungValues& rung) {
     return (direction == Direction::kHigher ? 1 : -1) * (rung.mean.baseline - target);
   };
+  // On a curve that is flat or turns back, one value belongs to several amounts.
+  const auto stalls = [&](const RungValues& lower, const RungValues& higher) {
+    return lead(higher) <= lead(lower);
+  };
+  if (std::ranges::adjacent_find(rungs, stalls) != rungs.end()) return std::nullopt;
   const auto reached =
       std::ranges::find_if(rungs, [&](const RungValues& rung) { return lead(rung) >= 0; });
   if (reached == rungs.begin() || reached == rungs.end()) return std::nullopt;
