@@ -7,8 +7,8 @@ namespace {
 
 constexpr CommandHelp kBundleHelp = {
     "bundle", "Write what a colleague needs to repeat a sweep",
-    R"(The folder gets the sweep with its --set options applied, its Python files,
-tokenizer and tasks, the data's digests, the versions and the results.
+    R"(The folder gets the sweep with its --set options applied, its Python files
+and tokenizer, the data's digests, the versions and the results.
 `ablate run FOLDER/sweep.yaml` then gives the same runs, or warns that it does
 not. The corpus keeps its original paths, unless --with-data copies it.)",
     R"(  ablate bundle quickstart -o quickstart-bundle
@@ -19,7 +19,7 @@ void BundleCommand(Arguments& arguments) {
   arguments.Add(SweepName(), request.sweep);
   arguments.Add({"-o,--output", "FOLDER", "A new or empty folder, also as -o FOLDER", true},
                 request.folder);
-  arguments.AddSwitch("--with-data", "Copies the corpus and any pretrained model too",
+  arguments.AddSwitch("--with-data", "Copies the corpus, tasks and pretrained models too",
                       request.with_data);
   arguments.AddSwitch("--no-secret-check", "Takes source that seems to hold a credential",
                       request.skips_secret_check);

@@ -130,6 +130,9 @@ void WriteBundle(const BundleRequest& request) {
 
   NewFolder folder(request.folder);
   const fs::path& root = folder.path();
+  // At once, since it keeps a folder within the corpus from being read as part of that.
+  Json manifest = sweep::ManifestOf(record.fingerprint);
+  WriteFileAtomically(root / sweep::kBundleManifest, DumpJson(manifest));
   const std::vector<std::string> places =
       PlaceInputs(source, record, files, request.with_data, root);
   std::string yaml = WithPaths(files[std::string(sweep::kSweepTextFile)], record, places);
@@ -137,7 +140,6 @@ void WriteBundle(const BundleRequest& request) {
   WriteFileAtomically(root / sweep::kSweepTextFile, yaml);
   if (request.with_data) RequireSameData(root / sweep::kSweepTextFile, record.fingerprint);
 
-  Json manifest = sweep::ManifestOf(record.fingerprint);
   manifest["sweep"] = request.sweep;
   manifest["trained_with"] = VersionsOfRuns(read, request.sweep);
   manifest["sources"] = Json::array();

@@ -63,20 +63,22 @@ std::map<std::string, std::string> PlaceTokenizers(const Source& source,
   return paths;
 }
 
-// The digests also keep a record from naming a file that its submitter could not read.
-bool PlaceTasks(const sweep::RecordedInput& input, const fs::path& folder) {
+// The rows are data, and the templates are not. The digests also keep a record from naming a file
+// that its submitter could not read.
+void PlaceTasks(const sweep::RecordedInput& input, bool with_rows, const fs::path& folder) {
   for (const auto& [name, digest] : input.task_files) {
+    if (!with_rows && !name.ends_with(".yaml") && !name.ends_with(".yml")) continue;
     const fs::path file = fs::path(input.path) / name;
     std::error_code ignored;
-    if (fs::is_regular_file(file, ignored) && DigestOfFile(file) == digest) continue;
-    Note(std::format("Warning: {} is missing or has changed, so the bundle has no tasks.",
-                     file.string()));
-    return false;
+    if (fs::is_regular_file(file, ignored) && DigestOfFile(file) == digest) {
+      CopyContent(file, PlaceWithin(folder, name));
+      continue;
+    }
+    const std::string fault =
+        file.string() + " is missing, or has changed since the sweep was submitted";
+    if (with_rows) throw BadInput(fault + "; restore it, or leave out --with-data");
+    Note(std::format("Warning: {}, so the bundle lacks it.", fault));
   }
-  for (const auto& [name, digest] : input.task_files) {
-    CopyContent(fs::path(input.path) / name, PlaceWithin(folder, name));
-  }
-  return true;
 }
 
 // A corpus has the files that planning would list. A model or a dataset is one flat folder.
@@ -147,11 +149,12 @@ std::vector<std::string> PlaceInputs(const Source& source, const sweep::SweepRec
   const auto tokenizers = PlaceTokenizers(source, record.fingerprint, root);
   std::vector<std::string> places;
   for (const sweep::RecordedInput& input : record.inputs) {
+    PlaceTasks(input, with_data, root / "tasks");
     if (!input.stored_as.empty()) {
       places.push_back(input.stored_as);
     } else if (tokenizers.contains(input.tokenizer_of)) {
       places.push_back(tokenizers.at(input.tokenizer_of));
-    } else if (!input.task_files.empty() && PlaceTasks(input, root / "tasks")) {
+    } else if (with_data && !input.task_files.empty()) {
       places.emplace_back("tasks");
     } else {
       places.push_back(input.path);

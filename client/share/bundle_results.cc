@@ -63,7 +63,7 @@ void WriteResultTables(const Reader& read, const std::string& sweep,
                        const std::filesystem::path& folder) {
   WriteRowsOfRuns(read, sweep,
                   "SELECT run, arm, grid, tuned, stage, seed, state, steps, parameters, device, "
-                  "ranks, threads, micro_batch, dataset FROM runs",
+                  "ranks, threads, micro_batch, dataset, layer_mixers FROM runs",
                   folder / "runs.csv");
   WriteRowsOfRuns(read, sweep,
                   "SELECT run, arm, grid, tuned, stage, seed, metric, value, is_nan FROM results",

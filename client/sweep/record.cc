@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <set>
 #include <utility>
 
 #include "ablate/token_shard.h"
@@ -17,7 +18,8 @@ namespace ablate::sweep {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathMention, begin, end, prefix)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedDataset, digest, vocabulary, train_tokens,
                                    validation_tokens, has_tokenizer)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fingerprint, ablate_version, runs_digest, datasets, evaluations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fingerprint, ablate_version, runs_digest, datasets,
+                                   initial_weights, fixed_texts, evaluations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedInput, key, path, mentions, stored_as, tokenizer_of,
                                    task_files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SweepRecord, fingerprint, inputs, sets_threads)
@@ -53,6 +55,13 @@ Fingerprint FingerprintOf(const SweepPlan& plan) {
   Digest digest;
   for (const std::string_view id : ids) digest.Add(id);
   if (!ids.empty() && !ids.front().empty()) fingerprint.runs_digest = digest.Finish();
+  std::set<std::vector<int64_t>> fixed_texts;
+  for (const SweepRun& run : plan.submission.runs) {
+    if (!run.spec.model.init_from.empty())
+      fingerprint.initial_weights.insert(run.spec.model.init_from);
+    if (!run.spec.fixed_tokens.empty()) fixed_texts.insert(run.spec.fixed_tokens);
+  }
+  for (const auto& tokens : fixed_texts) fingerprint.fixed_texts.insert(DigestOf(DumpJson(tokens)));
   for (const Dataset& dataset : plan.datasets) {
     fingerprint.datasets.push_back({dataset.digest, dataset.vocabulary, dataset.train_tokens,
                                     dataset.validation_tokens,
@@ -136,6 +145,13 @@ const Dataset* OtherDataset(const SweepPlan& plan, const Fingerprint& fingerprin
   return other == plan.datasets.end() ? nullptr : &*other;
 }
 
+// The key whose content the bundle's runs did not have, or nothing.
+std::string_view OtherInput(const Fingerprint& ours, const Fingerprint& theirs) {
+  if (!std::ranges::includes(theirs.initial_weights, ours.initial_weights))
+    return "model.init_from";
+  return std::ranges::includes(theirs.fixed_texts, ours.fixed_texts) ? "" : "data.fixed_text";
+}
+
 std::string CompareFingerprints(const SweepPlan& plan, const Fingerprint& theirs) {
   const Fingerprint ours = FingerprintOf(plan);
   if (const Dataset* other = OtherDataset(plan, theirs)) {
@@ -149,6 +165,12 @@ std::string CompareFingerprints(const SweepPlan& plan, const Fingerprint& theirs
         "Warning: the data differs from the bundle's, so these are other runs and no repeat of its "
         "results. Its digest is {:.12} with {} training tokens, and the bundle has {}.",
         other->digest, WithCommas(other->train_tokens), datasets.empty() ? "none" : Join(datasets));
+  }
+  if (const std::string_view key = OtherInput(ours, theirs); !key.empty()) {
+    return std::format(
+        "Warning: the content of {} differs from the bundle's, so these are other runs and no "
+        "repeat of its results.",
+        key);
   }
   if (ours.runs_digest.empty()) return "";
   if (ours.runs_digest != theirs.runs_digest) {
@@ -212,9 +234,9 @@ Json ManifestOf(const Fingerprint& fingerprint) {
 }
 
 bool DepartsFrom(const SweepPlan& plan, const Fingerprint& fingerprint) {
-  const std::string runs = FingerprintOf(plan).runs_digest;
-  return OtherDataset(plan, fingerprint) != nullptr ||
-         (!runs.empty() && runs != fingerprint.runs_digest);
+  const Fingerprint ours = FingerprintOf(plan);
+  return OtherDataset(plan, fingerprint) != nullptr || !OtherInput(ours, fingerprint).empty() ||
+         (!ours.runs_digest.empty() && ours.runs_digest != fingerprint.runs_digest);
 }
 
 void CompareWithBundle(const fs::path& file, const SweepPlan& plan,

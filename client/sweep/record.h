@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ struct Fingerprint {
   std::string ablate_version;
   std::string runs_digest;  // Of all ids, those in reserve too. Empty if any is unknown.
   std::vector<RecordedDataset> datasets;
+  // These three have digests. A preview knows them even where it does not know the runs' ids.
+  std::set<std::string> initial_weights;
+  std::set<std::string> fixed_texts;
   std::vector<std::string> evaluations;
 };
 

@@ -75,9 +75,13 @@ class Sweep:
         """Writes the events of `ablate curves --tensorboard`."""
         _program.call(self._command("curves", tensorboard=folder), note=sys.stderr.write)
 
-    def bundle(self, folder: AnyPath, *, with_data: bool = False) -> None:
+    def bundle(
+        self, folder: AnyPath, *, with_data: bool = False, no_secret_check: bool = False
+    ) -> None:
         """Writes what a colleague needs to repeat the sweep, as `ablate bundle` does."""
-        arguments = self._command("bundle", output=folder, with_data=with_data)
+        arguments = self._command(
+            "bundle", output=folder, with_data=with_data, no_secret_check=no_secret_check
+        )
         _program.call(arguments, note=sys.stderr.write)
 
     def __repr__(self) -> str:

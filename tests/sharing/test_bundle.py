@@ -84,7 +84,9 @@ def test_a_bundle_gives_the_same_ids_weights_and_scores_elsewhere(lab, colleague
     lab.ablate("bundle", "tiny", "-o", "bundle")
 
     bundle = shutil.move(lab.path / "bundle", colleague.path / "received")
-    shutil.rmtree(own)
+    for folder in ("mixers", "lib", "prepared"):
+        shutil.rmtree(own / folder)
+    assert [file.name for file in (bundle / "tasks").iterdir()] == ["quiz.yaml"]
     said = colleague.ablate("run", "received/sweep.yaml", env=PYTHON).stderr
     assert SAME in said and "Warning" not in said
     assert colleague.fingerprint() == lab.fingerprint()
@@ -102,11 +104,19 @@ def test_a_bundle_gives_the_same_ids_weights_and_scores_elsewhere(lab, colleague
         "results", "tiny", "--format", "csv"
     ).stdout
     with (bundle / "runs.csv").open() as file:
-        assert {row["run"] for row in csv.DictReader(file)} == set(lab.fingerprint()["weights"])
+        listed = {(row["run"], row["layer_mixers"]) for row in csv.DictReader(file)}
+    assert listed == set(lab.sql("SELECT run, layer_mixers FROM runs"))
     secrets = [file.read_bytes().strip() for file in (lab.dir / "secrets").glob("*.token")]
     corpus = (lab.path / "corpus/3.txt").read_bytes()[:40]
     assert secrets
-    for private in (*secrets, corpus, b"hunter2", b"not for the colleague", b"PRIVATE KEY"):
+    for private in (
+        *secrets,
+        corpus,
+        b"hunter2",
+        b"not for the colleague",
+        b"the corpus lacks",
+        b"PRIVATE KEY",
+    ):
         assert private not in contents(bundle)
 
 
@@ -144,27 +154,61 @@ def test_with_data_copies_the_corpus_with_its_splits_and_no_secret(lab, colleagu
     assert planned(colleague, "whole/sweep.yaml") == runs
 
 
-def test_a_pretrained_model_is_copied_only_with_the_data_and_only_unchanged(lab, colleague):
+def test_models_fixed_texts_and_rows_are_copied_only_with_the_data_and_unchanged(lab, colleague):
+    """With a Python variant, whose runs' ids `bundle` cannot know without running it."""
     lab.ablate("run", lab.sweep(name="first", seeds=2, variants=["standard"], placements="uniform"))
     first, second = map(Path, lab.column("SELECT model_dir FROM runs"))
-    arms = {
-        name: {"model.init_from": str(first), "train.lr": lr}
-        for name, lr in zip("ab", (1, 2), strict=True)
-    }
+    shutil.copy(
+        Path(__file__).parents[2] / "examples/mixers/sliding_window.py", lab.path / "mine.py"
+    )
+    write(lab.path / "fixed.txt", "A fixed text. " * 20)
+    write(lab.path / "tasks/quiz.yaml", "type: perplexity\ntext: '{{text}}'\n")
+    write(lab.path / "tasks/quiz.jsonl", '{"text": "words that the corpus lacks"}\n')
+    sweep = lab.sweep(
+        variants=["mine.py", "fixed_seq_qk"],
+        arms={f"lr{lr}": {"model.init_from": str(first), "train.lr": lr} for lr in (1, 2)},
+        data={"fixed_text": "fixed.txt"},
+        eval={"tasks": ["quiz"], "task_dir": "tasks"},
+    )
     lab.server()
-    lab.remote("submit", sweep := lab.sweep(arms=arms))
+    lab.remote("submit", sweep, env=PYTHON)
     runs = planned(lab, sweep)
-    lab.ablate("bundle", "tiny", "-o", colleague.path / "bare")
+    bare = colleague.path / "bare"
+    lab.ablate("bundle", "tiny", "-o", bare)
     lab.ablate("bundle", "tiny", "-o", colleague.path / "whole", "--with-data")
-    assert [file.parts[-1] for file in colleague.path.rglob("*.safetensors")] == [
-        "model.safetensors"
-    ]
+    for name in ("model.safetensors", "fixed.txt", "quiz.jsonl"):
+        assert [bare in file.parents for file in colleague.path.rglob(name)] == [False]
     assert planned(colleague, "bare/sweep.yaml") == runs
 
-    shutil.copy(second / "model.safetensors", first)
-    assert "runs differ from the bundle's" in colleague.ablate("plan", "bare/sweep.yaml").stderr
+    for key, file, other in (
+        ("data.fixed_text", lab.path / "fixed.txt", b"Other words. " * 20),
+        (
+            "model.init_from",
+            first / "model.safetensors",
+            (second / "model.safetensors").read_bytes(),
+        ),
+        (None, lab.path / "tasks/quiz.jsonl", b'{"text": "other words"}\n'),
+    ):
+        original = file.read_bytes()
+        file.write_bytes(other)
+        assert "changed" in lab.ablate("bundle", "tiny", "-o", "late", "--with-data", code=2).stderr
+        if key:
+            assert f"{key} differs from" in colleague.ablate("plan", "bare/sweep.yaml").stderr
+        file.write_bytes(original)
+    shutil.rmtree(lab.path / "tasks")
+    shutil.rmtree(first)
     assert planned(colleague, "whole/sweep.yaml") == runs
-    lab.ablate("bundle", "tiny", "-o", "late", "--with-data", code=2)
+
+
+def test_a_bundle_and_curves_within_the_corpus_are_no_part_of_it(lab):
+    lab.server()
+    lab.remote("submit", sweep := lab.sweep())
+    runs = planned(lab, sweep)
+    lab.ablate("curves", "tiny", "--tensorboard", "corpus/boards")
+    lab.ablate("bundle", "tiny", "-o", "corpus/bare")
+    lab.ablate("bundle", "tiny", "-o", "corpus/whole", "--with-data")
+    for file in (sweep, "corpus/bare/sweep.yaml", "corpus/whole/sweep.yaml"):
+        assert planned(lab, file) == runs
 
 
 TEXTS = {"data.text": ["corpus/[0-5].txt", "corpus", "corpus"]}

@@ -121,6 +121,12 @@ def test_refusals_and_failed_runs_are_exceptions_with_the_programs_message(
     assert list(sweep.runs().state) == ["queued"] * 2 and sweep.curves().empty
     with pytest.raises(package.BadInput, match="tiny"):
         package.open("tinny")
+    suspect = package.submit(SWEEP | {"name": "hf_" + "a1" * 17}, connect=lab.connect_file)
+    with pytest.raises(package.BadInput, match="no-secret-check"):
+        suspect.bundle("bundle")
+    suspect.bundle("bundle", no_secret_check=True)
+    assert (lab.path / "bundle/sweep.yaml").exists()
+    lab.remote("remove", suspect.name)
     lab.remote("cancel", "tiny")
     with pytest.raises(package.Error, match="^Sweep tiny has ended: 2 cancelled"):
         sweep.wait()

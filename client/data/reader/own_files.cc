@@ -34,6 +34,11 @@ bool IsRunsFolder(const fs::path& folder) {
          FirstBytes(folder / "results.db", kApplicationIdOffset + 4).ends_with("ABLT");
 }
 
+// The keys of its manifest are sorted, and this one comes first.
+bool IsBundleFolder(const fs::path& folder) {
+  return FirstBytes(folder / "bundle.json", 64).find("\"ablate_bundle\"") != std::string::npos;
+}
+
 bool IsNamedByDigest(const std::string& name) { return IsHex(name.substr(0, 16), 16); }
 
 }  // namespace
@@ -80,6 +85,8 @@ OwnFiles::Kind OwnFiles::KindOf(const fs::path& folder) {
     entry->second = Kind::kCache;
   } else if (Holds(folder, kDatasetManifest) && Holds(folder, kTrainShard)) {
     entry->second = Kind::kDataset;
+  } else if (IsBundleFolder(folder)) {
+    entry->second = Kind::kBundle;
   }
   return entry->second;
 }
@@ -105,8 +112,8 @@ bool OwnFiles::IsEntryOfOwnFolder(const fs::path& entry) {
 
 std::optional<OwnFile> OwnFiles::Find(const fs::path& path) {
   // In the order of Kind.
-  constexpr std::array<std::string_view, 5> kNames = {"", "a runs folder", "a worker's folder",
-                                                      "ablate's cache", "a prepared dataset"};
+  constexpr std::array<std::string_view, 6> kNames = {
+      "", "a runs folder", "a worker's folder", "ablate's cache", "a prepared dataset", "a bundle"};
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
   for (fs::path folder = is_folder ? path : path.parent_path();
@@ -121,6 +128,10 @@ std::optional<OwnFile> OwnFiles::Find(const fs::path& path) {
   for (fs::path entry = fs::canonical(path, ignored); entry.has_relative_path();
        entry = entry.parent_path()) {
     if (IsEntryOfOwnFolder(entry)) return OwnFile{path, "part of a runs folder or of the cache"};
+  }
+  if (path.extension() == ".ablate" &&
+      path.filename().native().starts_with("events.out.tfevents.")) {
+    return OwnFile{path, "a file of `ablate curves`"};
   }
   if (const std::string_view secret = is_folder ? "" : SecretIn(path); !secret.empty()) {
     return OwnFile{path, secret};

@@ -30,7 +30,7 @@ class OwnFiles {
   std::optional<OwnFile> Find(const std::filesystem::path& path);
 
  private:
-  enum class Kind { kOther, kRuns, kWorker, kCache, kDataset };
+  enum class Kind { kOther, kRuns, kWorker, kCache, kDataset, kBundle };
 
   Kind KindOf(const std::filesystem::path& folder);
   bool IsEntryOfOwnFolder(const std::filesystem::path& entry);
