@@ -1,8 +1,8 @@
 # How few layers need attention, and which? The search tries at most 12 placements of `mlp` on seeds
-# of its own, and what it finds is then judged on five others.
+# of its own, and what it finds is then judged on three others.
 name: search
-search: {variant: mlp, margin: 0.05}
-seeds: 5
+search: {variant: mlp, margin: 0.2}
+seeds: 3
 
 model: {hidden: 32, ffn: 128, layers: 4, heads: 2, context: 32, rope_theta: 1e4}
 data:

@@ -64,6 +64,7 @@ class Planner {
     ChooseData();
     metric_ = MetricNamedBy("search.metric", UsualMetricOfSweep());
     if (sweep_.adaptive) CheckAdaptiveSeeds();
+    if (sweep_.search) RequireReference(sweep_.search->where, "what a search finds is judged");
   }
 
   const Missing& missing() const { return missing_; }
@@ -174,11 +175,15 @@ class Planner {
     if (sweep_.search && rule.metric == metric_ && !sweep_.settings.Find("seeds.margin")) {
       rule.margin = sweep_.search->margin;
     }
+    RequireReference(sweep_.adaptive->where, "adaptive seeds go by verdicts");
+  }
+
+  void RequireReference(const Location& where, std::string_view need) const {
     for (const Point& point : points_) {
       if (sweep_.against || point.cells->front().is_baseline()) continue;
-      sweep_.adaptive->where.Fail(
-          "adaptive seeds go by verdicts against the baseline; remove `baseline: false`, or name "
-          "another arm with `against`");
+      where.Fail(std::format(
+          "{} against the baseline; remove `baseline: false`, or name another arm with `against`",
+          need));
     }
   }
 

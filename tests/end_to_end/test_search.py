@@ -22,6 +22,15 @@ LOSSES = """
     emit("finished", outcome=outcome, step=steps, metrics={"val_loss": loss}, model_dir="",
          message="")
 """
+# Recall needs the last layer. The rate 1e-2 is best, except that a hybrid does better at 1e-3.
+RECALL = """
+    run = spec["run"]
+    kept = [mixer == "standard" for mixer in run["model"]["layer_mixers"]]
+    best = 1e-2 if all(kept) else 1e-3
+    accuracy = 0.2 + 0.7 * kept[-1] - (run["recipe"]["lr"] != best) / 50 + run["seed"] % 3 / 100
+    begin()
+    finish(**{"mqar.acc": accuracy})
+"""
 SEARCH = {"variant": "mlp", "margin": 0.1}
 
 
@@ -77,6 +86,30 @@ def test_it_has_its_row_where_it_comes_to_the_baseline(lab):
     assert (rows["mlp/search"]["diff"], rows["mlp/search"]["verdict"]) == (0, "equivalent")
     assert rows_of(lab, "--against", "mlp/search")["baseline"]["diff"] == 0
     assert len(starts(lab)) == len(set(lab.column("SELECT run FROM runs")))
+    lab.ablate("report", "tiny", "-o", "report.html")
+
+
+def test_it_goes_by_recall_on_each_rung_of_a_tuned_ladder(lab):
+    use_engine(lab, RECALL)
+    sweep = lab.sweep(
+        variants=[],
+        search=SEARCH,
+        data={"probe": "mqar", "pairs": 2, "vocabulary": 16, "text": None, "tokenizer": None},
+        ladder=[{"model.layers": 2}, {"model.layers": 3}],
+        tune={"train.lr": [1e-4, 1e-3, 1e-2, 1e-1], "seeds": 1},
+        seeds={"min": 2, "max": 2},
+    )
+    lab.ablate("run", sweep, "--slots", 2)
+    rows = json.loads(lab.ablate("results", "tiny", "--format", "json").stdout)
+    assert [(row["metric"], row["layer_mixers"], row["lr"]) for row in rows[1::2]] == [
+        ("mqar.acc", ["mlp", "standard"], 1e-3),
+        ("mqar.acc", ["mlp", "mlp", "standard"], 1e-3),
+    ]
+    assert lab.column("SELECT DISTINCT tuned FROM runs WHERE stage = 'search'") == [
+        '{"train.lr":0.01}'
+    ]
+    scale = lab.ablate("results", "tiny", "--layout", "scale", "--format", "json")
+    assert "mlp/search" in [row["arm"] for row in json.loads(scale.stdout)]
     lab.ablate("report", "tiny", "-o", "report.html")
 
 

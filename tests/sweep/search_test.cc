@@ -135,6 +135,9 @@ TEST_F(SearchPlanTest, RefusesWhatItCannotSearch) {
   expect("{variant: standard, margin: 1}", "name another");
   expect("{variant: mpl, margin: 1}", "'mlp'");
   expect("{variant: mlp, margin: 1, metric: piqa.acc}", "needs the task in eval.tasks");
+  EXPECT_THAT(Refusal(kSearchOfMlp, {"baseline=false"}),
+              testing::HasSubstr("remove `baseline: false`"));
+  EXPECT_EQ(Refusal(kSearchOfMlp, {"baseline=false", "variants=gla", "against=gla"}), "accepted");
   EXPECT_THAT(Refusal(kSearchOfMlp, {"model.layers=129"}),
               testing::HasSubstr("at most 128 layers"));
 }
