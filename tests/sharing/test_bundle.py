@@ -161,12 +161,13 @@ def test_models_fixed_texts_and_rows_are_copied_only_with_the_data_and_unchanged
     shutil.copy(
         Path(__file__).parents[2] / "examples/mixers/sliding_window.py", lab.path / "mine.py"
     )
+    shutil.copytree(first, lab.path / "model")
     write(lab.path / "fixed.txt", "A fixed text. " * 20)
     write(lab.path / "tasks/quiz.yaml", "type: perplexity\ntext: '{{text}}'\n")
     write(lab.path / "tasks/quiz.jsonl", '{"text": "words that the corpus lacks"}\n')
     sweep = lab.sweep(
         variants=["mine.py", "fixed_seq_qk"],
-        arms={f"lr{lr}": {"model.init_from": str(first), "train.lr": lr} for lr in (1, 2)},
+        arms={f"lr{lr}": {"model.init_from": "model", "train.lr": lr} for lr in (1, 2)},
         data={"fixed_text": "fixed.txt"},
         eval={"tasks": ["quiz"], "task_dir": "tasks"},
     )
@@ -180,23 +181,25 @@ def test_models_fixed_texts_and_rows_are_copied_only_with_the_data_and_unchanged
         assert [bare in file.parents for file in colleague.path.rglob(name)] == [False]
     assert planned(colleague, "bare/sweep.yaml") == runs
 
-    for key, file, other in (
-        ("data.fixed_text", lab.path / "fixed.txt", b"Other words. " * 20),
-        (
-            "model.init_from",
-            first / "model.safetensors",
-            (second / "model.safetensors").read_bytes(),
-        ),
-        (None, lab.path / "tasks/quiz.jsonl", b'{"text": "other words"}\n'),
+    shutil.copytree(second, lab.path / "other/model")
+    write(lab.path / "other/fixed.txt", "Other words. " * 20)
+    write(lab.path / "other/quiz.jsonl", '{"text": "other words"}\n')
+    for key, name in (
+        ("data.fixed_text", "fixed.txt"),
+        ("model.init_from", "model"),
+        (None, "tasks/quiz.jsonl"),
     ):
-        original = file.read_bytes()
-        file.write_bytes(other)
-        assert "changed" in lab.ablate("bundle", "tiny", "-o", "late", "--with-data", code=2).stderr
+        path = lab.path / name
+        original = path.rename(lab.path / "original")
+        other = (lab.path / "other" / path.name).rename(path)
+        refusal = lab.ablate("bundle", "tiny", "-o", "late", "--with-data", code=2).stderr
+        assert "changed since the sweep was submitted" in refusal
         if key:
             assert f"{key} differs from" in colleague.ablate("plan", "bare/sweep.yaml").stderr
-        file.write_bytes(original)
+        other.rename(lab.path / "other" / path.name)
+        original.rename(path)
     shutil.rmtree(lab.path / "tasks")
-    shutil.rmtree(first)
+    shutil.rmtree(lab.path / "model")
     assert planned(colleague, "whole/sweep.yaml") == runs
 
 
