@@ -19,14 +19,14 @@
 namespace ablate {
 
 enum class ProblemKind {
-  kFew,
-  kGraded,
-  kDiminishing,
-  kPairs,
-  kSpares,
-  kCircuits,
-  kSpacing,
-  kMixed
+  kFew,          // One to six layers each cost more than the margin.
+  kGraded,       // Every layer has a cost, unequal by a log-normal factor.
+  kDiminishing,  // Every standard layer cuts the loss by a factor, so no single one shows.
+  kPairs,        // Some pairs cost unless both layers are standard.
+  kSpares,       // Some groups cost unless one of their layers is standard.
+  kCircuits,     // One of three sets of layers must be all standard.
+  kSpacing,      // A stretch without a standard layer costs by the square of its length.
+  kMixed         // Single layers, sets that are needed whole, and spares.
 };
 inline constexpr std::array<std::string_view, 8> kProblemKinds = {
     "few", "graded", "diminishing", "pairs", "spares", "circuits", "spacing", "mixed"};

@@ -1,4 +1,4 @@
-// The sign-flip test, and how often it errs. docs/results.md has the figures that this prints.
+// The sign-flip test, and how often it errs. docs/statistics.md has figures that this prints.
 
 #include "common/study/statistics/sign_flips.h"
 

@@ -1,4 +1,4 @@
-// What adaptive seeds cost and how often they err. docs/results.md has the figures that this
+// What adaptive seeds cost and how often they err. docs/statistics.md has figures that this
 // prints.
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-// How often a ladder shows a trend that is not there. docs/ladders.md has the figures that this
+// How often a ladder shows a trend that is not there. docs/statistics.md has figures that this
 // prints.
 
 #include "common/study/statistics/trends.h"

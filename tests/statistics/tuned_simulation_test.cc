@@ -1,4 +1,4 @@
-// How often tuned verdicts err. docs/results.md has the figures that this prints.
+// How often tuned verdicts err. docs/statistics.md has figures that this prints.
 
 #include <gtest/gtest.h>
 
