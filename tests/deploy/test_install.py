@@ -56,8 +56,8 @@ def test_the_life_of_an_installation_in_a_shared_prefix(tmp_path):
     example.write_text("mine")
     install("--no-engine", prefix)
     assert "variants" in example.read_text()
-    (prefix / "share/ablate/examples/study.yaml").write_text("mine")
-    mine |= {f"share/ablate/examples/{name}.yaml.edited" for name in ("quickstart", "study")}
+    (prefix / "share/ablate/examples/search.yaml").write_text("mine")
+    mine |= {f"share/ablate/examples/{name}.yaml.edited" for name in ("quickstart", "search")}
     assert names(prefix / "bin") == ["ablate", "ablate-parquet", "other"]
     assert not list(prefix.rglob("libtorch*"))
     assert foreign_libraries(prefix / "bin/ablate", prefix) == []
