@@ -6,6 +6,7 @@
 #include <set>
 
 #include "client/render/labels.h"
+#include "client/render/secrets.h"
 #include "common/base/json.h"
 #include "common/base/text/spelling.h"
 #include "common/study/statistics/reference.h"
@@ -86,7 +87,9 @@ std::vector<std::string> MixerParts(const Cell& cell, const CellFacts& facts) {
   if (!IsNamedArm(cell) || labels.variant == kStandardVariant) return {};
   const std::string key = LayerMapKey(labels.layer_mixers);
   std::vector<std::string> parts = {key.empty() ? labels.variant + " " + labels.placement : key};
-  if (facts.options != "{}") parts.push_back(GridLabel(facts.options));
+  Json options = ParseJson(facts.options, "a variant's options");
+  for (const auto& [name, value] : options.items()) value = OptionWithoutSecret(name, value);
+  if (!options.empty()) parts.push_back(GridLabel(DumpJson(options)));
   return parts;
 }
 

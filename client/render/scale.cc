@@ -49,7 +49,7 @@ Json RungsAsJson(const Comparison& comparison, const Scaling& scaling) {
     rungs.push_back({{"rung", ParseJson(finding.cell.labels.rung, "a rung")},
                      {"flops", or_null(rung.own_flops)},
                      {"baseline_flops", or_null(rung.flops)},
-                     {"diff", or_null(finding.test.difference.mean)},
+                     {"diff", or_null(rung.difference)},
                      {"matching_flops", or_null(rung.matching_flops)},
                      {"compute_ratio", or_null(ComputeRatio(rung))}});
   }
@@ -280,9 +280,7 @@ Sheet ScaleSheet(const Comparison& comparison, const std::vector<Scaling>& scali
   const RungNumbers numbers(comparison, scalings);
   std::map<std::string, size_t> sections;
   for (const Scaling& scaling : scalings) {
-    const Finding& lowest = FindingAt(comparison, scaling.rungs.front());
-    const Finding& highest = FindingAt(comparison, scaling.rungs.back());
-    const int places = decimals.Of(lowest.cell);
+    const int places = decimals.Of(FindingAt(comparison, scaling.rungs.front()).cell);
     const Summary& slopes = scaling.test.difference;
     SheetEntry slope = SignedEntry(slopes.mean, places);
     if (slopes.interval) slope.spread = Rounded(slopes.interval->high - *slopes.mean, places);
@@ -296,8 +294,8 @@ Sheet ScaleSheet(const Comparison& comparison, const std::vector<Scaling>& scali
     sheet.sections[section->second].rows.push_back(
         {{ScalingLabel(comparison, scaling)},
          {std::to_string(scaling.seeds)},
-         SignedEntry(lowest.test.difference.mean, places),
-         SignedEntry(highest.test.difference.mean, places),
+         SignedEntry(scaling.rungs.front().difference, places),
+         SignedEntry(scaling.rungs.back().difference, places),
          slope,
          {PValueText(scaling.p_adjusted)},
          {TrendPhrase(scaling)},

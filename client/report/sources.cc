@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "ablate/mixers.h"
+#include "client/render/secrets.h"
 #include "client/render/text.h"
 #include "client/render/values.h"
-#include "client/report/secrets.h"
 #include "common/base/json.h"
 
 namespace ablate {

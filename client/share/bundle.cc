@@ -8,8 +8,8 @@
 
 #include "client/access/names.h"
 #include "client/render/note.h"
+#include "client/render/secrets.h"
 #include "client/render/values.h"
-#include "client/report/secrets.h"
 #include "client/share/bundle_inputs.h"
 #include "client/share/bundle_results.h"
 #include "client/sweep/record.h"
@@ -49,8 +49,9 @@ std::map<std::string, std::string> StoredFilesOf(const Reader& read, const std::
   }
   if (!files.contains(std::string(sweep::kRecordFile))) {
     throw BadInput(std::format(
-        "the file of sweep {} is not stored, since an earlier ablate or another program submitted "
-        "it; run or submit that file again, which repeats no finished run, and then bundle it",
+        "the file of sweep {} is not stored, as when an earlier ablate or another program "
+        "submitted "
+        "it; run or submit that file again, which repeats no finished run, and heed its notes",
         sweep));
   }
   return files;

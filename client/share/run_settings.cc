@@ -6,6 +6,7 @@
 #include "ablate/keys.h"
 #include "ablate/probes.h"
 #include "ablate/run_spec.h"
+#include "client/render/secrets.h"
 
 namespace ablate {
 
@@ -39,6 +40,9 @@ Json SettingsOfRun(std::string_view spec, const CellLabels& labels) {
   }
   settings.update(ParseJson(labels.grid, "a grid point"));
   settings.update(ParseJson(labels.tuned, "a tuned value"));
+  for (const auto& [key, value] : settings.items()) {
+    if (key.starts_with("options.")) value = OptionWithoutSecret(key, value);
+  }
   return settings;
 }
 

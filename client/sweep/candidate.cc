@@ -153,6 +153,7 @@ Candidate CandidateOf(const SweepFile& sweep, const Cell& cell, const Draft& dra
   candidate.facts.pretrained = draft.settings.Pretrained();
   if (candidate.facts.pretrained) spec.model.init_from = candidate.facts.pretrained->digest();
   spec.probe = ResolveProbe(draft.settings);
+  RequireProbeFits(draft.settings, spec);
   AddMixers(sweep, draft, trials, candidate, notes);
   if (sweep.match && candidate.facts.has_size) {
     try {

@@ -11,9 +11,27 @@
 
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
+#include "common/study/statistics/sign_flips.h"
 #include "common/study/statistics/verdicts.h"
 
 namespace ablate::sweep {
+namespace {
+
+void NoteTooFewForMargin(const Design& design, const std::string& metric, int64_t comparisons,
+                         int64_t seeds, Notes& notes) {
+  double margin = design.search && design.search->metric == metric ? design.search->margin : 0;
+  if (design.seed_rule && design.seed_rule->metric == metric) margin = design.seed_rule->margin;
+  if (margin == 0) return;
+  const int64_t needed = FewestEquivalentPairs(kAlpha / static_cast<double>(comparisons), margin);
+  if (seeds >= needed) return;
+  notes.Add(
+      std::format("too few seeds for a verdict of equivalent on {}: with a margin of {}, that "
+                  "takes at least {} "
+                  "seeds, and the sweep has {}",
+                  metric, margin, needed, seeds));
+}
+
+}  // namespace
 
 void NoteTooFewSeeds(const Submission& submission, Notes& notes) {
   const std::string metric = UsualMetric(submission.runs.front().labels);
@@ -39,7 +57,9 @@ void NoteTooFewSeeds(const Submission& submission, Notes& notes) {
   // A rule about another metric may stop every cell at its first look.
   const bool may_stop = rule && rule->metric != metric;
   const int64_t count = may_stop ? rule->min : std::ssize(seeds);
-  if (comparisons == 0 || count >= needed) return;
+  if (comparisons == 0) return;
+  NoteTooFewForMargin(design, metric, comparisons, std::ssize(seeds), notes);
+  if (count >= needed) return;
   std::string remedy = "seeds";
   if (rule) {
     const bool min_matters = may_stop || rule->min == rule->max;

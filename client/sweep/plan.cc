@@ -25,7 +25,6 @@
 #include "common/core/identity/identity.h"
 #include "common/study/placed_run.h"
 #include "common/study/procedures/procedure.h"
-#include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate::sweep {
@@ -214,6 +213,7 @@ class Planner {
     for (const Cell& cell : *point.cells) {
       std::vector<Candidate> candidates;
       ForEachDraft(point, given, cell, [&](const Draft& draft, const Setting* tuned, Notes& notes) {
+        RequireSameProbeLength(draft, plain);
         tokenizers_.Require(draft.settings, data_.TokenizerPath(point.data));
         Candidate candidate =
             CandidateOf(sweep_, cell, draft, DatasetAt(point, draft.shape.context),
@@ -304,7 +304,7 @@ class Planner {
         SweepRun& run = plan.submission.runs.emplace_back(candidate.run);
         run.spec.seed = seed;
         run.labels.stage = stage;
-        if (stage == kTuneStage || (stage == kSearchStage && !IsOfTask(metric_)))
+        if (stage == kTuneStage || (stage == kSearchStage && !NeedsEvaluation(metric_)))
           run.evaluations.clear();
         if (!run.id.empty()) run.id = RunId(run.spec);
         plan.facts.push_back(candidate.facts);

@@ -6,32 +6,9 @@
 #include <string_view>
 
 #include "ablate/probes.h"
-#include "client/sweep/cells.h"
 #include "client/sweep/grid.h"
 
 namespace ablate::sweep {
-namespace {
-
-void RefuseBesideProbe(const SweepFile& sweep) {
-  if (sweep.eval && !sweep.eval->tasks.empty()) {
-    sweep.eval->tasks.front().where.Fail(
-        "eval.tasks does not go with data.probe, whose models know no text; remove it, and they "
-        "are judged by the probe's accuracy");
-  }
-  const auto refuse_length = [](const Setting& setting) {
-    if (setting.key != "model.context") return;
-    setting.where.Fail(
-        "model.context is the length of a probe's examples, so arms that differ in it would take "
-        "different tests; put it under grid");
-  };
-  if (sweep.tune) refuse_length(sweep.tune->values.front());
-  for (const Arm& arm : sweep.arms) {
-    for (const Setting& setting : arm.settings) refuse_length(setting);
-  }
-}
-
-}  // namespace
-
 std::optional<Probe> ResolveProbe(const Settings& settings) {
   const Setting* name = settings.Find("data.probe");
   if (name == nullptr) return std::nullopt;
@@ -44,12 +21,27 @@ std::optional<Probe> ResolveProbe(const Settings& settings) {
     }
     return *settings.Get<int64_t>(key);
   };
-  Probe probe{std::string(kind.name), required(kind.answers_key)};
-  ModelConfig sizes;
-  sizes.context = settings.Get<int64_t>("model.context").value_or(sizes.context);
-  sizes.vocabulary = required("data.vocabulary");
-  settings.Find(kind.answers_key)->where.Blame([&] { Validate(probe, sizes); });
-  return probe;
+  const int64_t answers = required(kind.answers_key);
+  required("data.vocabulary");
+  return Probe{std::string(kind.name), answers};
+}
+
+void RequireProbeFits(const Settings& settings, const RunSpec& spec) {
+  if (!spec.probe) return;
+  settings.Find(ProbeNamed(spec.probe->name).answers_key)->where.Blame([&] {
+    Validate(*spec.probe, spec.model);
+  });
+}
+
+void RequireSameProbeLength(const Draft& draft, const Draft& baseline) {
+  const Setting* cause = draft.settings.Find("data.probe");
+  if (cause == nullptr || draft.shape.context == baseline.shape.context) return;
+  for (const std::string_view key : {"model.init_from", "model.context"}) {
+    if (const Setting* setting = draft.settings.Find(key)) cause = setting;
+  }
+  cause->where.Fail(
+      "model.context is the length of a probe's examples, so arms that differ in it would take "
+      "different tests; give all arms one, or put it under grid");
 }
 
 std::string ProbeOfSweep(const SweepFile& sweep) {
@@ -65,7 +57,11 @@ std::string ProbeOfSweep(const SweepFile& sweep) {
             "a sweep trains on text or on one probe, since each has its own metric; give each a "
             "sweep of its own");
   }
-  if (name) RefuseBesideProbe(sweep);
+  if (name && sweep.eval && !sweep.eval->tasks.empty()) {
+    sweep.eval->tasks.front().where.Fail(
+        "eval.tasks does not go with data.probe, whose models know no text; remove it, and they "
+        "are judged by the probe's accuracy");
+  }
   return name.value_or("");
 }
 

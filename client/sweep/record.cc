@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -73,24 +74,29 @@ Fingerprint FingerprintOf(const SweepPlan& plan) {
 }
 
 // Each variant has a folder of its own, in which it finds what it imports wherever that came from.
-// Returns the variant's path, which is empty if the input is none.
-std::string StoreVariant(const fs::path& file, const SweepFile& sweep,
-                         const std::vector<Trial>& trials, StoredFiles& files) {
+// Returns the variant's path, which is empty if the input is none. Returns nothing if two of its
+// files would have one path there.
+std::optional<std::string> StoreVariant(const fs::path& file, const SweepFile& sweep,
+                                        const std::vector<Trial>& trials, StoredFiles& files) {
   constexpr std::string_view kOwnPackage = "ablate_variant/";  // Of relative imports.
   const auto variant =
       std::ranges::find(sweep.variants, file.stem().string(), &VariantChoice::name);
   if (file.extension() != ".py" || variant == sweep.variants.end() || !variant->is_python())
     return "";
   const std::string folder = "variants/" + variant->name + "/";
+  const auto store = [&](const std::string& name, const std::string& text) {
+    return files.try_emplace(name, text).first->second == text;
+  };
   for (const Trial& trial : trials) {
     if (trial.variant != variant->name || !trial.python) continue;
     for (const auto& [path, text] : trial.python->modules) {
       if (!path.ends_with(".py") && !path.ends_with('/')) continue;
-      files[folder + path.substr(path.starts_with(kOwnPackage) ? kOwnPackage.size() : 0)] = text;
+      const size_t start = path.starts_with(kOwnPackage) ? kOwnPackage.size() : 0;
+      if (!store(folder + path.substr(start), text)) return std::nullopt;
     }
   }
   std::string path = folder + variant->name + ".py";
-  files[path] = variant->source;
+  if (!store(path, variant->source)) return std::nullopt;
   return path;
 }
 
@@ -172,7 +178,9 @@ std::string CompareFingerprints(const SweepPlan& plan, const Fingerprint& theirs
         "repeat of its results.",
         key);
   }
-  if (ours.runs_digest.empty()) return "";
+  if (ours.runs_digest.empty()) {
+    return "These runs have no ids yet, so they were not compared with the bundle's.";
+  }
   if (ours.runs_digest != theirs.runs_digest) {
     return std::format(
         "Warning: these runs differ from the bundle's, since its sweep or a file that it names has "
@@ -210,7 +218,15 @@ StoredFiles RecordSweep(const SweepFile& sweep, const std::vector<Trial>& trials
     } else if (input.key == "eval.task_dir") {
       input.task_files = DigestsOfTasks(input.path, *sweep.eval);
     } else if (!input.key.empty() && !input.key.starts_with("data.")) {
-      input.stored_as = StoreVariant(input.path, sweep, trials, files);
+      const std::optional<std::string> stored = StoreVariant(input.path, sweep, trials, files);
+      if (!stored) {
+        notes.Add(std::format(
+            "two of the modules of {} have one name, so `ablate bundle` will refuse this sweep; "
+            "rename one",
+            input.path));
+        return {};
+      }
+      input.stored_as = *stored;
     }
   }
   Json json = record;
@@ -246,10 +262,8 @@ void CompareWithBundle(const fs::path& file, const SweepPlan& plan,
   if (file.filename() != kSweepTextFile || !fs::is_regular_file(manifest, ignored)) return;
   const std::string text = ReadFile(manifest);
   if (text.find(kBundleFormatKey) == std::string::npos) return;
-  const std::string verdict = CompareFingerprints(
-      plan,
-      ReadRecord<Fingerprint>(ParseJson(text, manifest.string()), kBundleFormatKey, manifest));
-  if (!verdict.empty()) note(verdict);
+  note(CompareFingerprints(plan, ReadRecord<Fingerprint>(ParseJson(text, manifest.string()),
+                                                         kBundleFormatKey, manifest)));
 }
 
 }  // namespace ablate::sweep

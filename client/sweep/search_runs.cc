@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "ablate/probes.h"
 #include "common/core/identity/identity.h"
 #include "common/study/placed_run.h"
 #include "common/study/procedures/procedure.h"
@@ -38,6 +39,10 @@ Search SearchOf(const SearchSection& section, std::string metric,
   return search;
 }
 
+bool NeedsEvaluation(std::string_view metric) {
+  return IsOfTask(metric) && !IsProbeAccuracy(metric);
+}
+
 void AddFirstTrials(const std::vector<Candidate>& candidates, SweepPlan& plan) {
   std::vector<SweepRun>& runs = plan.submission.runs;
   std::vector<RunResult> listed;
@@ -59,7 +64,7 @@ void AddFirstTrials(const std::vector<Candidate>& candidates, SweepPlan& plan) {
     SweepRun& run = trials.emplace_back(pattern.run);
     run.labels = wanted.labels;
     run.spec.seed = wanted.seed;
-    if (!IsOfTask(plan.submission.design.search->metric)) run.evaluations.clear();
+    if (!NeedsEvaluation(plan.submission.design.search->metric)) run.evaluations.clear();
     KeepStandard(standard, pattern.budget, run.spec, run.execution);
     if (!run.id.empty()) run.id = RunId(run.spec);
     RunFacts& own = facts.emplace_back(pattern.facts);

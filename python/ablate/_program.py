@@ -46,6 +46,11 @@ def options(**values: object) -> list[str]:
     return words
 
 
+def absolute(path: AnyPath) -> str:
+    """No shell has expanded a `~` in it."""
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def readable(message: str) -> str:
     """A dict has no lines to point to."""
     return re.sub(STDIN + r"(:\d+)?", "the sweep", message)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _program, _tables, _waiting
-from ._program import AnyPath, BadInput, options
+from ._program import AnyPath, BadInput, absolute, options
 from ._sweep import Sweep
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _source(dir: AnyPath | None, connect: AnyPath | None) -> list[str]:
     if dir is None and connect is None:
         connect = os.environ.get("ABLATE_CONNECT") or None
         dir = None if connect else _DEFAULT_DIR
-    return options(dir=dir and os.path.abspath(dir), connect=connect and os.path.abspath(connect))
+    return options(dir=dir and absolute(dir), connect=connect and absolute(connect))
 
 
 def _sweep_file(
@@ -94,7 +94,7 @@ def _sweep_file(
     """The last arguments of a command that reads the sweep, and its standard input."""
     words = options(set=[f"{key}={_yaml(value)}" for key, value in (changes or {}).items()])
     if not isinstance(sweep, Mapping):
-        return [*words, "--", os.fspath(sweep)], ""
+        return [*words, "--", os.path.expanduser(sweep)], ""
     if "name" not in sweep and "name" not in (changes or {}):
         # A file's name stands in for it, and all dicts would share one.
         raise BadInput("a sweep that is a dict needs a name, as in {'name': 'mine', ...}")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from . import _program, _tables, _waiting
-from ._program import AnyPath, options
+from ._program import AnyPath, absolute, options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,18 +69,18 @@ class Sweep:
 
     def report(self, file: AnyPath) -> None:
         """Writes the HTML page of `ablate report`."""
-        _program.call(self._command("report", output=file), note=sys.stderr.write)
+        _program.call(self._command("report", output=absolute(file)), note=sys.stderr.write)
 
     def tensorboard(self, folder: AnyPath) -> None:
         """Writes the events of `ablate curves --tensorboard`."""
-        _program.call(self._command("curves", tensorboard=folder), note=sys.stderr.write)
+        _program.call(self._command("curves", tensorboard=absolute(folder)), note=sys.stderr.write)
 
     def bundle(
         self, folder: AnyPath, *, with_data: bool = False, no_secret_check: bool = False
     ) -> None:
         """Writes what a colleague needs to repeat the sweep, as `ablate bundle` does."""
         arguments = self._command(
-            "bundle", output=folder, with_data=with_data, no_secret_check=no_secret_check
+            "bundle", output=absolute(folder), with_data=with_data, no_secret_check=no_secret_check
         )
         _program.call(arguments, note=sys.stderr.write)
 

@@ -19,6 +19,8 @@ Row = dict[str, Any]
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 # The columns in which that text may be a user's name.
 _NAMES = ("sweep", "arm", "variant", "placement", "against", "metric")
+# Commands give these as objects and views as text. Tables are grouped and joined by them.
+_POINTS = ("grid", "tuned")
 
 
 def rows_of(
@@ -39,9 +41,18 @@ def frame(rows: list[Row], arguments: Sequence[str], text: str = "") -> pd.DataF
         return pd.DataFrame(columns=next(csv.reader(io.StringIO(header)), []))
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     for name, values in columns.items():
-        if name not in _NAMES and all(v in _NOT_FINITE for v in values if isinstance(v, str)):
+        if name in _POINTS:
+            columns[name] = [_point_text(v) for v in values]
+        elif name not in _NAMES and all(v in _NOT_FINITE for v in values if isinstance(v, str)):
             columns[name] = [float(v) if isinstance(v, str) else v for v in values]
     return pd.DataFrame(columns)
+
+
+def _point_text(point: Row | str | None) -> str | None:
+    if point is None:
+        return None
+    keys = json.loads(point) if isinstance(point, str) else point
+    return json.dumps(keys, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 def literal(value: str | int) -> str:

@@ -230,6 +230,18 @@ def test_from_an_exported_run(lab):
     assert losses[0] == losses[1]
 
 
+def test_a_probe_must_fit_the_folders_context_and_all_arms_have_one_length(lab):
+    probe = {"text": None, "tokenizer": None, "probe": "mqar", "pairs": 2, "vocabulary": 16}
+    lab.ablate("run", lab.sweep(**ONE_RUN, data=probe, grid={"model.context": [16, 32]}))
+    for run, context in lab.sql("SELECT run, json_extract(spec, '$.model.context') FROM runs"):
+        lab.ablate("export", run, f"m{context}")
+    model = {"init_from": "m16", "context": None}
+    crowded = lab.sweep(model=model, data=probe | {"pairs": 6})
+    assert "at most 4" in lab.ablate("plan", crowded, code=2).stderr
+    unlike = lab.sweep(model=model, data=probe, arms={"longer": {"model.init_from": "m32"}})
+    assert "different tests" in " ".join(lab.ablate("plan", unlike, code=2).stderr.split())
+
+
 def test_new_tensors_start_as_in_a_run_from_the_seed(lab):
     lab.ablate("run", lab.sweep(name="first", variants=["standard"]))
     lab.ablate("export", *lab.column("SELECT run FROM runs"), "exported")

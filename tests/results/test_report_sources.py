@@ -68,6 +68,24 @@ def test_each_variant_of_a_pattern_has_its_own_code_and_imports(lab):
     }
 
 
+def test_a_credential_in_an_option_is_in_no_table_page_or_event(lab):
+    replace_engine(lab, PASS_WITH_AN_IMPORT)
+    (lab.path / "mine.py").write_text("# mine")
+    options = {"password": "sesame", "login": f"hf_{RANDOM}", "pad_token": "kept"}
+    arm = {"variant": "./mine.py"} | {f"options.mine.{name}": v for name, v in options.items()}
+    lab.server()
+    lab.remote("submit", lab.sweep(arms={"named": arm}))
+    lab.remote("curves", "tiny", "--tensorboard", "boards")
+    events = b"".join(file.read_bytes() for file in lab.path.glob("boards/*/events.*"))
+    for shown in (
+        lab.remote("results", "tiny", "--format", "latex").stdout,
+        lab.remote("report", "tiny", "--no-source", "-o", "-").stdout,
+        events.decode("latin-1"),
+    ):
+        assert "kept" in shown
+        assert "sesame" not in shown and RANDOM not in shown
+
+
 def test_credentials_are_hidden(ablate, tmp_path):
     lines = [  # Each with what its braces stand for.
         ('login("{}")', "hf_" + "aBcD" * 8),
@@ -75,6 +93,9 @@ def test_credentials_are_hidden(ablate, tmp_path):
         ("wandb.login(key='{}')", RANDOM),
         ('headers = {{"Authorization": "Bearer {}"}}', RANDOM),
         ('ACCESS_TOKEN = (\n    "{}"\n)', RANDOM),
+        ('AWS_SECRET_ACCESS_KEY = "{}"', "made/up/in/short/parts"),
+        ('SECRET_KEY = "{}"', "sesame"),
+        ('API_TOKEN = "{}"', "123e4567-e89b-12d3-a456-426614174000"),
         ("# my token is {}", RANDOM),
         ('URL = "https://{}@example.org/a@b"', "me:p@ss"),
         ('password = "{}"  # mine', r"open \" sesame"),

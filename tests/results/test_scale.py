@@ -135,6 +135,8 @@ def test_only_seeds_with_every_rung_count_and_a_diverged_one_gives_no_trend(scal
     values["nonapprox"][128] = [None] * 5
     rows = by_variant(scale(values))
     assert (rows["mlp"]["n"], rows["mlp"]["slope"]) == pytest.approx((4, np.mean(whole[1:])))
+    gaps = np.subtract(values["mlp"][32], values["standard"][32])
+    assert rows["mlp"]["rungs"][0]["diff"] == pytest.approx(gaps[1:].mean())
     assert (rows["approx"]["trend"], rows["approx"]["reason"]) == ("unresolved", "diverged")
     assert rows["approx"]["compute_ratio"] is None
     assert (rows["nonapprox"]["slope"], rows["nonapprox"]["reason"]) == (None, "no_pairs")

@@ -251,6 +251,17 @@ def test_every_kind_of_sweep_is_planned_the_same_from_its_bundle(
     assert resolved["name"] == sweep["name"]
 
 
+def test_a_variant_with_a_helper_of_its_own_name_is_never_bundled_without_it(lab):
+    write(lab.path / "mixers/scaling.py", VARIANT)
+    write(lab.path / "mixers/blocks.py", "import torch\nsquare = lambda n: torch.nn.Linear(n, n)\n")
+    write(lab.path / "lib/scaling.py", "FACTOR = 0.5\n")
+    options = {"scaling": {"label": "8", "nothing": None}}
+    sweep = lab.sweep(variants="mixers/scaling.py", options=options)
+    lab.server()
+    assert "have one name" in " ".join(lab.remote("submit", sweep, env=PYTHON).stderr.split())
+    assert "is not stored" in lab.ablate("bundle", "tiny", "-o", "out", code=2).stderr
+
+
 def test_a_credential_in_the_sweep_is_refused_with_its_line(lab):
     lab.server()
     lab.remote("submit", lab.sweep(arms={"hf_" + "a1" * 17: {"train.lr": 0.1}}))

@@ -92,6 +92,8 @@ def test_a_dict_is_trained_and_read_as_the_commands_and_views_have_it(
     assert list(results.verdict) == [row["verdict"] for row in expected]
     assert list(results["mean"][:2]) == [row["mean"] for row in expected[:2]]
 
+    assert len(results.merge(sweep.runs(), on=["arm", "grid", "tuned"])) == 6
+
     monkeypatch.setattr(package._sweep, "_VALUES_IN_PAGE", 70)
     monkeypatch.setattr(package._sweep, "_RUNS_IN_PAGE", 3)
     for frame, query in (
@@ -105,7 +107,10 @@ def test_a_dict_is_trained_and_read_as_the_commands_and_views_have_it(
         assert list(frame.itertuples(index=False, name=None)) == lab.sql(query)
     assert sweep.metrics().value.dtype == float and math.inf in set(sweep.metrics().value)
     assert list(sweep.curves("none").columns) == ["run", "step", "metric", "value", "is_nan"]
-    page = package.open(name, dir=lab.dir)._repr_html_()
+    monkeypatch.setenv("HOME", str(lab.path))
+    sweep.report("~/page.html")
+    assert (lab.path / "page.html").exists()
+    page = package.open(name, dir=f"~/{lab.dir.name}")._repr_html_()
     assert "mlp" in page and "unresolved" in page and "<b>" not in page
 
 

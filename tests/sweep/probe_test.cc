@@ -79,6 +79,16 @@ TEST_F(PlanningProbes, AnOptionReplacesTheFilesDataWithItsSettings) {
   EXPECT_EQ(Ids(With(), {"data.text=corpus", "data.tokenizer.train_bpe=257"}), Ids(text));
 }
 
+TEST_F(PlanningProbes, SaysWhenNoSeedsCouldConfirmASearchAndItsTrialsSkipEvaluation) {
+  const std::string text = With("search: {variant: mlp, margin: 0.25}\neval: {indicators: 2}");
+  for (const SweepRun& run : Runs(text, {"variants=standard", "seeds=10"})) {
+    EXPECT_EQ(run.evaluations.empty(), run.labels.stage == kSearchStage);
+  }
+  EXPECT_THAT(notes, testing::HasSubstr("of 0.25, that takes at least 11 seeds"));
+  Plan(text, {"variants=standard", "seeds=11"});
+  EXPECT_THAT(notes, testing::Not(testing::HasSubstr("too few seeds")));
+}
+
 TEST_F(PlanningProbes, RefusesWhatCannotBe) {
   const std::string text = "text: corpus, tokenizer: {train_bpe: 257}, ";
   const std::vector<std::pair<std::string, std::string>> cases = {

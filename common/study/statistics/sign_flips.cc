@@ -180,4 +180,9 @@ int64_t FewestSignFlipPairs(double level, std::optional<LookRange> looks) {
   return count;
 }
 
+int64_t FewestEquivalentPairs(double level, double margin) {
+  if (margin >= 1) return 2;
+  return 1 + static_cast<int64_t>(std::clamp(std::log(level) / std::log1p(-margin), 1.0, 1e18));
+}
+
 }  // namespace ablate

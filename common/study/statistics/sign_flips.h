@@ -34,4 +34,7 @@ std::optional<Interval> SignFlipInterval(std::span<const Pair> pairs,
 // The fewest pairs with which a difference can have a p value below `level`.
 int64_t FewestSignFlipPairs(double level, std::optional<LookRange> looks = {});
 
+// The same for equivalence within a margin above 0, which is soonest shown by ties.
+int64_t FewestEquivalentPairs(double level, double margin);
+
 }  // namespace ablate

@@ -28,7 +28,8 @@ std::vector<Scaling> GatherRungs(const std::vector<Finding>& findings,
                            by_evaluation ? cell.evaluation : ""},
                           scalings.size());
     if (is_new) scalings.push_back({.point = OffTheLadder(cell.point, cell.labels)});
-    scalings[entry->second].rungs.push_back({i, flops[*cell.baseline], flops[i]});
+    scalings[entry->second].rungs.push_back(
+        {i, flops[*cell.baseline], flops[i], findings[i].test.difference.mean});
   }
   return scalings;
 }
@@ -147,6 +148,9 @@ void Measure(const std::vector<Finding>& findings, std::string_view metric, cons
   std::ranges::stable_sort(rungs, {}, [](const Rung& rung) { return *rung.flops; });
   const std::vector<RungValues> values = ValuesAtRungs(rungs, findings);
   scaling.seeds = std::ssize(values.front().pairs);
+  for (size_t i = 0; i < rungs.size() && scaling.seeds > 0; ++i) {
+    rungs[i].difference = values[i].mean.value - values[i].mean.baseline;
+  }
 
   const Direction direction = TraitsOf(metric).direction;
   if (scaling.reason == Reason::kNone && scaling.seeds > 0 && direction != Direction::kNeither) {

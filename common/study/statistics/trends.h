@@ -26,6 +26,7 @@ struct Rung {
   size_t finding = 0;           // The index of the arm's.
   std::optional<double> flops;  // Of one run of its reference.
   std::optional<double> own_flops;
+  std::optional<double> difference;  // On the seeds of the slope, once it has any.
   // The least with which the reference reaches the arm's mean at this rung, on straight lines
   // between its own means against log FLOPs. Empty unless two of its rungs bracket that mean.
   std::optional<double> matching_flops;

@@ -1,7 +1,8 @@
-#include "client/report/secrets.h"
+#include "client/render/secrets.h"
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <vector>
 
 #include "common/base/strings.h"
@@ -18,7 +19,9 @@ constexpr std::array kTokenPrefixes = {"hf_",  "sk-",         "ghp_",     "gho_"
                                        "akia", "aiza",        "wandb_v1_"};
 // In a mixer, a token and a key are mostly something else, so they hide only what is random.
 constexpr std::array kHints = {"token", "key", "secret", "password", "bearer", "authorization"};
-constexpr std::array kSureNames = {"password", "passwd", "secret", "api_key", "apikey"};
+constexpr std::array kSureNames = {"password",          "passwd",     "secret",  "secret_key",
+                                   "secret_access_key", "api_key",    "apikey",  "api_token",
+                                   "access_token",      "auth_token", "hf_token"};
 
 // Which characters of a text to hide. It searches a copy in lower case.
 class SecretFinder {
@@ -98,7 +101,6 @@ class SecretFinder {
     for (const std::string_view name : kSureNames) {
       for (size_t at = line.find(name); at != kNowhere; at = line.find(name, at + 1)) {
         std::string_view rest = line.substr(at + name.size());
-        if (rest.starts_with("_key")) rest.remove_prefix(4);
         rest.remove_prefix(std::min(rest.find_first_not_of("\"'] "), rest.size()));
         if (rest.starts_with(": str =")) rest.remove_prefix(6);
         if (rest.starts_with('=') || rest.starts_with(':')) HideValue(rest);
@@ -138,6 +140,12 @@ std::string WithoutSecrets(std::string_view text) {
     }
   }
   return shown;
+}
+
+Json OptionWithoutSecret(std::string_view name, const Json& value) {
+  if (!value.is_string() && !value.is_structured()) return value;
+  const std::string line = std::format("{}: {}", name, DumpJson(value));
+  return WithoutSecrets(line) == line ? value : Json(kHiddenSecret);
 }
 
 }  // namespace ablate

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/json.h"
+
 namespace ablate {
 
 inline constexpr std::string_view kHiddenSecret = "[hidden]";
@@ -11,5 +13,8 @@ inline constexpr std::string_view kHiddenSecret = "[hidden]";
 // user and password of a URL, a token with a well-known prefix, a random word on a line that speaks
 // of a token or a key, and the text that is assigned to a password, a secret or an API key.
 std::string WithoutSecrets(std::string_view text);
+
+// The value of a variant's option, or kHiddenSecret if it looks like a credential under that name.
+Json OptionWithoutSecret(std::string_view name, const Json& value);
 
 }  // namespace ablate
