@@ -1,5 +1,5 @@
 # Which mixers have a lower loss than attention, and does the gap change as the model grows? Each rung
-# trains on 25 tokens for each parameter. scripts/study runs this folder; see docs/study.md.
+# trains on 20 tokens for each parameter. scripts/study runs this folder; see docs/study.md.
 name: study-ladder
 variants: [mlp, approx, nonapprox, rnd_emb_qk, fixed_seq_qk, static_emb_qk,
            sliding_window, gated_attention, gla, mamba2, gated_deltanet]
@@ -8,14 +8,14 @@ match: parameters
 tune: {train.lr: [5e-3, 1e-2, 2e-2], seeds: 1}
 seeds: 4
 ladder:
-  - {model.hidden: 16, train.steps: 600}
-  - {model.hidden: 24, train.steps: 1200}
-  - {model.hidden: 32, train.steps: 2000}
+  - {model.hidden: 16, model.layers: 2, train.steps: 320}
+  - {model.hidden: 24, model.layers: 3, train.steps: 780}
+  - {model.hidden: 32, model.layers: 4, train.steps: 1600}
 
-model: {layers: 4, heads: 2, context: 64, rope_theta: 1e4}
+model: {heads: 2, context: 64, rope_theta: 1e4}
 data:
   text: [corpus/state_of_the_union/, corpus/gutenberg/]
   tokenizer: {train_bpe: 512}
-train: {batch: 16, warmup: 100}
+train: {batch: 16}
 eval: {tasks: [wikitext], task_dir: tasks/, limit: 3, contexts: [8]}
 resources: {threads: 1, device: cpu}
