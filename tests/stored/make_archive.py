@@ -19,11 +19,24 @@ from support.lab import ONE_RUN, Lab, until
 PROGRAM = Path(
     os.environ.get("ABLATE_BIN", Path(__file__).resolve().parents[2] / "build/bin"), "ablate"
 )
-VIEWS = ("sweeps", "runs", "attempts", "results", "curves", "indicators", "logs", "origins")
+VIEWS = (
+    "sweeps",
+    "sweep_files",
+    "origins",
+    "runs",
+    "attempts",
+    "results",
+    "curves",
+    "indicators",
+    "logs",
+)
 MODEL = {"hidden": 8, "ffn": 8}
 FINISHED = {
     "name": "finished",
-    "variants": ["mlp", "approx", "nonapprox", "rnd_emb_qk", "fixed_seq_qk", "static_emb_qk"],
+    "variants": [
+        *("mlp", "approx", "nonapprox", "rnd_emb_qk", "fixed_seq_qk", "static_emb_qk"),
+        *("sliding_window", "gated_attention", "gla", "mamba2", "gated_deltanet"),
+    ],
     "model": MODEL,
     "eval": {"tasks": ["wikitext"], "task_dir": "tasks"},
 }
@@ -35,6 +48,19 @@ TUNED = {
     "tune": {"train.lr": [1e-2, 1e-1], "seeds": 1},
     "seeds": {"min": 2, "max": 3},
     "model": MODEL,
+}
+SEARCHED = {
+    "name": "searched",
+    "search": {"variant": "gla", "margin": 0.05},
+    "data": {"text": None, "tokenizer": None, "probe": "mqar", "pairs": 2, "vocabulary": 16},
+    "ladder": [{"train.steps": 6}, {"train.steps": 12}],
+    "seeds": 2,
+    "model": MODEL,
+}
+CONTINUED = ONE_RUN | {
+    "name": "continued",
+    "model": dict.fromkeys(("hidden", "ffn", "layers", "heads")) | {"init_from": "pretrained"},
+    "data": {"tokenizer": None},
 }
 STOPPED = ONE_RUN | {"name": "stopped", "model": MODEL, "train": {"steps": 600}}
 TOKENS = [[5, 270, 99, 3, 280, 7]]
@@ -55,8 +81,8 @@ def final_loss(lab):
     return loss
 
 
-def verdicts(lab):
-    return json.loads(lab.ablate("results", "tuned", "--format", "json").stdout)
+def verdicts(lab, sweep="tuned"):
+    return json.loads(lab.ablate("results", sweep, "--format", "json").stdout)
 
 
 def anonymous(entry):
@@ -69,6 +95,11 @@ def store(lab, archive):
     (lab.path / "tasks/wikitext.jsonl").write_text(json.dumps(page))
     lab.ablate("run", lab.sweep(**FINISHED))
     lab.ablate("run", lab.sweep(**TUNED))
+    lab.ablate("run", lab.sweep(**SEARCHED))
+    lab.ablate(
+        "export", lab.column("SELECT run FROM runs WHERE sweep = 'finished'")[0], "pretrained"
+    )
+    lab.ablate("run", lab.sweep(**CONTINUED))
     stopping = lab.start("run", lab.sweep(**STOPPED))
     until(lambda: lab.column("SELECT step FROM runs WHERE sweep = 'stopped' AND step > 0"))
     stopping.ctrl_c()
@@ -82,6 +113,7 @@ def store(lab, archive):
             for run in lab.column("SELECT run FROM runs WHERE sweep = 'finished'")
         },
         "verdicts": verdicts(lab),
+        "searched": verdicts(lab, "searched"),
         "saved_step": max(lab.checkpoints()),
     }
     for row in expected["views"]["runs"]:

@@ -8,7 +8,7 @@ import pytest
 
 from make_archive import STOPPED, final_loss, rows, scores, verdicts
 
-ARCHIVES = ["formats-1", "formats-2"]
+ARCHIVES = ["formats-1", "formats-2", "formats-3"]
 
 
 @pytest.fixture(params=ARCHIVES)
@@ -36,6 +36,7 @@ def test_results_are_read_without_a_coordinator_and_the_file_stays_as_it_is(lab,
     assert (lab.dir / "results.db").read_bytes() == before
 
 
+@pytest.mark.parametrize("unpacked", ARCHIVES[:2], indirect=True)
 def test_curves_are_exported_and_a_bundle_needs_the_sweep_submitted_again(lab, unpacked):
     lab.ablate("curves", "stopped", "--tensorboard", "boards")
     (events,) = lab.path.glob("boards/*/events.*")
@@ -72,8 +73,15 @@ def test_a_tuned_sweep_keeps_its_values_and_its_verdicts(lab, unpacked):
         assert row["p_adjusted"] == pytest.approx(stored["p_adjusted"])
 
 
+@pytest.mark.parametrize("unpacked", ARCHIVES[2:], indirect=True)
+def test_a_search_on_a_probe_keeps_its_placements_and_its_verdicts(lab, unpacked):
+    for row, stored in zip(verdicts(lab, "searched"), unpacked["searched"], strict=True):
+        for name in ("arm", "grid", "layer_mixers", "n", "mean", "verdict", "reason"):
+            assert row[name] == stored[name]
+
+
 def test_every_variants_model_gives_the_same_scores(lab, expected):
-    assert len(expected["scores"]) == 7
+    assert len(expected["scores"]) == (12 if "searched" in expected else 7)
     for run, stored in expected["scores"].items():
         assert scores(lab, run) == pytest.approx(stored, abs=1e-5)
 
