@@ -47,7 +47,7 @@ class SourceReader {
     for (size_t layer = 0; layer < names.size(); ++layer) {
       if (!seen_.insert(names[layer]).second) continue;
       if (model.at("layer_mixers").at(layer).get<std::string>() != kPythonVariant) continue;
-      AddVariant(names[layer], DesignOf(model, layer).at("python"));
+      AddVariant(names[layer], PythonOf(model, layer));
     }
   }
 
@@ -66,14 +66,14 @@ class SourceReader {
 
  private:
   // A spec with one design of mixer has its fields among the model's own.
-  static const Json& DesignOf(const Json& model, size_t layer) {
-    if (!model.contains("mixers")) return model;
+  static const Json& PythonOf(const Json& model, size_t layer) {
+    if (!model.contains("mixers")) return model.at("python");
     for (const Json& mixer : model["mixers"]) {
       for (const Json& own : mixer.at("layers")) {
-        if (own.get<size_t>() == layer) return mixer;
+        if (own.get<size_t>() == layer) return mixer.at("python");
       }
     }
-    return model;
+    return model.at("python");
   }
 
   void AddVariant(const std::string& name, const Json& python) {

@@ -22,8 +22,8 @@ struct SeedSection {
 // them, as an override leaves it, is the default of `min`. Throws BadInput.
 std::optional<SeedSection> ReadSeedSection(const Settings& settings, const Node* plain);
 
-// Throws BadInput unless the metric that a procedure goes by is one of training's or of
+// Throws BadInput unless `setting`, the metric that a procedure goes by, is one of training's or of
 // `task_metrics`.
-void CheckMetric(const Setting& metric, const std::vector<std::string>& task_metrics);
+void CheckMetric(const Setting& setting, const std::vector<std::string>& task_metrics);
 
 }  // namespace ablate::sweep

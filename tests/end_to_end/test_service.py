@@ -46,7 +46,10 @@ def test_every_variant_trains_on_the_corpus_with_the_pythia_tokenizer(lab, test_
         "tokenizer": str(test_data / "data" / "tokenizers" / "pythia" / "tokenizer.json"),
         "validation_tokens": 2048,
     }
-    sweep = lab.sweep(variants=variants, placements=["uniform"], data=data, train={"lr": 0.02})
+    options = {"sliding_window": {"window": 4}}  # A window over the whole context is `standard`.
+    sweep = lab.sweep(
+        variants=variants, options=options, placements=["uniform"], data=data, train={"lr": 0.02}
+    )
     train_on_two_workers(lab, sweep)
     losses = dict(lab.sql("SELECT variant, value FROM results WHERE metric = 'val_loss'"))
     assert losses.keys() == set(variants)

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "common/study/procedures/layer_weights.h"
@@ -180,8 +181,8 @@ class Explorer {
     }
     const std::vector<int> order = WeightFit(gaps_).Likeliest().Order();
     LayerSet more = best;
-    for (auto layer = order.rbegin(); layer != order.rend(); ++layer) {
-      more[*layer] = true;
+    for (const int layer : std::views::reverse(order)) {
+      more[layer] = true;
       by_size.try_emplace(CountOf(more), more);
     }
     std::vector<LayerSet> finalists;
