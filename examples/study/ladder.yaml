@@ -9,8 +9,8 @@ tune: {train.lr: [5e-3, 1e-2, 2e-2], seeds: 1}
 seeds: 4
 ladder:
   - {model.hidden: 16, model.layers: 2, train.steps: 320}
-  - {model.hidden: 24, model.layers: 3, train.steps: 780}
-  - {model.hidden: 32, model.layers: 4, train.steps: 1600}
+  - {model.hidden: 28, model.layers: 3, train.steps: 1000}
+  - {model.hidden: 40, model.layers: 4, train.steps: 2400}
 
 model: {heads: 2, context: 64, rope_theta: 1e4}
 data:
