@@ -88,6 +88,17 @@ TEST(Tuning, JudgesEachArmAtItsOwnBestAndGoesOutwardForIt) {
   EXPECT_EQ(findings[2].reason, Reason::kSeedNoise);
 }
 
+TEST(Tuning, RowsKeepTheSweepsOrderWhicheverArmSettlesFirst) {
+  std::vector<RunResult> runs = BestAt({-2, 1, -2});
+  std::ranges::stable_partition(runs, [](const RunResult& run) {
+    return run.labels.arm != "1" || run.labels.stage == kTuneStage;
+  });
+  const std::vector<Finding> findings = Replayed(runs, kTuned).Findings();
+  ASSERT_EQ(findings.size(), 3);
+  EXPECT_EQ(findings[1].cell.labels.arm, "1");
+  EXPECT_EQ(findings[2].cell.labels.arm, "2");
+}
+
 TEST(Tuning, TrialsAloneChooseAndAreInNoVerdict) {
   const auto loss = [](size_t /*arm*/, int power, uint64_t seed) {
     return seed >= kFirstTrialSeed ? std::abs(power + 2.0) : 10.0 + power;

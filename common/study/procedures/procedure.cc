@@ -1,12 +1,30 @@
 #include "common/study/procedures/procedure.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "common/study/statistics/metrics.h"
 #include "common/study/statistics/reference.h"
 
 namespace ablate {
+namespace {
+
+// A cell's runs for the verdict join the sweep when its tuning ends, which is in no fixed order.
+std::vector<RunResult> InOrderOfTrials(const std::vector<RunResult>& runs) {
+  std::map<CellLabels, size_t> cells;
+  std::multimap<size_t, const RunResult*> by_cell;
+  for (const RunResult& run : runs) {
+    by_cell.emplace(cells.try_emplace(Untuned(run.labels), cells.size()).first->second, &run);
+  }
+  std::vector<RunResult> ordered;
+  for (const auto& [cell, run] : by_cell) {
+    if (run->labels.stage == kVerdictStage) ordered.push_back(*run);
+  }
+  return ordered;
+}
+
+}  // namespace
 
 std::vector<RunResult> Measured(std::vector<RunResult> runs, const Results& results,
                                 const std::string& metric, const Reference& against) {
@@ -38,7 +56,8 @@ std::vector<Finding> Conclude(const Design& design, const Course& course,
                               const std::vector<RunResult>& values, const std::string& metric,
                               double margin, const Reference& against) {
   const std::optional<SeedRule>& rule = design.seed_rule;
-  std::vector<Cell> cells = GroupIntoCells(values, against, metric);
+  std::vector<Cell> cells = design.tuning ? GroupIntoCells(InOrderOfTrials(values), against, metric)
+                                          : GroupIntoCells(values, against, metric);
   if (!rule) return Judge(std::move(cells), metric, margin);
   std::vector<Finding> findings =
       JudgeAtLook(std::move(cells), metric, margin, Looks::Between(rule->min, rule->max));
